@@ -1,0 +1,168 @@
+package bootstrap
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/tcp"
+)
+
+// Ranks start in any order, so a failed dial is tried again, soon at first.
+const (
+	firstRetry = time.Millisecond
+	lastRetry  = 250 * time.Millisecond
+	dialTime   = 5 * time.Second
+)
+
+// Config says which job to join, and as whom.
+type Config struct {
+	Root       string
+	Rank, Size int
+	Secret     []byte
+	Served     bool // a launcher listens at Root; otherwise rank 0 does
+}
+
+// Session is one rank's part in the forming of a job.
+type Session struct {
+	// Job is a random name that every rank of this job, and no other, is given.
+	Job []byte
+
+	cfg    Config
+	conn   *tcp.Conn
+	server *Server // on rank 0, unless a launcher serves
+}
+
+// Join returns once every rank of the job has come.
+func Join(ctx context.Context, cfg Config) (*Session, error) {
+	s := &Session{cfg: cfg}
+	if err := s.join(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) join(ctx context.Context) (err error) {
+	cfg := s.cfg
+	if cfg.Rank == 0 && !cfg.Served {
+		if s.server, err = Serve(ServerConfig{Address: cfg.Root, Size: cfg.Size, Secret: cfg.Secret}); err != nil {
+			return fmt.Errorf("listening at WEFT_ROOT: %w", err)
+		}
+	}
+	if s.conn, err = s.dial(ctx); err != nil {
+		return err
+	}
+	r, err := s.ask(ctx, &request{Rank: cfg.Rank, Size: cfg.Size})
+	if err != nil {
+		return err
+	}
+	s.Job = r.Job
+	return nil
+}
+
+func (s *Session) dial(ctx context.Context) (*tcp.Conn, error) {
+	var last error
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		attempt, cancel := context.WithTimeout(ctx, dialTime)
+		c, err := tcp.Dial(attempt, s.cfg.Root, tcp.Config{Secret: s.cfg.Secret})
+		cancel()
+		if err == nil {
+			return c, nil
+		}
+		if errors.Is(err, tcp.ErrSecret) {
+			return nil, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
+		}
+		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || errors.Is(err, tcp.ErrProtocol) {
+			return nil, fmt.Errorf("at WEFT_ROOT: %w", err)
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w; missing rank 0, at WEFT_ROOT %s: %s", context.Cause(ctx), s.cfg.Root, last.Error())
+		}
+	}
+}
+
+// LocalAddr returns this rank's address on its connection to the server: one
+// that is known to reach at least that far.
+func (s *Session) LocalAddr() *net.TCPAddr { return s.conn.NetConn().LocalAddr().(*net.TCPAddr) }
+
+// Exchange holds one round: it gives this rank's part, and returns every
+// rank's in rank order. All ranks must agree on which round is the last.
+func Exchange[T any](ctx context.Context, s *Session, part T, last bool) ([]T, error) {
+	raw, err := json.Marshal(part)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.ask(ctx, &request{Part: raw, Last: last})
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Parts) != s.cfg.Size {
+		return nil, fmt.Errorf("the meeting point answered for %d ranks of %d", len(r.Parts), s.cfg.Size)
+	}
+	parts := make([]T, len(r.Parts))
+	for rank, raw := range r.Parts {
+		if err := json.Unmarshal(raw, &parts[rank]); err != nil {
+			return nil, fmt.Errorf("malformed rendezvous message from rank %d: %w", rank, err)
+		}
+	}
+	return parts, nil
+}
+
+// ask makes a request and waits for its reply. If ctx ends first it gives up
+// aloud, which makes the server say who is missing.
+func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
+	_ = send(s.conn, q) // if this fails so does the read, unless a reason is waiting there
+	gaveUp := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(gaveUp)
+		s.giveUp(context.Cause(ctx))
+	})
+	r, err := receive[reply](s.conn, maxReplyBytes)
+	if !stop() {
+		<-gaveUp
+	}
+	switch {
+	case err == nil && r.Failure == nil:
+		return r, nil
+	case ctx.Err() != nil && err == nil:
+		return nil, fmt.Errorf("%w: %w", ctx.Err(), r.Failure.err())
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err == nil:
+		return nil, r.Failure.err()
+	case s.cfg.Served:
+		return nil, fmt.Errorf("lost the launcher while the job was forming: %w", err)
+	}
+	return nil, &fault.PeerError{Rank: 0, Err: fmt.Errorf("its connection ended while the job was forming: %w", err)}
+}
+
+func (s *Session) giveUp(cause error) {
+	_ = s.conn.NetConn().SetDeadline(time.Now().Add(lingerTime))
+	_ = send(s.conn, &request{GiveUp: cause.Error()}) // failing that, the others see this rank die
+}
+
+// Abandon tells the other ranks why this one cannot go on.
+func (s *Session) Abandon(cause error) {
+	s.giveUp(cause)
+	_, _ = receive[reply](s.conn, maxReplyBytes) // the answer shows that all were told
+}
+
+// Close ends the session.
+func (s *Session) Close() {
+	if s.conn != nil {
+		s.conn.Close()
+	}
+	if s.server != nil {
+		s.server.Close()
+	}
+}

@@ -1,0 +1,144 @@
+package bootstrap
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/weft/weft/tcp"
+)
+
+// replyTime is how long a rank may take to read a reply before it counts as lost.
+const replyTime = 30 * time.Second
+
+// A meeting is the forming of one job. The server's lock guards it.
+type meeting struct {
+	seats   []*tcp.Conn
+	parts   []json.RawMessage // this round's, nil where a rank has yet to speak
+	seated  int
+	spoken  int
+	over    bool
+	failure *failure
+
+	misfits   int    // callers that knew the secret but cannot be talked to
+	misfit    string // how the last of them differed
+	lastWrong string // the last caller that was refused, as a hint at a time-out
+}
+
+func newMeeting(size int) *meeting {
+	return &meeting{seats: make([]*tcp.Conn, size), parts: make([]json.RawMessage, size)}
+}
+
+// admit seats a rank, or returns why not. A refusal harms nobody else.
+func (m *meeting) admit(c *tcp.Conn, intro *request) *failure {
+	var reason string
+	switch size := len(m.seats); {
+	case m.failure != nil:
+		return m.failure
+	case intro.Size != size:
+		reason = fmt.Sprintf("rank %d was given WEFT_SIZE %d, but the job's size is %d", intro.Rank, intro.Size, size)
+	case intro.Rank < 0 || intro.Rank >= size:
+		reason = fmt.Sprintf("there is no rank %d in a job of %d", intro.Rank, size)
+	case m.seats[intro.Rank] != nil:
+		reason = fmt.Sprintf("duplicate rank %d: it has already joined from %s", intro.Rank, m.seats[intro.Rank].NetConn().RemoteAddr())
+	}
+	if reason != "" {
+		m.lastWrong = reason
+		return &failure{Reason: reason}
+	}
+	m.seats[intro.Rank] = c
+	m.seated++
+	if m.seated == len(m.seats) && m.misfits == 0 {
+		m.tell(&reply{Job: []byte(rand.Text())})
+	}
+	m.failForMisfits()
+	return nil
+}
+
+func (m *meeting) turnedAway(caller net.Addr, err error) {
+	m.lastWrong = fmt.Sprintf("a caller from %s was refused: %v", caller, err)
+	if _, ok := errors.AsType[*tcp.MismatchError](err); ok && m.seated < len(m.seats) {
+		m.misfits++
+		m.misfit = m.lastWrong
+		m.failForMisfits()
+	}
+}
+
+// failForMisfits ends a meeting that a misfit has doomed, but only when all
+// ranks have come, so that each hears the reason and none waits in vain.
+func (m *meeting) failForMisfits() {
+	if m.misfits > 0 && m.seated+m.misfits >= len(m.seats) {
+		m.fail(&failure{Reason: m.misfit})
+	}
+}
+
+func (m *meeting) hear(rank int, r *request) {
+	switch {
+	case m.over || m.failure != nil:
+	case r.GiveUp != "":
+		m.fail(&failure{Reason: m.explain(rank, r.GiveUp)})
+	case m.seated < len(m.seats) || r.Part == nil || m.parts[rank] != nil:
+		m.fail(&failure{Reason: fmt.Sprintf("rank %d spoke out of turn", rank)})
+	default:
+		m.parts[rank] = r.Part
+		if m.spoken++; m.spoken == len(m.seats) {
+			m.over = r.Last
+			m.tell(&reply{Parts: m.parts})
+			clear(m.parts)
+			m.spoken = 0
+		}
+	}
+}
+
+// explain adds to a rank's reason for giving up the ranks it was waiting for.
+func (m *meeting) explain(rank int, reason string) string {
+	var missing []int
+	for r, c := range m.seats {
+		if r != rank && (c == nil || m.seated == len(m.seats) && m.parts[r] == nil && m.parts[rank] != nil) {
+			missing = append(missing, r)
+		}
+	}
+	text := fmt.Sprintf("rank %d gave up: %s", rank, reason)
+	if len(missing) > 0 {
+		text += "; missing " + nameRanks(missing)
+	}
+	if m.lastWrong != "" {
+		text += " (" + m.lastWrong + ")"
+	}
+	return text
+}
+
+func (m *meeting) lost(rank int, err error) {
+	m.fail(&failure{Reason: "its connection ended while the job was forming: " + err.Error(), Dead: &rank})
+}
+
+func (m *meeting) tell(r *reply) {
+	frame, err := json.Marshal(r)
+	if err != nil {
+		m.fail(&failure{Reason: err.Error()})
+		return
+	}
+	for _, c := range m.seats {
+		_ = c.NetConn().SetWriteDeadline(time.Now().Add(replyTime))
+		if c.Send(frame) != nil {
+			c.Close() // its reader reports the loss
+		}
+	}
+}
+
+// fail ends the meeting for every rank that has come or will.
+func (m *meeting) fail(f *failure) {
+	if m.over || m.failure != nil {
+		return
+	}
+	m.failure = f
+	m.over = m.seated+m.misfits >= len(m.seats)
+	for _, c := range m.seats {
+		if c != nil {
+			dismiss(c, f)
+		}
+	}
+}

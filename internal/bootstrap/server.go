@@ -1,0 +1,158 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/weft/weft/tcp"
+)
+
+// lingerTime is how long a refused rank has to read why, before its
+// connection is closed under it.
+const lingerTime = time.Second
+
+// ServerConfig describes the job that a Server waits for.
+type ServerConfig struct {
+	Address string
+	Size    int
+	Secret  []byte
+}
+
+// Server is the meeting point of a job. When one job has formed it waits for
+// another, so that a launcher's ranks may join more than once.
+type Server struct {
+	listener *tcp.Listener
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	meeting *meeting
+	exited  *failure // the first rank whose process has ended
+}
+
+// Serve starts a Server.
+func Serve(cfg ServerConfig) (*Server, error) {
+	s := &Server{meeting: newMeeting(cfg.Size)}
+	listener, err := tcp.Listen(cfg.Address, tcp.Config{Secret: cfg.Secret, Refused: s.refused})
+	if err != nil {
+		return nil, err
+	}
+	s.listener = listener
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+// Addr returns the address that ranks dial.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Exited tells the server that a rank's process has ended, with the given
+// cause or none. No job can form without that rank, so those that wait for it
+// fail at once instead of timing out.
+func (s *Server) Exited(rank int, cause error) {
+	f := &failure{Reason: "it ended without joining the job", Dead: &rank}
+	if cause != nil {
+		f.Reason += ": " + cause.Error()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.exited == nil {
+		s.exited = f
+	}
+	// A rank that took its seat is reported by its connection, after any
+	// reason that it gave.
+	if m := s.current(); rank < 0 || rank >= len(m.seats) || m.seats[rank] == nil {
+		m.fail(f)
+	}
+}
+
+// Close stops the server. Replies that it has begun to send are sent whole.
+func (s *Server) Close() error {
+	err := s.listener.Close()
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	s.running.Wait()
+	return err
+}
+
+// current returns the meeting that newcomers join.
+func (s *Server) current() *meeting {
+	if s.meeting.over {
+		s.meeting = newMeeting(len(s.meeting.seats))
+	}
+	return s.meeting
+}
+
+func (s *Server) refused(caller net.Addr, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current().turnedAway(caller, err)
+}
+
+func (s *Server) accept() {
+	for {
+		c, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.mu.Lock()
+			s.current().fail(&failure{Reason: "the meeting point cannot accept more ranks: " + err.Error()})
+			s.mu.Unlock()
+			continue
+		}
+		s.running.Go(func() { s.attend(c) })
+	}
+}
+
+// attend relays one rank's requests to its meeting until the rank hangs up.
+func (s *Server) attend(c *tcp.Conn) {
+	defer c.Close()
+	defer context.AfterFunc(s.ctx, func() { c.Close() })()
+	intro, err := receive[request](c, maxRequestBytes)
+	if err != nil {
+		return
+	}
+	m := s.seat(c, intro)
+	for err == nil {
+		var r *request
+		r, err = receive[request](c, maxRequestBytes)
+		if m == nil {
+			continue
+		}
+		s.mu.Lock()
+		if err != nil {
+			m.lost(intro.Rank, err)
+		} else {
+			m.hear(intro.Rank, r)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// seat admits a rank and returns its meeting, or refuses it and returns nil.
+func (s *Server) seat(c *tcp.Conn, intro *request) *meeting {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m, refusal := s.current(), s.exited
+	if refusal == nil {
+		refusal = m.admit(c, intro)
+	}
+	if refusal != nil {
+		dismiss(c, refusal)
+		return nil
+	}
+	return m
+}
+
+// dismiss tells a rank why it goes no further. The rank closes first, since a
+// close with unread input could destroy the reason in flight.
+func dismiss(c *tcp.Conn, f *failure) {
+	_ = c.NetConn().SetDeadline(time.Now().Add(lingerTime))
+	_ = send(c, &reply{Failure: f}) // a rank that cannot be told has gone already
+}

@@ -1,0 +1,42 @@
+package cpu
+
+import (
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Yield lets the operating system run another thread on this processor.
+func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// YieldAfterSleep is Yield for a goroutine that has just been woken and may
+// now spin. It goes through the Go scheduler, which restarts the runtime's
+// monitor thread and so lets another thread return to the network poller.
+func YieldAfterSleep() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// Allowed returns the processors that this process may run on.
+func Allowed() Set {
+	var mask unix.CPUSet
+	if unix.SchedGetaffinity(0, &mask) != nil {
+		return all()
+	}
+	var s Set
+	for cpu, left := 0, mask.Count(); left > 0; cpu++ {
+		if mask.IsSet(cpu) {
+			s.put(cpu)
+			left--
+		}
+	}
+	return s
+}
+
+// Machine names the kernel that schedules this process. Containers on one
+// machine get the same name, since they compete for the same processors.
+func Machine() string {
+	if id, err := os.ReadFile("/proc/sys/kernel/random/boot_id"); err == nil {
+		return strings.TrimSpace(string(id))
+	}
+	name, _ := os.Hostname() // with no name, ranks count as neighbours, which only makes them yield more
+	return name
+}

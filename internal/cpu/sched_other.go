@@ -1,0 +1,24 @@
+//go:build !linux
+
+package cpu
+
+import (
+	"os"
+	"runtime"
+)
+
+// Yield lets other work run. Without a system call for it, only other
+// goroutines benefit.
+func Yield() { runtime.Gosched() }
+
+// YieldAfterSleep is Yield for a goroutine that has just been woken.
+func YieldAfterSleep() {}
+
+// Allowed returns the processors that this process may run on.
+func Allowed() Set { return all() }
+
+// Machine names the kernel that schedules this process.
+func Machine() string {
+	name, _ := os.Hostname() // with no name, ranks count as neighbours, which only makes them yield more
+	return name
+}

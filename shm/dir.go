@@ -1,0 +1,70 @@
+package shm
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// DefaultDir returns the folder for segments when none is named: /dev/shm on
+// Linux, and the temporary folder elsewhere.
+func DefaultDir() string {
+	if runtime.GOOS == "linux" {
+		return "/dev/shm"
+	}
+	return os.TempDir()
+}
+
+func orDefault(dir string) string {
+	if dir == "" {
+		return DefaultDir()
+	}
+	return dir
+}
+
+func newName() string { return filePrefix + rand.Text() + fileSuffix }
+
+func isSegmentName(name string) bool {
+	id, prefixed := strings.CutPrefix(name, filePrefix)
+	id, suffixed := strings.CutSuffix(id, fileSuffix)
+	return prefixed && suffixed && id != "" && strings.Trim(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}
+
+func describeFree(dir string) string {
+	free, err := freeBytes(dir)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf(", which has %d free", free)
+}
+
+// Sweep removes the segments in dir that this user's dead processes left
+// behind, and spares those of live ones. A file named after a segment, with a
+// further extension, goes with it.
+func Sweep(dir string) error {
+	dir = orDefault(dir)
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("shm: %w", err)
+	}
+	// Names are sorted, so a segment is dealt with before its companions.
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if isSegmentName(entry.Name()) {
+			removeIfAbandoned(path)
+		} else if owner := strings.TrimSuffix(path, filepath.Ext(path)); isSegmentName(filepath.Base(owner)) {
+			if _, err := os.Lstat(owner); errors.Is(err, fs.ErrNotExist) {
+				_ = os.Remove(path) // another user's, or another sweep came first
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,11 @@
+// Package shm moves bytes between processes on one host through shared memory.
+// It needs no job.
+//
+// A [Segment] is a mapped file whose pages are reserved before use, so that a
+// full file system is an error and never a fault. A ring, made of one [Writer]
+// and one [Reader] over the same memory, carries records in order with no lock
+// and no system call. Neither end of a ring trusts the other: whatever is
+// written into the memory, the result is a record or an error.
+//
+// A Writer or a Reader may be used by one goroutine at a time.
+package shm

@@ -1,0 +1,149 @@
+package tcp
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"io"
+	"math/bits"
+	"net"
+	"strconv"
+)
+
+// The handshake keeps this shape in every version, so that any two versions
+// can authenticate each other and then name their difference.
+//
+//	caller                      listener
+//	hello            ------>
+//	                 <------    hello
+//	proof            ------>
+//	                 <------    proof, or zeros if the caller's was wrong
+//
+//	hello:  "WEFT" | version (2, big-endian) | 'l' or 'b' | word bytes | nonce (32)
+//	proof:  HMAC-SHA-256(secret, role | caller's hello | listener's hello)
+//
+// The caller proves itself first, so a stranger who connects gets nothing to
+// guess the secret against.
+const (
+	magic = "WEFT"
+
+	// version covers everything that ranks say to each other over TCP.
+	version = 1
+
+	helloBytes = 40
+	nonceAt    = 8
+)
+
+type hello [helloBytes]byte
+
+type proof [sha256.Size]byte
+
+func newHello() (h hello) {
+	copy(h[:], magic)
+	binary.BigEndian.PutUint16(h[4:], version)
+	h[6] = "lb"[binary.NativeEndian.Uint16([]byte{0, 1})&1]
+	h[7] = bits.UintSize / 8
+	_, _ = rand.Read(h[nonceAt:]) // documented never to fail
+	return h
+}
+
+// read fills h. It checks the magic first, so that another protocol's short
+// greeting is refused without waiting for more.
+func (h *hello) read(r io.Reader) error {
+	n, err := io.ReadAtLeast(r, h[:], len(magic))
+	if err != nil {
+		return err
+	}
+	if string(h[:len(magic)]) != magic {
+		return ErrProtocol
+	}
+	_, err = io.ReadFull(r, h[n:])
+	return err
+}
+
+func (h *hello) version() string { return strconv.Itoa(int(binary.BigEndian.Uint16(h[4:]))) }
+
+func (h *hello) byteOrder() string {
+	if h[6] == 'l' {
+		return "little-endian"
+	}
+	return "big-endian"
+}
+
+// compare returns the difference, if any, that keeps two ends from talking.
+func compare(local, remote *hello) error {
+	if local.version() != remote.version() {
+		return &MismatchError{"protocol version", local.version(), remote.version()}
+	}
+	if local.byteOrder() != remote.byteOrder() {
+		return &MismatchError{"byte order", local.byteOrder(), remote.byteOrder()}
+	}
+	return nil
+}
+
+// A transcript is what the proofs of one handshake vouch for.
+type transcript struct {
+	secret           []byte
+	caller, listener hello
+}
+
+func (t *transcript) prove(role string) (p proof) {
+	mac := hmac.New(sha256.New, t.secret)
+	mac.Write([]byte(role))
+	mac.Write(t.caller[:])
+	mac.Write(t.listener[:])
+	mac.Sum(p[:0])
+	return p
+}
+
+func (t *transcript) verify(r io.Reader, role string) error {
+	var got proof
+	if _, err := io.ReadFull(r, got[:]); err != nil {
+		return err
+	}
+	if want := t.prove(role); !hmac.Equal(got[:], want[:]) {
+		return ErrSecret
+	}
+	return nil
+}
+
+// call runs the caller's side of the handshake.
+func call(c net.Conn, secret []byte, local hello) error {
+	t := transcript{secret: secret, caller: local}
+	if _, err := c.Write(t.caller[:]); err != nil {
+		return err
+	}
+	if err := t.listener.read(c); err != nil {
+		return err
+	}
+	own := t.prove("caller")
+	if _, err := c.Write(own[:]); err != nil {
+		return err
+	}
+	if err := t.verify(c, "listener"); err != nil {
+		return err
+	}
+	return compare(&t.caller, &t.listener)
+}
+
+// answer runs the listener's side of the handshake.
+func answer(c net.Conn, secret []byte) error {
+	t := transcript{secret: secret, listener: newHello()}
+	if err := t.caller.read(c); err != nil {
+		return err
+	}
+	if _, err := c.Write(t.listener[:]); err != nil {
+		return err
+	}
+	var own proof
+	if err := t.verify(c, "caller"); err != nil {
+		_, _ = c.Write(own[:]) // a courtesy: the refusal stands either way
+		return err
+	}
+	own = t.prove("listener")
+	if _, err := c.Write(own[:]); err != nil {
+		return err
+	}
+	return compare(&t.listener, &t.caller)
+}
