@@ -1,0 +1,30 @@
+package importorder
+
+// layers lists the module's packages from the top down. A package may import
+// only from the lines below its own. A name may be a pattern for path.Match.
+// Test files are exempt, since a test of a low layer often needs a whole job.
+var layers = [][]string{
+	{"cmd/weft", "examples/*"},
+	{"bench"},
+	{"osc", "osc/rdma", "proc/proctest"},
+	{"proc/coll"},
+	{"proc"},
+	{"internal/collective", "internal/rma"},
+	{"internal/pt2pt"},
+	{"internal/engine"},
+	{"internal/launch"},
+	{"internal/bootstrap"},
+	{"internal/shmlink", "internal/tcplink"},
+	{"shm", "tcp"},
+	{"rcache", "internal/transport", "internal/elem"},
+	{"internal/bell", "internal/settings"},
+	{"internal/clock", "internal/cpu", "internal/race"},
+}
+
+// forTests lists the packages that may import anything, and that only test
+// files and each other may import.
+var forTests = []string{"internal/importorder", "internal/testenv", "internal/testjob"}
+
+// publicOnly lists the packages that show what a user can do, and so import
+// nothing internal.
+var publicOnly = []string{"bench", "examples/*"}
