@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weft/weft/internal/launch"
+)
+
+const runHelp = `Usage: weft run [OPTION...] PROGRAM [ARG...]
+
+Start PROGRAM as the ranks of one job on this host. PROGRAM is an executable, or
+a Go package folder or file, which is built once. What follows it is its own.
+
+Options:
+%s
+Rank 0 reads the standard input. When a rank fails the rest are stopped, and
+the exit status is that of the first failure.
+
+Examples:
+  weft run -n 4 ./examples/heat
+  weft run -n 8 --fake-hosts 2 --tag-output ./solver --steps 100
+`
+
+// runOptions is the command line of "weft run".
+type runOptions struct {
+	spec         launch.Spec
+	dryRun, help bool
+}
+
+func runCommand(args []string) int {
+	var o runOptions
+	flags := o.flags()
+	if err := o.parse(flags, args); err != nil {
+		return usageError("weft run", err)
+	}
+	if o.help {
+		fmt.Printf(runHelp, flags.FlagUsagesWrapped(80))
+		return 0
+	}
+	if o.dryRun {
+		for rank := range o.spec.Ranks {
+			fmt.Println(rank, o.spec.Host(rank))
+		}
+		return 0
+	}
+
+	signals, release := launch.CatchSignals()
+	defer release()
+	o.spec.Signals = signals
+	o.spec.Stdin, o.spec.Stdout, o.spec.Stderr = os.Stdin, os.Stdout, os.Stderr
+	status, err := launch.Run(context.Background(), o.spec)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "weft:", err)
+	}
+	return status
+}
+
+func (o *runOptions) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("weft run", pflag.ContinueOnError)
+	flags.SetInterspersed(false)
+	flags.SortFlags = false
+	flags.VarP((*positiveFlag)(&o.spec.Ranks), "np", "n", "start `N` ranks; -np works too (default: one per processor)")
+	flags.StringVar(&o.spec.Transport, "transport", "", "connect the ranks by `KIND`: auto, shm or tcp")
+	flags.Var((*positiveFlag)(&o.spec.FakeHosts), "fake-hosts", "deal the ranks in blocks onto `K` pretended hosts, which talk by TCP")
+	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, `start each line of output with "[RANK] "`)
+	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
+	flags.BoolVar(&o.dryRun, "dry-run", false, `print "RANK HOST" for each rank and start nothing`)
+	flags.BoolVarP(&o.help, "help", "h", false, "print this help")
+	return flags
+}
+
+func (o *runOptions) parse(flags *pflag.FlagSet, args []string) error {
+	if err := flags.Parse(respellNP(flags, args)); err != nil || o.help {
+		return err
+	}
+	if flags.NArg() > 0 {
+		o.spec.Program, o.spec.Args = flags.Arg(0), flags.Args()[1:]
+	}
+	if o.spec.Ranks == 0 {
+		o.spec.Ranks = max(runtime.NumCPU(), o.spec.FakeHosts)
+	}
+	return o.spec.Check()
+}
+
+// respellNP turns mpirun's -np, which pflag would read as "-n p", into --np.
+// It stops at the program, whose own arguments must arrive unchanged.
+func respellNP(flags *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--" && strings.HasPrefix(args[i], "-"); i++ {
+		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
+			args[i] = "-" + args[i]
+		}
+		flag := flags.Lookup(strings.TrimPrefix(args[i], "--"))
+		if len(args[i]) == 2 {
+			flag = flags.ShorthandLookup(args[i][1:])
+		}
+		if flag != nil && flag.NoOptDefVal == "" {
+			i++ // The next argument is this option's value.
+		}
+	}
+	return args
+}
+
+// positiveFlag is a count that stays 0 unless it is given. Unlike pflag's own
+// integers it is always decimal, so that "-n 010" is ten ranks.
+type positiveFlag int
+
+func (p *positiveFlag) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return errors.New("expected a whole number, 1 or more")
+	}
+	*p = positiveFlag(n)
+	return nil
+}
+
+func (p *positiveFlag) String() string { return strconv.Itoa(int(*p)) }
+
+func (*positiveFlag) Type() string { return "int" }

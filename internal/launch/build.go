@@ -1,0 +1,85 @@
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// build compiles the Go package folder or file at the absolute path source and
+// returns the executable. The compiler is supervised like a rank, so a job
+// that ends during the build leaves nothing behind either.
+func (j *job) build(ctx context.Context, source string) (string, error) {
+	goTool, err := exec.LookPath("go")
+	if err != nil {
+		return "", fmt.Errorf("the go command is needed: %w", err)
+	}
+	if err := j.makeScratch(); err != nil {
+		return "", err
+	}
+	executable := filepath.Join(j.scratch, strings.TrimSuffix(filepath.Base(source), ".go"))
+	if runtime.GOOS == "windows" {
+		executable += ".exe"
+	}
+
+	// Building in the source's own folder selects the module that holds it.
+	dir, target := source, "."
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		dir, target = filepath.Dir(source), source
+	}
+	// Like go run, it does not ask git, which is slow and may refuse.
+	cmd := exec.Command(goTool, "build", "-buildvcs=false", "-o", executable, target)
+	cmd.Dir = dir
+	cmd.Env = append(j.environ(), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
+
+	compiler := newCrew(j)
+	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}); err != nil {
+		return "", err
+	}
+	if first := compiler.wait(ctx).first; first.failed() {
+		return "", errors.New("go build " + first.how())
+	}
+	if isArchive(executable) {
+		return "", errors.New("it is not a main package")
+	}
+	return executable, nil
+}
+
+// makeScratch creates the job's private folder. The guard learns the name
+// first, so that there is no moment at which a kill would leave it behind.
+func (j *job) makeScratch() error {
+	// GOTMPDIR is how people whose temporary folder forbids execution use go run.
+	parent := j.getenv("GOTMPDIR")
+	if parent == "" {
+		parent = os.TempDir()
+	}
+	dir, err := filepath.Abs(filepath.Join(parent, "weft-run-"+rand.Text()))
+	if err != nil {
+		return err
+	}
+	j.guard.tell(orderScratch, dir)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	j.scratch = dir
+	return nil
+}
+
+// isArchive recognises what go build writes, without complaint, for a library.
+func isArchive(path string) bool {
+	const magic = "!<arch>\n"
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, int64(len(magic))))
+	return string(head) == magic
+}

@@ -1,0 +1,139 @@
+package launch
+
+import (
+	"context"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+const (
+	// defaultGrace is how long a process has to end before it is killed.
+	defaultGrace = 3 * time.Second
+
+	// defaultSettle is how long the ranks are left alone after a failure is
+	// seen. That failure may be the effect of another which is still printing
+	// its panic or on its way through a shell, and a signal now would cut the
+	// trace short and replace the status.
+	defaultSettle = 100 * time.Millisecond
+)
+
+// A crew is a set of processes that succeed or fail together: a job's ranks,
+// or its compiler. It decides when to signal them and which failure counts.
+// Only the goroutine that called Run uses it.
+type crew struct {
+	job     *job
+	members []*process // by rank
+	onExit  func(exit) // hears of every exit, if set
+
+	exits   chan exit     // a member's own process has ended
+	cleared chan struct{} // and so has everything that it started
+
+	stopping bool             // failures from now on are the launcher's doing
+	kill     <-chan time.Time // fires when the grace is over
+}
+
+// An outcome is how a crew ended.
+type outcome struct {
+	first    exit // the failure that came of itself, if there was one
+	cutShort bool // a member failed after the launcher had signalled it
+}
+
+func newCrew(j *job) *crew {
+	return &crew{job: j, exits: make(chan exit), cleared: make(chan struct{})}
+}
+
+// start adds the next rank. Once it has succeeded, wait must be called.
+func (c *crew) start(cmd *exec.Cmd, files stdio) error {
+	p, err := startProcess(cmd, files, c.job.guard)
+	if err != nil {
+		return err
+	}
+	rank := len(c.members)
+	c.members = append(c.members, p)
+	c.job.writers.Go(p.forwarding.Wait)
+	go func() {
+		c.exits <- exitOf(rank, p.wait())
+		p.clear(c.job.grace)
+		c.cleared <- struct{}{}
+	}()
+	return nil
+}
+
+// wait supervises the members until no process of theirs is left.
+func (c *crew) wait(ctx context.Context) outcome {
+	var (
+		result   outcome
+		settling <-chan time.Time // runs from the first failure seen
+		canceled = ctx.Done()
+	)
+	for left := len(c.members); left > 0; {
+		select {
+		case e := <-c.exits:
+			switch {
+			case !e.failed():
+			case c.stopping:
+				result.cutShort = true
+			case !result.first.failed():
+				result.first, settling = e, time.After(c.job.settle)
+			case settling != nil && e.blame() > result.first.blame():
+				result.first = e
+			}
+			if c.onExit != nil {
+				c.onExit(e)
+			}
+		case <-c.cleared:
+			left--
+		case <-settling:
+			settling = nil
+			if !c.job.KeepGoing && !c.stopping {
+				c.stop(syscall.SIGTERM)
+			}
+		case <-c.kill:
+			c.signal(syscall.SIGKILL)
+		case <-canceled:
+			canceled = nil
+			c.pass(syscall.SIGTERM)
+		case sig := <-c.job.Signals:
+			if sig, ok := sig.(syscall.Signal); ok {
+				c.pass(sig)
+			}
+		}
+	}
+	return result
+}
+
+// pass hands on a signal that was meant for the job as a whole.
+func (c *crew) pass(sig syscall.Signal) {
+	if !endsJob(sig) {
+		relay(sig, c.signal)
+		return
+	}
+	if c.job.interrupt == 0 {
+		c.job.interrupt = sig
+	}
+	c.stop(sig)
+}
+
+// stop asks every member to end, and starts the grace unless it is running.
+func (c *crew) stop(sig syscall.Signal) {
+	if !c.stopping {
+		c.stopping, c.kill = true, time.After(c.job.grace)
+	}
+	relay(sig, c.signal)
+}
+
+func (c *crew) signal(sig syscall.Signal) {
+	for _, p := range c.members {
+		p.signal(sig)
+	}
+}
+
+// sayAfter prints a remark once the last line of an ended rank is out.
+func (c *crew) sayAfter(rank int, remark string) {
+	p := c.members[rank]
+	c.job.writers.Go(func() {
+		p.forwarding.Wait()
+		c.job.out.say(remark)
+	})
+}

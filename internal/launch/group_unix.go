@@ -1,0 +1,29 @@
+//go:build unix
+
+package launch
+
+import (
+	"syscall"
+)
+
+// A group is a process group, numbered after the child that leads it.
+type group int
+
+func (g group) signal(sig syscall.Signal) {
+	_ = syscall.Kill(-int(g), sig) // It fails only if nobody is left to signal.
+}
+
+// empty must not be called before the leader has been waited for.
+func (g group) empty() bool {
+	// A launcher that is a container's first process inherits the orphans, and
+	// they stay in the group until it reaps them.
+	for {
+		if pid, _ := syscall.Wait4(-int(g), nil, syscall.WNOHANG, nil); pid <= 0 {
+			return syscall.Kill(-int(g), 0) != nil
+		}
+	}
+}
+
+// guardAttr puts the guard out of reach of the terminal, and of a signal to
+// the launcher's own group.
+func guardAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

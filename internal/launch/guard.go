@@ -1,0 +1,123 @@
+package launch
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// guardFlag is the sole argument with which an executable becomes a guard.
+const guardFlag = "--weft-launch-guard"
+
+// The guard takes over before main, so that no program that calls Run, test
+// binaries included, can forget to provide for it.
+func init() {
+	if len(os.Args) == 2 && os.Args[1] == guardFlag {
+		standGuard(os.Stdin)
+		os.Exit(0)
+	}
+}
+
+// An order is one byte, followed by its argument and a zero byte.
+type order byte
+
+const (
+	orderWatch   order = '+' // kill the group with this number
+	orderForget  order = '-' // that group is gone
+	orderScratch order = 'd' // remove this folder
+	orderSweep   order = 's' // sweep this shared-memory folder
+)
+
+// A guard is a process that cleans up after a launcher that was killed. It
+// reads orders from a pipe which only the launcher can write, so the end of
+// that pipe is the news of the launcher's death. The launcher never waits for
+// it to start. A nil guard does nothing.
+type guard struct {
+	cmd    *exec.Cmd
+	orders *os.File
+}
+
+func startGuard(shmDir string) (*guard, error) {
+	self, err := os.Executable()
+	if err != nil { // Linux without /proc
+		if self, err = exec.LookPath(os.Args[0]); err != nil {
+			return nil, err
+		}
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+
+	cmd := exec.Command(self, guardFlag)
+	// The guard prints nothing. It must not hold the launcher's output open,
+	// and a bare root has no null device.
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, r, r
+	cmd.SysProcAttr = guardAttr()
+	if err := cmd.Start(); err != nil {
+		_ = w.Close()
+		return nil, err
+	}
+	g := &guard{cmd: cmd, orders: w}
+	g.tell(orderSweep, shmDir)
+	return g, nil
+}
+
+// tell is safe from any goroutine, because a file serialises its writes.
+func (g *guard) tell(o order, argument string) {
+	if g != nil {
+		_, _ = g.orders.WriteString(string(o) + argument + "\x00") // The job goes on without a guard that was killed.
+	}
+}
+
+// dismiss ends the guard of a job that has cleaned up after itself.
+func (g *guard) dismiss() {
+	if g != nil {
+		_ = g.cmd.Process.Kill()
+		_ = g.cmd.Wait() // It reports the kill.
+		_ = g.orders.Close()
+	}
+}
+
+// standGuard is the guard's whole life.
+func standGuard(orders io.Reader) {
+	var scratch, shmDir string
+	groups := map[group]bool{}
+	for in := bufio.NewReader(orders); ; {
+		text, err := in.ReadString(0)
+		if err != nil || len(text) < 2 {
+			break
+		}
+		argument := text[1 : len(text)-1]
+		switch o := order(text[0]); o {
+		case orderWatch, orderForget:
+			// To kill(2), the groups 0 and 1 would mean this one and everyone.
+			if id, err := strconv.Atoi(argument); err == nil && id > 1 {
+				groups[group(id)] = o == orderWatch
+			}
+		case orderScratch:
+			scratch = argument
+		case orderSweep:
+			shmDir = argument
+		}
+	}
+
+	for g, watched := range groups {
+		if watched {
+			g.signal(syscall.SIGKILL)
+		}
+	}
+	// A process that is still dying would keep its files from being swept.
+	deadline := time.Now().Add(killWait)
+	for g, watched := range groups {
+		if watched {
+			g.emptyWithin(time.Until(deadline))
+		}
+	}
+	_ = removeFiles(scratch, shmDir) // Nobody is left to tell.
+}

@@ -1,0 +1,125 @@
+package launch
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// killWait bounds the wait for killed processes to vanish. One that nobody
+// reaps stays in its group for ever, though it holds nothing.
+const killWait = time.Second
+
+// stdio says where a process's input comes from and where its lines go.
+type stdio struct {
+	in       *os.File // nil for an empty input
+	out, err *sink
+	tag      string
+}
+
+// A process is a child of the launcher together with its descendants, which
+// share a group so that one signal reaches a shell and what the shell started.
+type process struct {
+	cmd        *exec.Cmd
+	group      group
+	guard      *guard
+	streams    []*stream
+	forwarding sync.WaitGroup // done when the last line has been written
+
+	mu   sync.Mutex
+	gone bool // the group's number may now belong to a stranger
+}
+
+func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
+	var ours, theirs []*os.File // the two ends of each pipe
+	defer func() { closeAll(theirs) }()
+	for range 2 {
+		r, w, err := os.Pipe()
+		if err != nil {
+			closeAll(ours)
+			return nil, err
+		}
+		ours, theirs = append(ours, r), append(theirs, w)
+	}
+	cmd.Stdout, cmd.Stderr = theirs[0], theirs[1]
+
+	if files.in == nil {
+		// A closed pipe stands in for the null device, which a bare root lacks.
+		r, w, err := os.Pipe()
+		if err != nil {
+			closeAll(ours)
+			return nil, err
+		}
+		files.in, theirs = r, append(theirs, r, w)
+	}
+	cmd.Stdin = files.in
+	interactive := isTerminal(files.in)
+	cmd.SysProcAttr = memberAttr(files.in)
+	if err := cmd.Start(); err != nil {
+		closeAll(ours)
+		return nil, err
+	}
+
+	p := &process{cmd: cmd, group: group(cmd.Process.Pid), guard: g}
+	g.tell(orderWatch, strconv.Itoa(int(p.group)))
+	for i, to := range []*sink{files.out, files.err} {
+		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.terminal}
+		p.streams = append(p.streams, s)
+		p.forwarding.Go(s.forward)
+	}
+	return p, nil
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close() // A pipe has nothing to flush.
+	}
+}
+
+// wait blocks until the child itself has ended.
+func (p *process) wait() *os.ProcessState {
+	_ = p.cmd.Wait() // The state says more than the error.
+	return p.cmd.ProcessState
+}
+
+// clear follows wait. It gives whatever the child left running the grace to
+// finish, since a shell dies of SIGTERM at once while its command tidies up,
+// and then kills it.
+func (p *process) clear(grace time.Duration) {
+	if !p.group.emptyWithin(grace) {
+		p.signal(syscall.SIGKILL)
+		p.group.emptyWithin(killWait)
+	}
+	p.mu.Lock()
+	p.gone = true
+	p.mu.Unlock()
+	p.guard.tell(orderForget, strconv.Itoa(int(p.group)))
+	for _, s := range p.streams {
+		s.finish()
+	}
+}
+
+func (p *process) signal(sig syscall.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.gone {
+		p.group.signal(sig)
+	}
+}
+
+// emptyWithin reports whether the group's last process ends in time. No system
+// announces that, so it polls; but a group whose leader left nothing running
+// is empty at the first look.
+func (g group) emptyWithin(limit time.Duration) bool {
+	deadline := time.Now().Add(limit)
+	for !g.empty() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return true
+}

@@ -1,0 +1,213 @@
+// Package launch starts the ranks of a job on this host and supervises them.
+//
+// It guarantees that lines of different ranks never mix, that the job's status
+// is that of the failure which set off the others, and that no process or file
+// outlives the job. To keep the last promise when the launcher itself is
+// killed, it runs a second copy of the current executable as a guard; any
+// program that imports the package can play that part.
+//
+// One goroutine, the caller of [Run], takes every decision, and never writes
+// to the job's output, so a reader that has stalled cannot keep it from
+// stopping the ranks. No lock is taken while another is held.
+package launch
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/shm"
+)
+
+// Run runs the job to its end and returns the status for the launcher to exit
+// with: 0 if every rank succeeded, and otherwise the first failure's, which it
+// also names on the spec's Stderr. The error is for the caller to print. It is
+// set, along with a status other than 0, only if the job could not be started,
+// its output could not be written, or ctx ended it.
+//
+// A job that a signal or ctx has ended does not wait long for a stalled writer,
+// so in that case alone a Write may still be under way when Run returns.
+func Run(ctx context.Context, spec Spec) (int, error) {
+	if err := spec.Check(); err != nil {
+		return StatusUsage, err
+	}
+	if ctx.Err() != nil {
+		return signalStatus(syscall.SIGTERM), context.Cause(ctx)
+	}
+	program, err := findProgram(spec.Program)
+	if err != nil {
+		return startStatus(err), err
+	}
+
+	// Linux kills a child when the thread that started it ends, and a thread
+	// that is locked to this goroutine cannot end before the job does.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	j := newJob(spec)
+	status, err := j.run(ctx, program)
+	j.cleanUp()
+	if !j.flush(ctx) {
+		// The stall itself is no error, because printing one could stall too.
+		return cmp.Or(status, signalStatus(j.interrupt)), cmp.Or(err, context.Cause(ctx))
+	}
+	if err == nil {
+		err = j.out.err()
+	}
+	if err != nil && status == 0 {
+		status = statusFailed
+	}
+	return status, err
+}
+
+// A job is the state of one call of Run.
+type job struct {
+	Spec
+	out     *output
+	guard   *guard
+	shmDir  string
+	scratch string // the folder of the built program, if there is one
+
+	writers   sync.WaitGroup // the goroutines that may still write to out
+	remarks   []string       // what the launcher says after the ranks' last line
+	interrupt syscall.Signal // what first told the launcher to end the job, or 0
+}
+
+func newJob(spec Spec) *job {
+	spec.grace = cmp.Or(spec.grace, defaultGrace)
+	spec.settle = cmp.Or(spec.settle, defaultSettle)
+	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr), shmDir: spec.getenv(settings.EnvShmDir)}
+
+	var err error
+	if j.guard, err = startGuard(j.shmDir); err != nil {
+		warning := fmt.Sprintf("ranks may outlive a killed launcher, because its guard did not start: %v", err)
+		j.writers.Go(func() { j.out.say(warning) })
+	}
+	return j
+}
+
+func (j *job) run(ctx context.Context, p program) (int, error) {
+	if !p.source {
+		return j.runRanks(ctx, p.path)
+	}
+	executable, err := j.build(ctx, p.path)
+	switch {
+	case j.interrupt != 0:
+		return signalStatus(j.interrupt), context.Cause(ctx)
+	case err != nil:
+		return statusFailed, fmt.Errorf("cannot build %s: %w", j.Program, err)
+	}
+	return j.runRanks(ctx, executable)
+}
+
+func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
+	secret := rand.Text()
+	server, err := bootstrap.Serve(bootstrap.ServerConfig{Address: "127.0.0.1:0", Size: j.Ranks, Secret: []byte(secret)})
+	if err != nil {
+		return statusFailed, fmt.Errorf("cannot host the rendezvous: %w", err)
+	}
+	defer server.Close()
+
+	ranks := newCrew(j)
+	ranks.onExit = func(e exit) {
+		server.Exited(e.rank, errors.New("its process "+e.how()))
+		if j.KeepGoing && e.failed() && j.interrupt == 0 {
+			ranks.sayAfter(e.rank, e.String())
+		}
+	}
+	for rank := range j.Ranks {
+		cmd := exec.Command(executable, j.Args...)
+		cmd.Env = j.rankEnv(rank, server.Addr(), secret)
+		if err := ranks.start(cmd, j.rankStdio(rank)); err != nil {
+			ranks.stop(syscall.SIGKILL)
+			ranks.wait(ctx)
+			return startStatus(err), fmt.Errorf("cannot start rank %d: %w", rank, err)
+		}
+	}
+
+	result := ranks.wait(ctx)
+	switch {
+	case result.first.failed():
+		// A shell says nothing either when a pipeline's reader has had enough.
+		if result.first.status != signalStatus(syscall.SIGPIPE) || !j.out.closed() {
+			j.remarks = append(j.remarks, "the job failed because "+result.first.String())
+		}
+		return result.first.status, nil
+	case result.cutShort:
+		return signalStatus(j.interrupt), context.Cause(ctx)
+	default:
+		return 0, nil
+	}
+}
+
+func (j *job) rankStdio(rank int) stdio {
+	s := stdio{out: j.out.stdout, err: j.out.stderr}
+	if rank == 0 {
+		s.in = j.Stdin
+	}
+	if j.TagOutput {
+		s.tag = "[" + strconv.Itoa(rank) + "] "
+	}
+	return s
+}
+
+// cleanUp removes the job's files, and only then lets the guard go.
+func (j *job) cleanUp() {
+	if err := removeFiles(j.scratch, j.shmDir); err != nil {
+		j.remarks = append(j.remarks, "cannot remove the job's files: "+err.Error())
+	}
+	j.guard.dismiss()
+}
+
+// removeFiles removes what a job whose processes have all ended leaves behind.
+func removeFiles(scratch, shmDir string) error {
+	err := shm.Sweep(shmDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil // The ranks had nowhere to leave anything.
+	}
+	return errors.Join(err, os.RemoveAll(scratch))
+}
+
+// flush waits until all output is written, and reports whether it was. A slow
+// reader may take as long as it likes, unless the launcher has been told to end.
+func (j *job) flush(ctx context.Context) bool {
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		j.writers.Wait()
+		for _, remark := range j.remarks {
+			j.out.say(remark)
+		}
+	}()
+
+	var giveUp <-chan time.Time
+	for canceled := ctx.Done(); ; {
+		if j.interrupt != 0 && giveUp == nil {
+			giveUp = time.After(j.grace)
+		}
+		select {
+		case <-written:
+			return true
+		case <-giveUp:
+			return false
+		case <-canceled:
+			canceled, j.interrupt = nil, syscall.SIGTERM
+		case sig := <-j.Signals:
+			if sig, ok := sig.(syscall.Signal); ok && endsJob(sig) {
+				j.interrupt = sig
+			}
+		}
+	}
+}

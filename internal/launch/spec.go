@@ -1,0 +1,75 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/weft/weft/internal/settings"
+)
+
+// Spec describes a job. Only Program and Ranks are required.
+type Spec struct {
+	// Program is an executable, or a Go package folder or file to build once.
+	Program string
+	// Args follow the program's name on every rank's command line.
+	Args []string
+	// Env holds NAME=VALUE entries that add to the launcher's own environment.
+	Env []string
+
+	// Ranks is the number of processes to start.
+	Ranks int
+	// Transport is "auto", "shm" or "tcp". Empty leaves it to the environment.
+	Transport string
+	// FakeHosts, if positive, deals the ranks in blocks onto that many
+	// pretended hosts, between which they cannot share memory.
+	FakeHosts int
+	// KeepGoing lets the other ranks run on after one has failed.
+	KeepGoing bool
+
+	// Stdin is rank 0's standard input; nil is an empty one. It is a file so
+	// that the rank can inherit it, and the launcher takes no byte from it.
+	Stdin *os.File
+	// Stdout and Stderr receive the ranks' lines, and Stderr the launcher's own
+	// too. They may be the same writer, and need no lock. Nil discards.
+	Stdout, Stderr io.Writer
+	// TagOutput starts each line with "[RANK] ".
+	TagOutput bool
+
+	// Signals, usually from [CatchSignals], are passed on to the ranks.
+	Signals <-chan os.Signal
+
+	// Only tests set these. Zero selects defaultGrace and defaultSettle.
+	grace, settle time.Duration
+}
+
+// Check reports the first thing that keeps the spec from describing a job. It
+// looks at no file and no host.
+func (s *Spec) Check() error {
+	switch {
+	case s.Program == "":
+		return errors.New("no program to run")
+	case s.Ranks < 1 || s.Ranks > settings.MaxRanks:
+		return fmt.Errorf("cannot run %d ranks: a job has from 1 to %d", s.Ranks, settings.MaxRanks)
+	case s.FakeHosts < 0 || s.FakeHosts > s.Ranks:
+		return fmt.Errorf("cannot deal %d ranks onto %d fake hosts: each host needs a rank", s.Ranks, s.FakeHosts)
+	}
+	switch s.Transport {
+	case "", settings.Auto, settings.Shm, settings.TCP:
+		return nil
+	default:
+		return fmt.Errorf("unknown transport %q: use auto, shm or tcp", s.Transport)
+	}
+}
+
+// Host names the host on which a rank of a checked spec runs.
+func (s *Spec) Host(rank int) string {
+	if s.FakeHosts == 0 {
+		return "localhost"
+	}
+	// The product overflows a 32-bit int in the largest jobs.
+	return "fake" + strconv.FormatInt(int64(rank)*int64(s.FakeHosts)/int64(s.Ranks), 10)
+}
