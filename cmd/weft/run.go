@@ -21,7 +21,15 @@ Start PROGRAM as the ranks of one job on this host. PROGRAM is an executable, or
 a Go package folder or file, which is built once. What follows it is its own.
 
 Options:
-%s
+  -n, -np, --np N       start N ranks (default: one per processor)
+      --transport KIND  connect the ranks by auto, shm or tcp
+      --fake-hosts K    deal the ranks in blocks onto K pretended hosts, which
+                        share no memory with each other
+      --tag-output      start each line of output with "[RANK] "
+      --keep-going      let the other ranks run on when one fails
+      --dry-run         print "RANK HOST" for each rank and start nothing
+  -h, --help            print this help
+
 Rank 0 reads the standard input. When a rank fails the rest are stopped, and
 the exit status is that of the first failure.
 
@@ -38,12 +46,11 @@ type runOptions struct {
 
 func runCommand(args []string) int {
 	var o runOptions
-	flags := o.flags()
-	if err := o.parse(flags, args); err != nil {
+	if err := o.parse(args); err != nil {
 		return usageError("weft run", err)
 	}
 	if o.help {
-		fmt.Printf(runHelp, flags.FlagUsagesWrapped(80))
+		fmt.Print(runHelp)
 		return 0
 	}
 	if o.dryRun {
@@ -64,21 +71,22 @@ func runCommand(args []string) int {
 	return status
 }
 
+// flags leaves the descriptions to runHelp, since pflag cannot list -np.
 func (o *runOptions) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("weft run", pflag.ContinueOnError)
 	flags.SetInterspersed(false)
-	flags.SortFlags = false
-	flags.VarP((*positiveFlag)(&o.spec.Ranks), "np", "n", "start `N` ranks; -np works too (default: one per processor)")
-	flags.StringVar(&o.spec.Transport, "transport", "", "connect the ranks by `KIND`: auto, shm or tcp")
-	flags.Var((*positiveFlag)(&o.spec.FakeHosts), "fake-hosts", "deal the ranks in blocks onto `K` pretended hosts, which talk by TCP")
-	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, `start each line of output with "[RANK] "`)
-	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "let the other ranks run on when one fails")
-	flags.BoolVar(&o.dryRun, "dry-run", false, `print "RANK HOST" for each rank and start nothing`)
-	flags.BoolVarP(&o.help, "help", "h", false, "print this help")
+	flags.VarP((*positiveFlag)(&o.spec.Ranks), "np", "n", "")
+	flags.StringVar(&o.spec.Transport, "transport", "", "")
+	flags.Var((*positiveFlag)(&o.spec.FakeHosts), "fake-hosts", "")
+	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, "")
+	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "")
+	flags.BoolVarP(&o.help, "help", "h", false, "")
 	return flags
 }
 
-func (o *runOptions) parse(flags *pflag.FlagSet, args []string) error {
+func (o *runOptions) parse(args []string) error {
+	flags := o.flags()
 	if err := flags.Parse(respellNP(flags, args)); err != nil || o.help {
 		return err
 	}

@@ -11,3 +11,6 @@ import (
 // mere background group would be stopped for reading the terminal, whereas
 // another session reads it as a plain device.
 func memberAttr(*os.File) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// onlyZombies need not look: these systems' first process reaps orphans at once.
+func (group) onlyZombies() bool { return false }

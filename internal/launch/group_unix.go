@@ -2,9 +2,7 @@
 
 package launch
 
-import (
-	"syscall"
-)
+import "syscall"
 
 // A group is a process group, numbered after the child that leads it.
 type group int
@@ -17,11 +15,17 @@ func (g group) signal(sig syscall.Signal) {
 func (g group) empty() bool {
 	// A launcher that is a container's first process inherits the orphans, and
 	// they stay in the group until it reaps them.
-	for {
-		if pid, _ := syscall.Wait4(-int(g), nil, syscall.WNOHANG, nil); pid <= 0 {
-			return syscall.Kill(-int(g), 0) != nil
-		}
+	for pid := 1; pid > 0; {
+		pid, _ = syscall.Wait4(-int(g), nil, syscall.WNOHANG, nil)
 	}
+	if syscall.Kill(-int(g), 0) != nil {
+		return true
+	}
+	if !g.onlyZombies() {
+		return false
+	}
+	g.signal(syscall.SIGKILL) // for a process that was born during the search
+	return true
 }
 
 // guardAttr puts the guard out of reach of the terminal, and of a signal to

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// killWait bounds the wait for killed processes to vanish. One that nobody
-// reaps stays in its group for ever, though it holds nothing.
+// killWait bounds the wait for killed processes to vanish. One that is stuck
+// in the kernel, or that nobody reaps, may stay in its group for ever.
 const killWait = time.Second
 
 // stdio says where a process's input comes from and where its lines go.
@@ -115,11 +115,11 @@ func (p *process) signal(sig syscall.Signal) {
 // is empty at the first look.
 func (g group) emptyWithin(limit time.Duration) bool {
 	deadline := time.Now().Add(limit)
-	for !g.empty() {
+	for pause := time.Millisecond; !g.empty(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(pause)
 	}
 	return true
 }

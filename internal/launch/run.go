@@ -17,7 +17,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -122,7 +121,7 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 
 	ranks := newCrew(j)
 	ranks.onExit = func(e exit) {
-		server.Exited(e.rank, errors.New("its process "+e.how()))
+		server.Exited(e.rank, errors.New("it "+e.how()))
 		if j.KeepGoing && e.failed() && j.interrupt == 0 {
 			ranks.sayAfter(e.rank, e.String())
 		}
@@ -173,11 +172,7 @@ func (j *job) cleanUp() {
 
 // removeFiles removes what a job whose processes have all ended leaves behind.
 func removeFiles(scratch, shmDir string) error {
-	err := shm.Sweep(shmDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil // The ranks had nowhere to leave anything.
-	}
-	return errors.Join(err, os.RemoveAll(scratch))
+	return errors.Join(shm.Sweep(shmDir), os.RemoveAll(scratch))
 }
 
 // flush waits until all output is written, and reports whether it was. A slow

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/weft/weft/shm"
+)
+
+// playRank is the program that the tests launch.
+func playRank(role string, args []string) {
+	switch role {
+	case "echo":
+		input, err := io.ReadAll(os.Stdin)
+		must(err)
+		fmt.Printf("%s %s %q %q\n", os.Getenv("WEFT_HOST"), os.Getenv("WEFT_TRANSPORT"), input, args)
+	case "chatter":
+		for {
+			fmt.Println("more")
+		}
+	case "panic":
+		if os.Getenv("WEFT_RANK") == "1" {
+			panic("the rank's own bug")
+		}
+		time.Sleep(patience)
+	case "deaf":
+		signal.Ignore(syscall.SIGTERM)
+		fallthrough
+	case "idle":
+		// It owns a file to be swept, and a connection whose end shows its death.
+		segment, err := shm.Create(os.Getenv("WEFT_SHM_DIR"), 4096)
+		must(err)
+		conn, err := net.Dial("tcp", args[0])
+		must(err)
+		fmt.Println("up", os.Getpid())
+		_, _ = io.Copy(conn, conn)
+		runtime.KeepAlive(segment)
+	default:
+		panic("unknown role " + role)
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
