@@ -14,3 +14,6 @@ func memberAttr(*os.File) *syscall.SysProcAttr { return &syscall.SysProcAttr{Set
 
 // onlyZombies need not look: these systems' first process reaps orphans at once.
 func (group) onlyZombies() bool { return false }
+
+// killMarked finds nothing, because these systems have no /proc to search.
+func killMarked(string) {}

@@ -1,9 +1,7 @@
 package launch
 
 import (
-	"bytes"
 	"os"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -26,28 +24,4 @@ func isControllingTerminal(f *os.File) bool {
 		session, err := unix.IoctlGetUint32(fd, unix.TIOCGSID)
 		return err == nil && int(session) == ours
 	})
-}
-
-// onlyZombies reports whether the group has members but all of them are dead.
-// Orphans stay in their group until the first process reaps them, which in a
-// container may be late or never.
-func (g group) onlyZombies() bool {
-	entries, _ := os.ReadDir("/proc") // Without it, no member is known to be dead.
-	found := false
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if id, err := syscall.Getpgid(pid); err != nil || id != int(g) {
-			continue
-		}
-		// A first thread shows as a zombie while the others still run.
-		status, err := os.ReadFile("/proc/" + entry.Name() + "/status")
-		if err != nil || !bytes.Contains(status, []byte("\nState:\tZ")) || !bytes.Contains(status, []byte("\nThreads:\t1\n")) {
-			return false
-		}
-		found = true
-	}
-	return found
 }

@@ -40,3 +40,6 @@ func memberAttr(*os.File) *syscall.SysProcAttr { return nil }
 func guardAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
 }
+
+// killMarked finds nothing, because Windows has no /proc to search.
+func killMarked(string) {}

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bufio"
+	"crypto/rand"
 	"io"
 	"os"
 	"os/exec"
@@ -12,6 +13,9 @@ import (
 
 // guardFlag is the sole argument with which an executable becomes a guard.
 const guardFlag = "--weft-launch-guard"
+
+// envMark holds a random word that only one child and its descendants have.
+const envMark = "WEFT_LAUNCH_MARK"
 
 // The guard takes over before main, so that no program that calls Run, test
 // binaries included, can forget to provide for it.
@@ -26,7 +30,8 @@ func init() {
 type order byte
 
 const (
-	orderWatch   order = '+' // kill the group with this number
+	orderExpect  order = '?' // a child with this environment entry is being started
+	orderWatch   order = '+' // it has started: kill the group with this number
 	orderForget  order = '-' // that group is gone
 	orderScratch order = 'd' // remove this folder
 	orderSweep   order = 's' // sweep this shared-memory folder
@@ -68,6 +73,23 @@ func startGuard(shmDir string) (*guard, error) {
 	return g, nil
 }
 
+// start starts a child and puts its group under guard. The group has no number
+// until the child runs, and a launcher killed just then could not pass it on,
+// so the guard is first given a mark by which to find the child's processes.
+func (g *guard) start(cmd *exec.Cmd) (group, error) {
+	mark := envMark + "=" + rand.Text()
+	cmd.Env = append(cmd.Env, mark)
+	g.tell(orderExpect, mark)
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	g.tell(orderWatch, strconv.Itoa(cmd.Process.Pid))
+	return group(cmd.Process.Pid), nil
+}
+
+// forget releases a group that has no process left.
+func (g *guard) forget(gone group) { g.tell(orderForget, strconv.Itoa(int(gone))) }
+
 // tell is safe from any goroutine, because a file serialises its writes.
 func (g *guard) tell(o order, argument string) {
 	if g != nil {
@@ -86,20 +108,24 @@ func (g *guard) dismiss() {
 
 // standGuard is the guard's whole life.
 func standGuard(orders io.Reader) {
-	var scratch, shmDir string
-	groups := map[group]bool{}
+	var expected, scratch, shmDir string
+	groups := map[string]group{}
 	for in := bufio.NewReader(orders); ; {
 		text, err := in.ReadString(0)
 		if err != nil || len(text) < 2 {
 			break
 		}
 		argument := text[1 : len(text)-1]
-		switch o := order(text[0]); o {
-		case orderWatch, orderForget:
+		switch order(text[0]) {
+		case orderExpect:
+			expected = argument
+		case orderWatch:
 			// To kill(2), the groups 0 and 1 would mean this one and everyone.
 			if id, err := strconv.Atoi(argument); err == nil && id > 1 {
-				groups[group(id)] = o == orderWatch
+				groups[argument], expected = group(id), ""
 			}
+		case orderForget:
+			delete(groups, argument)
 		case orderScratch:
 			scratch = argument
 		case orderSweep:
@@ -107,17 +133,16 @@ func standGuard(orders io.Reader) {
 		}
 	}
 
-	for g, watched := range groups {
-		if watched {
-			g.signal(syscall.SIGKILL)
-		}
+	for _, g := range groups {
+		g.signal(syscall.SIGKILL)
+	}
+	if expected != "" {
+		killMarked(expected)
 	}
 	// A process that is still dying would keep its files from being swept.
 	deadline := time.Now().Add(killWait)
-	for g, watched := range groups {
-		if watched {
-			g.emptyWithin(time.Until(deadline))
-		}
+	for _, g := range groups {
+		g.emptyWithin(time.Until(deadline))
 	}
 	_ = removeFiles(scratch, shmDir) // Nobody is left to tell.
 }

@@ -3,7 +3,6 @@ package launch
 import (
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -58,13 +57,13 @@ func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
 	cmd.Stdin = files.in
 	interactive := isTerminal(files.in)
 	cmd.SysProcAttr = memberAttr(files.in)
-	if err := cmd.Start(); err != nil {
+	started, err := g.start(cmd)
+	if err != nil {
 		closeAll(ours)
 		return nil, err
 	}
 
-	p := &process{cmd: cmd, group: group(cmd.Process.Pid), guard: g}
-	g.tell(orderWatch, strconv.Itoa(int(p.group)))
+	p := &process{cmd: cmd, group: started, guard: g}
 	for i, to := range []*sink{files.out, files.err} {
 		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.terminal}
 		p.streams = append(p.streams, s)
@@ -96,7 +95,7 @@ func (p *process) clear(grace time.Duration) {
 	p.mu.Lock()
 	p.gone = true
 	p.mu.Unlock()
-	p.guard.tell(orderForget, strconv.Itoa(int(p.group)))
+	p.guard.forget(p.group)
 	for _, s := range p.streams {
 		s.finish()
 	}
