@@ -15,10 +15,11 @@ var layers = [][]string{
 	{"internal/launch"},
 	{"internal/bootstrap"},
 	{"internal/shmlink", "internal/tcplink"},
+	{"internal/bell"},
 	{"shm", "tcp"},
-	{"rcache", "internal/transport", "internal/elem"},
-	{"internal/bell", "internal/settings"},
-	{"internal/clock", "internal/cpu", "internal/race"},
+	{"rcache", "internal/transport", "internal/elem", "internal/settings"},
+	{"internal/epoll", "internal/fifo", "internal/pool"},
+	{"internal/clock", "internal/cpu", "internal/fault", "internal/race"},
 }
 
 // forTests lists the packages that may import anything, and that only test
