@@ -1,0 +1,87 @@
+// Package bench measures weft through its public API. It is what `weft bench`
+// runs, and any program can run it on a communicator of its own.
+//
+// Every benchmark is a loop of identical rounds, which one method warms up,
+// times in batches and verifies. The command carries a twin in C for MPI, so a
+// change to the work or the method here belongs in cmd/weft/benchtwin as well.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weft/weft/proc"
+)
+
+// Benchmark is one kind of work to measure. All returns the valid ones.
+type Benchmark struct {
+	Name    string
+	Summary string // one line for a list of benchmarks
+	Sizes   []int  // the sizes, in bytes, that show the most in a short run
+
+	unit unit
+	run  func(context.Context, trial) (Result, error)
+}
+
+// All returns every benchmark.
+func All() []Benchmark {
+	return []Benchmark{
+		{"latency", "one-way time of a blocking ping-pong", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, pingPong},
+		{"bandwidth", "bytes a second, in windows of 64 nonblocking sends", []int{4 << 10, 64 << 10, 1 << 20}, gigabytesPerSecond, stream},
+		{"rate", "messages a second, in the same windows", []int{8, 256}, millionsPerSecond, stream},
+	}
+}
+
+// Result is the time of one operation, in nanoseconds, as rank 0 saw it. The
+// median and the 99th percentile are taken over batches of operations.
+type Result struct {
+	Median, P99 float64
+	Mean        float64 // counts the rare delays, such as a garbage collection, that Median leaves out
+	Transport   string  // what joins rank 0 to its partner
+}
+
+// Measure times the benchmark on operations of size bytes for about the given
+// time, after warming up for a quarter as long. It fails if any data arrives
+// damaged.
+//
+// Every rank of c calls it with the same arguments, and sends nothing else on c
+// meanwhile. Only rank 0 gets a result.
+func (b Benchmark) Measure(ctx context.Context, c *proc.Comm, size int, budget time.Duration) (Result, error) {
+	switch {
+	case b.run == nil:
+		return Result{}, fmt.Errorf("bench: the benchmark %q does not come from All", b.Name)
+	case c.Size() < 2:
+		return Result{}, fmt.Errorf("bench %s: it takes at least 2 ranks, not %d", b.Name, c.Size())
+	case size < 0:
+		return Result{}, fmt.Errorf("bench %s: the size %d is negative", b.Name, size)
+	case budget <= 0:
+		return Result{}, fmt.Errorf("bench %s: the time %v is not positive", b.Name, budget)
+	}
+	result, err := b.run(ctx, trial{comm: c, size: size, budget: budget})
+	if err != nil {
+		return Result{}, fmt.Errorf("bench %s of %d bytes: %w", b.Name, size, err)
+	}
+	return result, nil
+}
+
+// Figure restates the time of one operation of size bytes in the unit in which
+// the benchmark is usually quoted, and names that unit.
+func (b Benchmark) Figure(size int, nanoseconds float64) (value float64, unit string) {
+	switch b.unit {
+	case gigabytesPerSecond:
+		return float64(size) / nanoseconds, "GB/s"
+	case millionsPerSecond:
+		return 1e3 / nanoseconds, "M/s"
+	default:
+		return nanoseconds / 1e3, "µs"
+	}
+}
+
+type unit int
+
+const (
+	microseconds unit = iota
+	gigabytesPerSecond
+	millionsPerSecond
+)
