@@ -3,8 +3,10 @@
 package cpu
 
 import (
+	"crypto/rand"
 	"math/bits"
 	"runtime"
+	"sync"
 )
 
 // Set is a bitmap of processors.
@@ -44,3 +46,7 @@ func all() Set {
 	}
 	return s
 }
+
+// Process returns a name that only this process has. Its id would not do, since
+// every container has a process 1.
+var Process = sync.OnceValue(rand.Text)

@@ -1,0 +1,117 @@
+//go:build !linux || weft_portable
+
+package bell
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+
+	"github.com/weft/weft/tcp"
+)
+
+// Bell is a loopback listener with a secret of its own. Every system has those,
+// with no limit on a path's length to run into.
+type Bell struct {
+	listener *tcp.Listener
+	secret   string
+	ropes    []*Rope
+	closed   context.Context
+	close    context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// Rope is a connection to a peer's bell.
+type Rope struct {
+	conn net.Conn
+	id   int
+}
+
+// New makes the bell that belongs with the file at the given path.
+func New(string) (*Bell, error) {
+	secret := rand.Text()
+	listener, err := tcp.Listen("127.0.0.1:0", tcp.Config{Secret: []byte(secret)})
+	if err != nil {
+		return nil, err
+	}
+	b := &Bell{listener: listener, secret: secret}
+	b.closed, b.close = context.WithCancel(context.Background())
+	return b, nil
+}
+
+// Address returns what a peer passes to Tie.
+func (b *Bell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
+
+// Tie returns a rope to the bell with the given address. Listen knows it by id.
+func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error) {
+	secret, port, ok := strings.Cut(address, "@127.0.0.1:")
+	if !ok {
+		return nil, errOtherKind
+	}
+	c, err := tcp.Dial(ctx, "127.0.0.1:"+port, tcp.Config{Secret: []byte(secret)})
+	if err != nil {
+		return nil, err
+	}
+	r := &Rope{conn: c.NetConn(), id: id}
+	b.ropes = append(b.ropes, r)
+	return r, nil
+}
+
+// Listen starts calling rung whenever the bell is pulled, and slack once for
+// each rope whose bell has closed. No more ropes may be tied.
+func (b *Bell) Listen(rung func(), slack func(id int)) {
+	for _, r := range b.ropes {
+		b.running.Go(func() {
+			if err := b.drain(r.conn, func() {}); !errors.Is(err, net.ErrClosed) {
+				slack(r.id)
+			}
+		})
+	}
+	b.running.Go(func() {
+		for {
+			c, err := b.listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err == nil {
+				b.running.Go(func() {
+					defer c.Close()
+					_ = b.drain(c.NetConn(), rung) // this bell's own rope tells of the peer's end
+				})
+			}
+		}
+	})
+}
+
+// drain reads from c until it or the bell is closed.
+func (b *Bell) drain(c net.Conn, heard func()) error {
+	defer context.AfterFunc(b.closed, func() { c.Close() })()
+	var pulls [256]byte
+	for {
+		if _, err := c.Read(pulls[:]); err != nil {
+			return err
+		}
+		heard()
+	}
+}
+
+// Unlink has no name to remove.
+func (b *Bell) Unlink() {}
+
+// Close closes the bell and waits for its callbacks to return.
+func (b *Bell) Close() {
+	b.listener.Close()
+	b.close()
+	b.running.Wait()
+}
+
+var onePull = []byte{1}
+
+// Pull rings the bell. A failure is reported as slack.
+func (r *Rope) Pull() { _, _ = r.conn.Write(onePull) }
+
+// Close drops the rope.
+func (r *Rope) Close() { r.conn.Close() }

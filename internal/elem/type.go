@@ -1,0 +1,156 @@
+// Package elem describes the elements of users' slices, and views those slices
+// as bytes.
+package elem
+
+import (
+	"fmt"
+	"hash/fnv"
+	"reflect"
+	"sync"
+
+	"github.com/weft/weft/internal/fault"
+)
+
+// Signature identifies an element type between processes. A number's is its
+// reflect.Kind; that of an array or a struct is a hash of its shape.
+type Signature uint32
+
+// Bytes is the signature that agrees with every other.
+const Bytes = Signature(reflect.Uint8)
+
+func (s Signature) String() string {
+	if s < Signature(len(scalars)) {
+		return reflect.Kind(s).String()
+	}
+	return "an array or a struct of another shape"
+}
+
+// Type describes an element type.
+type Type struct {
+	Size      int
+	Signature Signature
+	Name      string
+
+	// WordSized is set if the type is laid out differently on 32- and 64-bit machines.
+	WordSized bool
+
+	// Err wraps fault.ErrType if the type cannot be sent at all.
+	Err error
+}
+
+// Byte is the Type of byte.
+var Byte = Of[byte]()
+
+// Both tables hold facts about types, which never change.
+var (
+	scalars = describeScalars(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0),
+		uint32(0), uint64(0), uintptr(0), float32(0), 0.0, complex64(0), 0i)
+	composites sync.Map // from reflect.Type to *Type
+)
+
+func describeScalars(examples ...any) (table [reflect.Complex128 + 1]*Type) {
+	for _, example := range examples {
+		t := reflect.TypeOf(example)
+		table[t.Kind()] = describe(t)
+		table[t.Kind()].Signature = Signature(t.Kind())
+	}
+	return table
+}
+
+// Of returns the description of T.
+func Of[T any]() *Type {
+	t := reflect.TypeFor[T]()
+	if kind := t.Kind(); kind <= reflect.Complex128 {
+		return scalars[kind]
+	}
+	return composite(t)
+}
+
+func composite(t reflect.Type) *Type {
+	known, ok := composites.Load(t)
+	if !ok {
+		known, _ = composites.LoadOrStore(t, describe(t))
+	}
+	return known.(*Type)
+}
+
+func describe(t reflect.Type) *Type {
+	d := &Type{Size: int(t.Size()), Name: t.String()}
+	shape := fnv.New32a()
+	var walk func(t reflect.Type)
+	walk = func(t reflect.Type) {
+		switch kind := t.Kind(); {
+		case kind == reflect.Array:
+			fmt.Fprintf(shape, "[%d]", t.Len())
+			walk(t.Elem())
+		case kind == reflect.Struct:
+			for field := range t.Fields() {
+				fmt.Fprintf(shape, "{%d:", field.Offset)
+				walk(field.Type)
+			}
+			fmt.Fprintf(shape, "}%d", t.Size())
+		case kind <= reflect.Complex128:
+			fmt.Fprint(shape, kind)
+		case d.Err == nil:
+			d.Err = fmt.Errorf("%w: %s holds a pointer (a %s), which means nothing in another process", fault.ErrType, d.Name, kind)
+		}
+	}
+	walk(t)
+	d.Signature = Signature(shape.Sum32() | 1<<31)
+	if d.Err == nil {
+		_, _, d.WordSized = measure(t)
+	}
+	return d
+}
+
+// measure returns the size of t where words have 4 bytes and where they have 8,
+// and whether that or the offset of any field differs.
+func measure(t reflect.Type) (narrow, wide extent, differs bool) {
+	switch t.Kind() {
+	case reflect.Int, reflect.Uint, reflect.Uintptr:
+		return extent{4, 4}, extent{8, 8}, true
+	case reflect.Array:
+		narrow, wide, differs = measure(t.Elem())
+		narrow.size *= int64(t.Len())
+		wide.size *= int64(t.Len())
+		return narrow, wide, differs
+	case reflect.Struct:
+		narrow, wide = extent{0, 1}, extent{0, 1}
+		for field := range t.Fields() {
+			n, w, d := measure(field.Type)
+			moved := narrow.add(n) != wide.add(w)
+			differs = differs || d || moved
+		}
+		narrow.add(extent{0, narrow.align})
+		wide.add(extent{0, wide.align})
+		return narrow, wide, differs || narrow.size != wide.size
+	}
+	size := int64(t.Size())
+	align := size
+	if t.Kind() >= reflect.Complex64 {
+		align /= 2
+	}
+	return extent{size, min(align, 4)}, extent{size, align}, false
+}
+
+type extent struct{ size, align int64 }
+
+// add appends a field to a struct, and returns the field's offset.
+func (e *extent) add(field extent) int64 {
+	offset := (e.size + field.align - 1) / field.align * field.align
+	e.size, e.align = offset+field.size, max(e.align, field.align)
+	return offset
+}
+
+// Count returns how many whole elements n bytes hold.
+func (t *Type) Count(n int) int {
+	switch t.Size {
+	case 0:
+		return 0
+	case 1:
+		return n
+	case 8:
+		return n / 8
+	}
+	return n / t.Size
+}

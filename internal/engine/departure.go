@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/fifo"
+	"github.com/weft/weft/internal/transport"
+)
+
+// Ranks that share memory see each other end. Others are linked only if they
+// talk, so each rank also keeps a link to the next one still in the job, and
+// passes on what it learns. Every departure thus has a witness, and reaches all.
+//
+// News frame: the body is a list of 4-byte items, each a rank times two, plus
+// one if it died.
+
+type fate uint8
+
+const (
+	present fate = iota
+	left
+	died
+)
+
+const newsItemBytes = 4
+
+var errReported = errors.New("another rank saw it end without a goodbye, or fall silent")
+
+// departures is what the engine knows of ranks that have gone.
+type departures struct {
+	known     []byte  // as news items
+	fresh     []*Peer // those not yet passed on
+	deaths    []*Peer
+	successor int
+}
+
+// Deaths returns the ranks known to have died, in the order that became known.
+func (e *Engine) Deaths() []*Peer { return e.deaths }
+
+// watchSuccessor links this rank to the next that has not gone, and returns it.
+func (e *Engine) watchSuccessor() *Peer {
+	for {
+		p := &e.peers[(e.Rank()+1+e.successor)%len(e.peers)]
+		if p.err == nil {
+			p.Watch()
+			return p
+		}
+		e.successor++
+	}
+}
+
+func (e *Engine) linkUp(p *Peer) {
+	p.up = true
+	if e.finished == nil {
+		p.tell(e.known)
+	}
+	e.Notify(&e.changed)
+}
+
+func (e *Engine) linkDown(p *Peer, cause error) {
+	// A link that broke for a reason of its own says nothing about the peer.
+	certain := errors.Is(cause, fault.ErrLeft) || errors.Is(cause, transport.ErrLost) ||
+		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, errReported)
+	if errors.Is(cause, transport.ErrAbsent) {
+		cause, certain = e.explainAbsence(p, cause), true
+	}
+	p.err = &fault.PeerError{Rank: p.Rank, Err: cause}
+	if errors.Is(cause, fault.ErrLeft) {
+		e.cfg.Logger.Debug("a peer has left", "peer", p.Rank)
+	} else {
+		e.cfg.Logger.Info("a peer has died", "peer", p.Rank, "cause", cause)
+		e.deaths = append(e.deaths, p)
+	}
+	if e.finished == nil {
+		for _, layer := range e.layers {
+			layer.PeerGone(p)
+		}
+		if certain {
+			e.fresh = append(e.fresh, p)
+		}
+		e.watchSuccessor()
+	}
+	p.backlog, p.senders = fifo.Queue[parcel]{}, fifo.Queue[Sender]{}
+	p.holder, p.inflows = nil, nil
+	e.Notify(&e.changed)
+}
+
+// explainAbsence decides the fate of a rank that went unseen. Every death has a
+// witness unless another death took it, so with none known, the rank has left.
+func (e *Engine) explainAbsence(p *Peer, absence error) error {
+	switch {
+	case p.rumour == left:
+		return fault.ErrLeft
+	case len(e.deaths) == 0:
+		return fmt.Errorf("%w, it seems: %w", fault.ErrLeft, absence)
+	}
+	return absence
+}
+
+// spreadNews tells the linked peers of departures that they cannot see themselves.
+func (e *Engine) spreadNews() {
+	var all, remote []byte
+	for _, p := range e.fresh {
+		item := uint32(p.Rank) << 1
+		if !errors.Is(p.err, fault.ErrLeft) {
+			item |= 1
+		}
+		all = binary.LittleEndian.AppendUint32(all, item)
+		if p.remote {
+			remote = binary.LittleEndian.AppendUint32(remote, item)
+		}
+	}
+	e.known, e.fresh = append(e.known, all...), nil
+	for rank := range e.peers {
+		switch p := &e.peers[rank]; {
+		case !p.Linked() || rank == e.Rank():
+		case p.remote:
+			p.tell(all)
+		default:
+			p.tell(remote)
+		}
+	}
+}
+
+func (p *Peer) tell(news []byte) {
+	for len(news) > 0 {
+		n := min(len(news), p.Limits.Frame/newsItemBytes*newsItemBytes)
+		p.Post(Header{Kind: kindNews}, news[:n], transport.Urgent)
+		news = news[n:]
+	}
+}
+
+func (e *Engine) onNews(_ *Peer, _ *Header, body []byte) error {
+	for ; len(body) >= newsItemBytes; body = body[newsItemBytes:] {
+		item := binary.LittleEndian.Uint32(body)
+		if item>>1 >= uint32(len(e.peers)) {
+			return fmt.Errorf("news of rank %d, which does not exist", item>>1)
+		}
+		switch p := &e.peers[item>>1]; {
+		case p.err != nil || p.rumour != present || p.Rank == e.Rank():
+		case item&1 != 0:
+			p.rumour = died
+			p.link.End(errReported)
+		default:
+			// A rank that knows of this one says goodbye itself, after its last
+			// frame. The news could have overtaken both.
+			if p.rumour = left; !p.link.Engaged() {
+				p.link.End(fault.ErrLeft)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/transport"
+)
+
+// A flow is a long transfer, carried in Data frames from the sender's memory to
+// the receiver's. Its two ends agree on it beforehand, in their own protocol. A
+// flow has at least one frame, even if it has no bytes.
+//
+// Data frame: ID is the flow's number, and Flags is 1 if the receiver chose it.
+type flowID struct {
+	id     uint32
+	pulled bool
+}
+
+const (
+	// turnBytes is how much of one flow is sent before others have a turn.
+	turnBytes = 1 << 20
+	// stageBytes is how much of a scattered buffer is gathered at a time.
+	stageBytes = 64 << 10
+)
+
+// A FlowOwner hears that its end of a flow is complete. For an Outflow, that
+// means that its memory is no longer read.
+type FlowOwner interface{ Flowed() }
+
+// Outflow is the sending end of a flow. It is a Sender.
+type Outflow struct {
+	ID     uint32
+	Pulled bool // the receiver chose the ID
+	Data   elem.Buffer
+	Size   int // how much of Data to send
+	Owner  FlowOwner
+
+	sent  int
+	whole bool // the link has taken the last frame
+	stage *pool.Buffer
+}
+
+// Pump sends the next frames of the flow.
+func (f *Outflow) Pump(p *Peer) Pumped {
+	h := Header{Kind: transport.Data, ID: f.ID}
+	if f.Pulled {
+		h.Flags = 1
+	}
+	for result := Stalled; ; result = Advanced {
+		body := f.next(p.Limits.Data)
+		if p.holder != nil || !p.TrySend(h, body, 0) {
+			return result
+		}
+		f.sent += len(body)
+		f.whole = f.sent == f.Size
+		if p.link.State()&transport.Holding != 0 {
+			p.holder = f
+		}
+		switch {
+		case f.whole:
+			if p.holder == nil {
+				f.released(p)
+			}
+			return Finished
+		case p.holder != nil:
+			return Advanced
+		}
+		f.released(p)
+		if f.sent%turnBytes < len(body) {
+			return Yielded
+		}
+	}
+}
+
+// next returns the body of the next frame.
+func (f *Outflow) next(limit int) []byte {
+	if f.stage == nil {
+		n := min(f.Size-f.sent, limit)
+		if direct := f.Data.Direct(f.sent, n); direct != nil || n == 0 {
+			return direct
+		}
+		f.stage = pool.Get(min(n, stageBytes))
+		f.Data.Pack(f.stage.B, f.sent)
+	}
+	return f.stage.B
+}
+
+// released notes that the link has finished with the last frame that it took.
+func (f *Outflow) released(p *Peer) {
+	p.holder = nil
+	pool.Put(f.stage)
+	f.stage = nil
+	if f.whole {
+		f.Owner.Flowed()
+	}
+}
+
+// Stop ends an outflow early; its memory is not read again. If it was too late,
+// because the last frame is on its way, the owner hears Flowed and Stop returns
+// false. Otherwise the caller tells the receiver, in its own protocol.
+func (p *Peer) Stop(f *Outflow) bool {
+	whole := f.whole
+	if !whole {
+		p.Unschedule(f)
+	}
+	if p.holder == f {
+		p.link.LetGo()
+		f.released(p)
+	}
+	return !whole
+}
+
+// Inflow is the receiving end of a flow.
+type Inflow struct {
+	ID     uint32
+	Pulled bool // this end chose the ID
+	Data   elem.Buffer
+	Size   int // how much of Data to fill
+	Owner  FlowOwner
+
+	Received int
+}
+
+// Expect readies an inflow, and reports false if its ID is in use.
+func (p *Peer) Expect(f *Inflow) bool {
+	id := flowID{f.ID, f.Pulled}
+	if p.inflows[id] != nil {
+		return false
+	}
+	if p.inflows == nil {
+		p.inflows = map[flowID]*Inflow{}
+	}
+	p.inflows[id] = f
+	return true
+}
+
+// Ignore ends an inflow early. Its memory is not written again, and the rest of
+// its frames are dropped.
+func (p *Peer) Ignore(f *Inflow) {
+	if id := (flowID{f.ID, f.Pulled}); p.inflows[id] == f {
+		delete(p.inflows, id)
+	}
+}
+
+func (p *Peer) land(h *Header, n int) []byte {
+	f := p.inflows[flowID{h.ID, h.Flags != 0}]
+	if f == nil || n > f.Size-f.Received {
+		return nil
+	}
+	return f.Data.Direct(f.Received, n)
+}
+
+func (e *Engine) onData(from *Peer, h *Header, body []byte) error {
+	f := from.inflows[flowID{h.ID, h.Flags != 0}]
+	if f == nil {
+		return nil
+	}
+	if len(body) > f.Size-f.Received {
+		return errors.New("more data than was agreed")
+	}
+	f.Data.Unpack(body, f.Received) // copying bytes that landed in place costs nothing
+	if f.Received += len(body); f.Received == f.Size {
+		from.Ignore(f)
+		f.Owner.Flowed()
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+package engine
+
+import "github.com/weft/weft/internal/transport"
+
+// The kinds of frame, besides transport.Data. The layer that handles each one
+// documents its fields.
+const (
+	kindNews transport.Kind = iota + 1
+
+	// Point-to-point messages.
+	KindEager
+	KindOffer
+	KindAccept
+	KindWithdraw
+	KindCredit
+
+	kinds
+)

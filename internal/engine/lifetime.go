@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weft/weft/internal/fault"
+)
+
+// Start begins to serve peers, and returns once this rank is linked to the next,
+// which will witness its end. It takes the lock itself.
+func (e *Engine) Start(ctx context.Context) error {
+	e.Lock()
+	defer e.Unlock()
+	e.peers[e.Rank()].up = true
+	for _, m := range e.meshes {
+		m.Start((*host)(e))
+	}
+	next := e.watchSuccessor()
+	for !next.up && next.err == nil {
+		if err := e.Doze(ctx, &e.changed); err != nil {
+			return err
+		}
+	}
+	if !next.up {
+		return next.err
+	}
+	return nil
+}
+
+// Close fails all that is pending, waits until every peer holds what has been
+// sent, and releases everything. If ctx ends first, peers see a death. Close
+// takes the lock itself, and may be called again.
+func (e *Engine) Close(ctx context.Context) error {
+	e.Lock()
+	if finished := e.finished; finished != nil {
+		e.Unlock()
+		return awaitClosed(ctx, finished)
+	}
+	e.finished = make(chan struct{})
+	defer close(e.finished)
+	for _, layer := range slices.Backward(e.layers) {
+		layer.Closing()
+	}
+	e.fresh = nil
+	err := ctx.Err()
+	if err == nil {
+		err = e.leave(ctx)
+	}
+	e.closed, e.dirty, e.busy = true, false, nil
+	e.Unlock()
+
+	e.alarm.close()
+	for _, m := range e.meshes {
+		m.Close()
+	}
+	return err
+}
+
+func awaitClosed(ctx context.Context, finished <-chan struct{}) error {
+	select {
+	case <-finished:
+		return nil
+	default:
+	}
+	select {
+	case <-finished:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// leave says goodbye only when every frame is on a link that its receiver knows
+// of. News of the leaving can then reach nobody who has frames still to come.
+func (e *Engine) leave(ctx context.Context) error {
+	for rank := range e.peers {
+		for !e.peers[rank].drained() {
+			if err := e.Wait(ctx, &e.changed); err != nil {
+				return err
+			}
+		}
+	}
+	var unacknowledged []*Peer
+	for rank := range e.peers {
+		if p := &e.peers[rank]; p.err == nil && p.link.Goodbye() {
+			unacknowledged = append(unacknowledged, p)
+		}
+	}
+	for _, p := range unacknowledged {
+		for p.err == nil {
+			if err := e.Doze(ctx, &e.changed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Left reports whether err says that a peer left, as opposed to died.
+func Left(err error) bool { return errors.Is(err, fault.ErrLeft) }

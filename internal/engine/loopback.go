@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/fifo"
+	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/transport"
+)
+
+const (
+	loopbackFrameBytes = 64 << 10
+	loopbackDataFrames = 4 // how many may wait at once
+)
+
+// loopback is a rank's link to itself, so that every protocol serves that case
+// too. Frames wait for the next round of progress, which keeps handlers from
+// running inside one another.
+type loopback struct {
+	engine *Engine
+	queue  fifo.Queue[parcel]
+	data   int    // Data frames in the queue
+	header Header // of the frame being delivered
+}
+
+func (l *loopback) Send(h *Header, body []byte, _ transport.Manner) transport.State {
+	l.engine.dirty = true
+	if h.Kind == transport.Data {
+		if l.data == loopbackDataFrames {
+			return transport.Refused
+		}
+		l.data++
+	}
+	l.queue.Push(parcel{header: *h, copy: pool.Copy(body)})
+	return 0
+}
+
+func (l *loopback) deliver() bool {
+	for range l.queue.Len() {
+		frame := l.queue.Pop()
+		if l.header = frame.header; l.header.Kind == transport.Data {
+			l.data--
+		}
+		if err := (*host)(l.engine).Deliver(l.engine.Rank(), &l.header, frame.copy.B); err != nil {
+			l.engine.cfg.Logger.Error("a rank could not read its own frame", "error", err)
+		}
+		pool.Put(frame.copy)
+	}
+	return true
+}
+
+func (l *loopback) Limits() transport.Limits {
+	return transport.Limits{Frame: loopbackFrameBytes, Data: loopbackFrameBytes, Eager: loopbackFrameBytes}
+}
+
+func (l *loopback) Flush() transport.State      { return 0 }
+func (l *loopback) State() transport.State      { return 0 }
+func (l *loopback) LetGo()                      {}
+func (l *loopback) Knock(clock.Time, bool) bool { return false }
+func (l *loopback) Open()                       {}
+func (l *loopback) Engaged() bool               { return true }
+func (l *loopback) Goodbye() bool               { return false }
+func (l *loopback) End(error)                   {}

@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/cpu"
+)
+
+const (
+	// A waiter spins for this long after the last traffic. Sleeping sooner costs
+	// a program that computes between messages some 50 µs for each.
+	spinTime = time.Millisecond
+	// After a knock it spins less, since the answering thread may need this core.
+	knockedSpinTime = 100 * time.Microsecond
+	// It barely spins if other goroutines have better use for the processor.
+	briefSpinTime = 30 * time.Microsecond
+
+	yieldTime   = 5 * time.Microsecond  // between offers of the core to other processes
+	goschedTime = 50 * time.Microsecond // before the first offer to other goroutines, which wakes a thread
+
+	// Reading the clock costs several polls of a ring, so it is done once a tick.
+	fastPollsPerTick = 128
+	slowPollsPerTick = 4
+)
+
+// Signal is a condition that callers wait for, as with sync.Cond. Its zero
+// value is ready for use.
+type Signal struct{ first *waiter }
+
+type waiter struct {
+	next, prev *waiter
+	woken      bool
+	asleep     bool
+	wake       chan struct{}
+}
+
+// Notify wakes every caller that waits on s.
+func (e *Engine) Notify(s *Signal) {
+	if s.first != nil {
+		e.wakeAll(s)
+	}
+}
+
+func (e *Engine) wakeAll(s *Signal) {
+	for w := s.first; w != nil; w = w.next {
+		w.woken = true
+		if w.asleep {
+			w.asleep = false
+			e.sleepers--
+			e.rousing++
+			w.wake <- struct{}{}
+		}
+	}
+	s.first = nil
+}
+
+// Wait makes progress until s is notified, or returns ctx's error. The lock may
+// be released meanwhile. Callers loop until their own condition holds.
+func (e *Engine) Wait(ctx context.Context, s *Signal) error { return e.wait(ctx, s, spinTime) }
+
+// Doze is Wait for a goroutine that works behind the program's back, and must
+// not take a processor from it.
+func (e *Engine) Doze(ctx context.Context, s *Signal) error { return e.wait(ctx, s, briefSpinTime) }
+
+func (e *Engine) wait(ctx context.Context, s *Signal, spin time.Duration) error {
+	w := e.spare
+	if w == nil {
+		w = &waiter{wake: make(chan struct{}, 1)}
+	}
+	e.spare = w.next
+	w.next, w.prev, w.woken = s.first, nil, false
+	if s.first != nil {
+		s.first.prev = w
+	}
+	s.first = w
+
+	if !e.polling && !e.closed {
+		e.spin(ctx, w, spin)
+	}
+	var err error
+	for !w.woken && err == nil {
+		if err = ctx.Err(); err == nil {
+			e.sleep(ctx, w)
+		}
+	}
+	if !w.woken {
+		s.remove(w)
+	}
+	w.next, e.spare = e.spare, w
+	return err
+}
+
+func (s *Signal) remove(w *waiter) {
+	if w.next != nil {
+		w.next.prev = w.prev
+	}
+	if w.prev != nil {
+		w.prev.next = w.next
+	} else {
+		s.first = w.next
+	}
+}
+
+// spin polls until w is woken, or it is time to sleep. A poller that has woken
+// a sleeper stops too: that goroutine needs a processor, and will poll in turn.
+func (e *Engine) spin(ctx context.Context, w *waiter, limit time.Duration) {
+	e.polling, e.watchful = true, false
+	e.arm(0)
+	pace := pace{limit: limit, gosched: goschedTime}
+	for polls := 0; ; polls++ {
+		e.dirty = false
+		moved := e.progress()
+		if w.woken || e.rousing > 0 {
+			e.dirty = e.dirty || moved && e.self.queue.Len() > 0
+			break
+		}
+		if e.wanting.Load() > 0 {
+			if e.lend(); w.woken || e.closed {
+				break
+			}
+		}
+		if moved || polls >= e.pollsPerTick || e.cfg.Crowded || e.cfg.Cohabiting {
+			if polls = 0; ctx.Err() != nil || !e.tick(&pace, moved) {
+				break
+			}
+		}
+	}
+	e.polling = false
+}
+
+// pace is a spinning waiter's sense of time.
+type pace struct {
+	traffic, yielded clock.Time
+	limit            time.Duration // of spinning since the last traffic
+	gosched          time.Duration
+	knocked          bool
+}
+
+// tick does a spinning waiter's chores, and reports whether to spin on.
+func (e *Engine) tick(p *pace, moved bool) bool {
+	now := clock.Now()
+	if moved || p.traffic == 0 {
+		p.traffic, p.yielded, p.knocked = now, now, false
+	}
+	if e.missed.Load() {
+		e.missed.Store(false) // the next poll serves it
+		e.dirty = true
+	}
+	if len(e.busy) > 0 && e.knock(now, false) {
+		p.knocked = true
+	}
+	if moved {
+		return true
+	}
+	idle := now.Sub(p.traffic)
+	if idle > p.limit || p.knocked && idle > knockedSpinTime || e.cfg.Cohabiting && idle > briefSpinTime {
+		return false
+	}
+	if e.cfg.Cohabiting || idle > p.gosched {
+		p.gosched *= 2
+		runtime.Gosched()
+	}
+	if e.cfg.Crowded || now.Sub(p.yielded) > yieldTime {
+		p.yielded = now
+		cpu.Yield()
+	}
+	return true
+}
+
+// sleep parks the caller until w is woken or ctx ends.
+func (e *Engine) sleep(ctx context.Context, w *waiter) {
+	w.asleep = true
+	e.sleepers++
+	e.settle(backgroundRounds, true)
+	e.mu.Unlock()
+	e.catchUp(backgroundRounds, false)
+
+	select {
+	case <-w.wake:
+	case <-ctx.Done():
+	}
+	cpu.YieldAfterSleep()
+
+	e.Lock()
+	if w.asleep {
+		w.asleep = false
+		e.sleepers--
+		return
+	}
+	e.rousing--
+	select {
+	case <-w.wake: // if ctx ended at the same moment
+	default:
+	}
+}
+
+// Linger waits on s, with no context, until check says that a task is done, or
+// until the measure of progress that it returns has stood still for the given
+// time. It reports whether the task is done.
+func (e *Engine) Linger(s *Signal, patience time.Duration, check func() (progress int64, done bool)) bool {
+	const looks = 8
+	last, done := check()
+	for still := 0; !done && still < looks; {
+		ctx, cancel := context.WithTimeout(context.Background(), patience/looks)
+		timedOut := e.Wait(ctx, s) != nil
+		cancel()
+		before := last
+		if last, done = check(); last != before {
+			still = 0
+		} else if timedOut {
+			still++
+		}
+	}
+	return done
+}

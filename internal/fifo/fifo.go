@@ -1,0 +1,65 @@
+// Package fifo provides a queue that allocates only when it grows.
+package fifo
+
+import "iter"
+
+// keptItems is the most room that an emptied queue holds on to.
+const keptItems = 1024
+
+// Queue is a first-in, first-out queue. Its zero value is empty.
+type Queue[T any] struct {
+	items       []T // a power of two of them
+	head, count int
+}
+
+// Len returns the number of items.
+func (q *Queue[T]) Len() int { return q.count }
+
+// Push adds an item at the back.
+func (q *Queue[T]) Push(item T) {
+	if q.count == len(q.items) {
+		grown := make([]T, max(2*q.count, 4))
+		copy(grown[copy(grown, q.items[q.head:]):], q.items[:q.head])
+		q.items, q.head = grown, 0
+	}
+	*q.At(q.count) = item
+	q.count++
+}
+
+// At returns the item i places from the front, valid until the queue changes.
+func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }
+
+// Pop removes and returns the front item, which must exist.
+func (q *Queue[T]) Pop() T {
+	var zero T
+	item := q.items[q.head]
+	q.items[q.head] = zero
+	q.head = (q.head + 1) & (len(q.items) - 1)
+	if q.count--; q.count == 0 && len(q.items) > keptItems {
+		*q = Queue[T]{}
+	}
+	return item
+}
+
+// All yields the items from front to back. The queue must not change meanwhile.
+func (q *Queue[T]) All() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for i := 0; i < q.count && yield(q.At(i)); i++ {
+		}
+	}
+}
+
+// DeleteFunc removes the items for which del returns true.
+func (q *Queue[T]) DeleteFunc(del func(*T) bool) {
+	var zero T
+	kept := 0
+	for i := range q.count {
+		if item := *q.At(i); !del(q.At(i)) {
+			*q.At(kept) = item
+			kept++
+		}
+	}
+	for ; q.count > kept; q.count-- {
+		*q.At(q.count - 1) = zero
+	}
+}

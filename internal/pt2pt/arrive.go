@@ -1,0 +1,130 @@
+package pt2pt
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/transport"
+)
+
+// A label is all that a receiver knows of a message but its body.
+type label struct {
+	envelope envelope
+	from     *partner
+	size     int64
+	stamp    uint32
+	id       uint32 // of an offer
+	offered  bool
+}
+
+// A message has arrived before its receive.
+type message struct {
+	label
+	body  []byte // in a receive block; none if offered
+	block *block
+
+	arrival, exact node[message]
+	wild           *[patterns - 1]node[message]
+}
+
+// messageOverhead is the credit that a message costs besides its body, so that
+// credit also bounds the number of records.
+const messageOverhead = 128
+
+func charge(size int) int { return size + messageOverhead }
+
+func (ep *Endpoint) readLabel(from *engine.Peer, h *engine.Header) label {
+	return label{
+		envelope: envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag},
+		from:     &ep.partners[from.Rank],
+		stamp:    uint32(h.Place),
+	}
+}
+
+func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
+	m := ep.readLabel(from, h)
+	m.size = int64(len(body))
+	if m.from.spent += charge(len(body)); m.from.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
+		return errors.New("an eager message beyond its credit")
+	}
+	if ep.arrive(&m, body) {
+		ep.refund(m.from, len(body))
+	}
+	return nil
+}
+
+func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error {
+	m := ep.readLabel(from, h)
+	m.size, m.id, m.offered = int64(h.Size), h.ID, true
+	if h.Size > math.MaxInt64 || m.from.offers[m.id] != nil || m.from.receives[m.id] != nil {
+		return errors.New("an offer of an impossible size, or made twice")
+	}
+	ep.arrive(&m, nil)
+	return nil
+}
+
+// arrive gives a message to the earliest receive that fits and reports true, or keeps it.
+func (ep *Endpoint) arrive(l *label, body []byte) bool {
+	for o := ep.posted.earliest(l.envelope); o != nil; o = ep.posted.earliest(l.envelope) {
+		if ep.posted.remove(o); o.admit(l) {
+			o.take(l, body)
+			return true
+		}
+	}
+	m := ep.unexpected.new()
+	m.label = *l
+	ep.blocks.store(m, body, &ep.unexpected.arrivals)
+	ep.unexpected.add(m)
+	if p := m.from; m.offered {
+		if p.offers == nil {
+			p.offers = map[uint32]*message{}
+		}
+		p.offers[m.id] = m
+	}
+	if len(ep.probes) > 0 {
+		ep.answerProbes(m)
+	}
+	return false
+}
+
+// forget removes a waiting message, and gives back what it held.
+func (ep *Endpoint) forget(m *message) {
+	ep.unexpected.remove(m)
+	if m.offered {
+		delete(m.from.offers, m.id)
+	} else {
+		ep.blocks.release(m)
+		ep.refund(m.from, len(m.body))
+	}
+}
+
+// refund frees the credit of a consumed message. It goes back a quarter of the
+// whole at a time, so that few frames carry it and the sender seldom runs dry.
+func (ep *Endpoint) refund(p *partner, size int) {
+	if p.freed += charge(size); p.freed >= ep.terms.Credit/4 {
+		p.Post(engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
+		p.spent, p.freed = p.spent-p.freed, 0
+	}
+}
+
+func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) error {
+	p := &ep.partners[from.Rank]
+	if h.Size > uint64(math.MaxInt32-p.credit) {
+		return errors.New("more credit than any rank grants")
+	}
+	p.credit += int(h.Size)
+	return nil
+}
+
+func (ep *Endpoint) onWithdraw(from *engine.Peer, h *engine.Header, _ []byte) error {
+	p := &ep.partners[from.Rank]
+	if m := p.offers[h.ID]; m != nil {
+		ep.forget(m)
+	} else if o := p.receives[h.ID]; o != nil {
+		o.abandon(fmt.Errorf("%w: the sender withdrew its message", fault.ErrCanceled))
+	}
+	return nil
+}

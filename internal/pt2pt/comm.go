@@ -1,0 +1,150 @@
+package pt2pt
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+)
+
+// The special ranks and tags. They lie far below -1, so that a rank computed
+// wrongly is an error.
+const (
+	AnySource = -1<<30 - iota
+	AnyTag
+	Null
+	Undefined
+
+	MaxTag = math.MaxInt32
+)
+
+// Comm is a communicator: a group of ranks, and a context that keeps their
+// messages apart from all others.
+type Comm struct {
+	ep      *Endpoint
+	group   *Group
+	rank    int
+	context uint64
+
+	deathsTold int // how many of the engine's deaths wildcard receives have been told of
+	firstLive  int // no other member before this one remains
+}
+
+// World returns the communicator of all ranks. It is called once.
+func (ep *Endpoint) World() *Comm {
+	return &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank()}
+}
+
+// Endpoint returns the state that c shares with the rank's other communicators.
+func (c *Comm) Endpoint() *Endpoint { return c.ep }
+
+// Group returns c's members.
+func (c *Comm) Group() *Group { return c.group }
+
+// Rank returns the caller's rank in c.
+func (c *Comm) Rank() int { return c.rank }
+
+// Size returns the number of ranks in c.
+func (c *Comm) Size() int { return c.group.size }
+
+// Peer returns the engine's record of a member. It takes no lock.
+func (c *Comm) Peer(rank int) *engine.Peer { return c.ep.Engine.Peer(c.group.World(rank)) }
+
+// Err returns nil unless the rank is invalid, or known to have died or left.
+func (c *Comm) Err(rank int) error {
+	if err := c.CheckRank(rank); err != nil {
+		return c.Wrap("Err", err)
+	}
+	e := c.ep.Engine
+	e.Lock()
+	defer e.Unlock()
+	return c.Peer(rank).Err()
+}
+
+// ErrNil is the error for any call on a nil communicator.
+var ErrNil = fmt.Errorf("weft: the communicator is nil, as Split returns to a rank that it leaves out: %w", fault.ErrClosed)
+
+// Wrap adds the operation and the caller's rank to an error. It takes no lock.
+func (c *Comm) Wrap(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("weft: rank %d: %s: %w", c.ep.Engine.Rank(), operation, err)
+}
+
+// CheckRank rejects a number that is not a member's. It takes no lock.
+func (c *Comm) CheckRank(rank int) error {
+	if uint(rank) >= uint(c.group.size) {
+		return fmt.Errorf("%w %s: the ranks are 0 to %d", fault.ErrRank, spell(rank), c.group.size-1)
+	}
+	return nil
+}
+
+// CheckType rejects an element type that cannot travel in this job. It takes no lock.
+func (ep *Endpoint) CheckType(t *elem.Type) error {
+	if t.WordSized && ep.MixedWords {
+		return fmt.Errorf("%w: %s is laid out differently on the 32- and 64-bit ranks of this job", fault.ErrType, t.Name)
+	}
+	return t.Err
+}
+
+// check rejects bad arguments. Only a receive may use wildcards.
+func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
+	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Err == nil && !t.WordSized {
+		return nil
+	}
+	if rank != Null && (!wild || rank != AnySource) {
+		if err := c.CheckRank(rank); err != nil {
+			return err
+		}
+	}
+	if uint(tag) > MaxTag && (!wild || tag != AnyTag) {
+		return fmt.Errorf("%w %s: the tags are 0 to %d", fault.ErrTag, spell(tag), MaxTag)
+	}
+	return c.ep.CheckType(t)
+}
+
+// usable returns fault.ErrClosed if nothing new may start on c. The lock is held.
+func (c *Comm) usable() error { return c.ep.Engine.Err() }
+
+// sourceErr returns the reason, if any, why a receive that found no message
+// must not wait for one. The lock is held.
+func (c *Comm) sourceErr(source *partner) error {
+	if source != nil {
+		return source.Err()
+	}
+	for deaths := c.ep.Engine.Deaths(); c.deathsTold < len(deaths); {
+		dead := deaths[c.deathsTold]
+		if c.deathsTold++; c.group.Has(dead.Rank) {
+			return dead.Err()
+		}
+	}
+	if c.deserted() {
+		return c.Peer((c.rank + 1) % c.Size()).Err()
+	}
+	return nil
+}
+
+// deserted reports whether c had other members and all have gone. The lock is held.
+func (c *Comm) deserted() bool {
+	for c.firstLive < c.Size() && (c.firstLive == c.rank || c.Peer(c.firstLive).Err() != nil) {
+		c.firstLive++
+	}
+	return c.firstLive == c.Size() && c.Size() > 1
+}
+
+func spell(n int) string {
+	switch n {
+	case AnySource:
+		return "AnySource"
+	case AnyTag:
+		return "AnyTag"
+	case Null:
+		return "Null"
+	case Undefined:
+		return "Undefined"
+	}
+	return fmt.Sprint(n)
+}

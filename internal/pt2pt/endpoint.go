@@ -1,0 +1,141 @@
+// Package pt2pt matches messages to receives.
+//
+// A short message goes at once (eager), if the sender holds credit for the room
+// that it would take should it arrive before its receive. Any other is offered,
+// and flows only when a receive accepts it (rendezvous). So the receiver can
+// always read on, and its memory is bounded by the credit that it grants.
+//
+// Frames, by kind:
+//
+//	Eager     Scope: context. Place: tag and stamp. The body is the message.
+//	Offer     The same with no body. ID: the flow to come. Size: the message's.
+//	Accept    ID: the offer. Size: how much of it the receive has room for.
+//	Withdraw  ID: an offer, accepted or not, that will not be completed.
+//	Credit    Size: the credit returned.
+//
+// All state is guarded by the engine's lock. Methods of Comm and Request take it
+// themselves unless their comments say otherwise.
+package pt2pt
+
+import (
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/settings"
+)
+
+// Terms are what a rank will take from each peer without being asked.
+type Terms struct {
+	EagerBytes int // in one message
+	Credit     int // in all, counting messageOverhead for each
+}
+
+// Endpoint is one rank's point-to-point state, shared by its communicators.
+type Endpoint struct {
+	Engine *engine.Engine
+
+	// MixedWords is set if the job has both 32- and 64-bit ranks.
+	MixedWords bool
+
+	partners   []partner // by world rank
+	terms      Terms
+	posted     postedSet
+	unexpected unexpectedSet
+	probes     []*op
+	blocks     *Blocks
+	spare      *op
+	anyDone    engine.Signal // a Request has completed
+}
+
+// partner is the point-to-point state for one peer.
+type partner struct {
+	*engine.Peer
+	eagerBytes int
+	credit     int // that this rank may still spend on the peer
+	spent      int // that the peer has spent on this rank
+	freed      int // the part of spent that is free again, and not yet returned
+
+	sends    map[uint32]*op      // offered to it, by ID
+	receives map[uint32]*op      // accepted from it
+	offers   map[uint32]*message // from it, and unmatched
+}
+
+// TermsFor returns the terms that a rank with the given blocks can offer.
+func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
+	return Terms{EagerBytes: s.EagerBytes, Credit: blocks.capacity() / s.Size}
+}
+
+// New adds point-to-point messages to an engine that has not started. It takes
+// over the blocks. Terms has an entry for each rank.
+func New(e *engine.Engine, blocks *Blocks, terms []Terms) *Endpoint {
+	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], partners: make([]partner, e.Size())}
+	for rank := range ep.partners {
+		peer := e.Peer(rank)
+		ep.partners[rank] = partner{
+			Peer:       peer,
+			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager),
+			credit:     terms[rank].Credit,
+		}
+	}
+	e.Handle(engine.KindEager, ep.onEager)
+	e.Handle(engine.KindOffer, ep.onOffer)
+	e.Handle(engine.KindAccept, ep.onAccept)
+	e.Handle(engine.KindWithdraw, ep.onWithdraw)
+	e.Handle(engine.KindCredit, ep.onCredit)
+	e.Join((*layer)(ep))
+	return ep
+}
+
+// layer is the endpoint as the engine sees it.
+type layer Endpoint
+
+func (l *layer) PeerGone(peer *engine.Peer) {
+	ep, p := (*Endpoint)(l), &l.partners[peer.Rank]
+	p.abandon(peer.Err())
+	for _, m := range p.offers {
+		ep.forget(m)
+	}
+	var told []*Comm
+	for _, op := range ep.waiting() {
+		switch c := op.comm; {
+		case op.partner == p:
+			op.abandon(peer.Err())
+		case op.partner != nil || !c.group.Has(peer.Rank):
+		case !engine.Left(peer.Err()):
+			op.abandon(peer.Err())
+			told = append(told, c)
+		case c.deserted():
+			op.abandon(peer.Err())
+		}
+	}
+	for _, c := range told {
+		c.deathsTold = len(ep.Engine.Deaths())
+	}
+}
+
+func (l *layer) Closing() {
+	ep := (*Endpoint)(l)
+	for rank := range ep.partners {
+		ep.partners[rank].abandon(fault.ErrClosed)
+	}
+	for _, op := range ep.waiting() {
+		op.abandon(fault.ErrClosed)
+	}
+	ep.unexpected = unexpectedSet{}
+	ep.blocks.Close()
+}
+
+// waiting returns the receives and probes that have no message yet.
+func (ep *Endpoint) waiting() []*op { return append(ep.posted.all(), ep.probes...) }
+
+// abandon fails the transfers under way with a peer.
+func (p *partner) abandon(cause error) {
+	for _, lender := range p.RecallAll() {
+		lender.(*op).finish(cause)
+	}
+	for _, op := range p.sends {
+		op.abandon(cause)
+	}
+	for _, op := range p.receives {
+		op.abandon(cause)
+	}
+}

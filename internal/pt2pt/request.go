@@ -1,0 +1,247 @@
+package pt2pt
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+)
+
+// Request is the user's handle on a nonblocking operation. It is the one
+// allocation that such a call makes, so it is kept to 64 bytes. Once done is
+// set, nothing in it changes.
+type Request struct {
+	done        atomic.Bool
+	source, tag int32
+	count       int
+	bytes       int64
+	rare        *rarities
+
+	ep       *Endpoint
+	op       *op // if it is a send or a receive, and pending
+	finished engine.Signal
+}
+
+// rarities holds what most requests never need.
+type rarities struct {
+	err  error
+	done chan struct{}
+}
+
+// NewRequest returns a pending request. It takes no lock.
+func (ep *Endpoint) NewRequest() *Request { return &Request{ep: ep} }
+
+// Completed returns a request that is over already.
+func Completed(status Status, err error) *Request {
+	r := new(Request)
+	r.settle(status, err)
+	return r
+}
+
+// adopt makes r stand for an op. The lock is held.
+func (r *Request) adopt(o *op) {
+	if o.stage == done {
+		r.settle(o.collect())
+	} else {
+		r.op, o.request = o, r
+	}
+}
+
+// settle completes a request that nobody waits for yet.
+func (r *Request) settle(status Status, err error) {
+	r.source, r.tag, r.count, r.bytes = int32(status.Source), int32(status.Tag), status.Count, status.Bytes
+	if err != nil {
+		if r.rare == nil {
+			r.rare = new(rarities)
+		}
+		r.rare.err = err
+	}
+	r.done.Store(true)
+}
+
+// Finish completes a pending request. The lock is held.
+func (r *Request) Finish(status Status, err error) {
+	e := r.ep.Engine
+	r.op = nil
+	r.settle(status, err)
+	if r.rare != nil && r.rare.done != nil {
+		close(r.rare.done)
+		e.Await(-1)
+	}
+	e.Notify(&r.finished)
+	e.Notify(&r.ep.anyDone)
+}
+
+// result returns the outcome of a request that is done. Asking for it is a kind
+// of waiting, and so ends a burst of sends.
+func (r *Request) result() (status Status, err error) {
+	if r.ep != nil {
+		r.ep.Engine.EndBurst()
+	}
+	if r.rare != nil {
+		err = r.rare.err
+	}
+	return Status{int(r.source), int(r.tag), r.count, r.bytes}, err
+}
+
+// Wait waits until r is done or ctx ends.
+func (r *Request) Wait(ctx context.Context) (Status, error) {
+	if r == nil {
+		return nullStatus, nil
+	}
+	if !r.done.Load() {
+		e := r.ep.Engine
+		e.Lock()
+		err := r.await(ctx)
+		e.Unlock()
+		if err != nil {
+			return Status{}, err
+		}
+	}
+	return r.result()
+}
+
+// await is Wait with the lock held.
+func (r *Request) await(ctx context.Context) error {
+	for !r.done.Load() {
+		if err := r.ep.Engine.Wait(ctx, &r.finished); err != nil {
+			if r.op != nil {
+				return r.op.wrap(err)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// Test makes what progress it can, and reports whether r is done.
+func (r *Request) Test() (Status, bool, error) {
+	if r == nil {
+		return nullStatus, true, nil
+	}
+	if !r.done.Load() {
+		e := r.ep.Engine
+		e.Lock()
+		e.Poll()
+		e.Unlock()
+		if !r.done.Load() {
+			return Status{}, false, nil
+		}
+	}
+	status, err := r.result()
+	return status, true, err
+}
+
+var closedChannel = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Done returns a channel that is closed when r is done.
+func (r *Request) Done() <-chan struct{} {
+	if r == nil || r.done.Load() {
+		return closedChannel
+	}
+	e := r.ep.Engine
+	e.Lock()
+	defer e.Unlock()
+	if e.Poll(); r.done.Load() {
+		return closedChannel
+	}
+	if r.rare == nil {
+		r.rare = &rarities{done: make(chan struct{})}
+		e.Await(+1)
+	}
+	return r.rare.done
+}
+
+// Cancel withdraws a receive that has no message yet, and reports whether it did.
+func (r *Request) Cancel() bool {
+	if r == nil || r.done.Load() {
+		return false
+	}
+	e := r.ep.Engine
+	e.Lock()
+	defer e.Unlock()
+	if e.Poll(); r.op == nil || r.op.stage != posted {
+		return false
+	}
+	r.op.abandon(fault.ErrCanceled)
+	return true
+}
+
+// WaitAll waits for every request that is not nil, and joins their errors. It
+// is generic so that callers need not copy a slice of their own pointer type.
+func WaitAll[R any](ctx context.Context, reqs []R, open func(R) *Request) error {
+	var errs []error
+	for _, req := range reqs {
+		r := open(req)
+		if _, err := r.Wait(ctx); err != nil {
+			if errs = append(errs, err); !r.done.Load() {
+				break
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// WaitAny waits for any request that is not nil, and returns its index.
+func WaitAny[R any](ctx context.Context, reqs []R, open func(R) *Request) (int, Status, error) {
+	for {
+		var ep *Endpoint
+		manyJobs := false
+		for i, req := range reqs {
+			switch r := open(req); {
+			case r == nil:
+			case r.done.Load():
+				status, err := r.result()
+				return i, status, err
+			default:
+				manyJobs = manyJobs || ep != nil && ep != r.ep
+				ep = r.ep
+			}
+		}
+		var err error
+		switch {
+		case ep == nil:
+			return Undefined, nullStatus, nil
+		case manyJobs:
+			err = selectAny(ctx, reqs, open)
+		default:
+			err = awaitAny(ctx, ep, reqs, open)
+		}
+		if err != nil {
+			return Undefined, Status{}, err
+		}
+	}
+}
+
+// awaitAny returns when one of the requests, all of one endpoint, may be done.
+func awaitAny[R any](ctx context.Context, ep *Endpoint, reqs []R, open func(R) *Request) error {
+	ep.Engine.Lock()
+	defer ep.Engine.Unlock()
+	for _, req := range reqs {
+		if r := open(req); r != nil && r.done.Load() {
+			return nil
+		}
+	}
+	return ep.Engine.Wait(ctx, &ep.anyDone)
+}
+
+// selectAny is awaitAny for requests of several jobs, which no one engine serves.
+func selectAny[R any](ctx context.Context, reqs []R, open func(R) *Request) error {
+	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
+	for _, req := range reqs {
+		if r := open(req); r != nil {
+			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(r.Done())})
+		}
+	}
+	if chosen, _, _ := reflect.Select(cases); chosen == 0 {
+		return ctx.Err()
+	}
+	return nil
+}

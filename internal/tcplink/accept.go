@@ -1,0 +1,88 @@
+package tcplink
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+
+	"github.com/weft/weft/tcp"
+)
+
+func (m *Mesh) accept() {
+	warned := false
+	for {
+		c, err := m.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil:
+			m.running.Go(func() { m.greet(c) })
+		case !warned:
+			warned = true
+			m.cfg.Logger.Warn("cannot accept a peer's connection", "error", err)
+		}
+	}
+}
+
+// greet reads a caller's claim, and hands its connection to the link it names.
+func (m *Mesh) greet(c *tcp.Conn) {
+	stop := context.AfterFunc(m.ctx, func() { c.Close() })
+	s, err := receive(c)
+	l := m.links[int(min(s.n, math.MaxInt32))]
+	switch {
+	case !stop() || err != nil || l == nil:
+		c.Close()
+	case s.verb == claimControl:
+		l.judge(c)
+	case s.verb == claimData:
+		l.attach(c)
+	default:
+		c.Close()
+	}
+}
+
+// judge answers a peer's claim. When both ends claim at once the lower rank
+// wins; an end that is still looking for the other gives way, so a link also
+// forms where only one direction gets through.
+func (l *link) judge(c *tcp.Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	answer := agree
+	switch {
+	case l.phase == established, l.phase == claiming && l.rank > l.mesh.cfg.Rank:
+		answer = yield
+	case l.mesh.leaving.Load() && l.phase != claiming:
+		answer = goodbye
+	case l.mesh.ctx.Err() != nil:
+		c.Close()
+		return
+	case l.phase == closed || l.verdict != nil:
+		answer = expel
+	}
+	if err := send(c, answer, 0); err != nil || answer != agree {
+		c.Close()
+		return
+	}
+	if l.phase == idle {
+		l.begin()
+	} else {
+		l.stopDial()
+	}
+	l.establish(c)
+}
+
+// attach offers a data connection to the engine.
+func (l *link) attach(c *tcp.Conn) {
+	l.mu.Lock()
+	wanted := l.phase == established && !l.hasData
+	if wanted {
+		l.hasData, l.arrived = true, c.NetConn()
+	}
+	l.mu.Unlock()
+	if !wanted {
+		c.Close()
+		return
+	}
+	l.mesh.alert(l)
+}

@@ -1,0 +1,90 @@
+package tcplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/tcp"
+)
+
+// stagger is the head start that each of a peer's addresses has over the next.
+const stagger = 100 * time.Millisecond
+
+type attempt struct {
+	conn *tcp.Conn
+	err  error
+}
+
+// find dials a rank's addresses, best first, and returns the first connection
+// whose handshake shows that it leads to that rank.
+func (m *Mesh) find(ctx context.Context, rank int, addresses []string) (*tcp.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan attempt)
+	var winner *tcp.Conn
+	var failures dialErrors
+	for pending := 0; pending > 0 || len(addresses) > 0; {
+		var next <-chan time.Time
+		if len(addresses) > 0 {
+			address := addresses[0]
+			addresses, next = addresses[1:], time.After(stagger)
+			pending++
+			go func() {
+				c, err := tcp.Dial(ctx, address, m.access(rank))
+				results <- attempt{c, err}
+			}()
+		}
+		select {
+		case <-next:
+		case r := <-results:
+			pending--
+			switch {
+			case r.err != nil:
+				failures = append(failures, r.err)
+			case winner != nil:
+				r.conn.Close()
+			default:
+				winner, addresses = r.conn, nil
+				cancel()
+			}
+		}
+	}
+	if winner != nil {
+		return winner, nil
+	}
+	if failures.meanAbsence() {
+		return nil, fmt.Errorf("%w (%w)", transport.ErrAbsent, failures)
+	}
+	return nil, failures
+}
+
+// dialErrors holds the failure at each address.
+type dialErrors []error
+
+func (e dialErrors) Error() string {
+	texts := make([]string, len(e))
+	for i, err := range e {
+		texts[i] = err.Error()
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (e dialErrors) Unwrap() []error { return e }
+
+// meanAbsence reports whether some address positively lacks the peer, and none
+// leaves hope of it.
+func (e dialErrors) meanAbsence() (absent bool) {
+	for _, err := range e {
+		switch {
+		case refused(err), errors.Is(err, tcp.ErrSecret), errors.Is(err, tcp.ErrProtocol):
+			absent = true
+		case !unroutable(err):
+			return false
+		}
+	}
+	return absent
+}

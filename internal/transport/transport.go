@@ -1,0 +1,139 @@
+// Package transport is the contract between the engine and the links that
+// carry its frames: ordered, reliable delivery that never blocks.
+//
+// The engine's lock is held around every call in either direction, except for
+// Host.Wake and Mesh.Close.
+package transport
+
+import (
+	"errors"
+
+	"github.com/weft/weft/internal/clock"
+)
+
+// Manner says how a frame should travel.
+type Manner uint8
+
+const (
+	// Urgent marks a frame that the peer must act on even if its program is
+	// busy elsewhere. Until the peer has read it, the link owes a knock.
+	Urgent Manner = 1 << iota
+	// Mergeable lets a frame wait for others if it is part of a burst.
+	Mergeable
+	// Deferred lets a frame wait until the next Flush.
+	Deferred
+)
+
+// State says what a link still has to do.
+type State uint8
+
+const (
+	// Refused, from Send alone, means that the frame was not taken.
+	Refused State = 1 << iota
+	// Buffered means that Flush has bytes to write.
+	Buffered
+	// Blocked means that the link waits for room.
+	Blocked
+	// Holding means that the link still reads from the body of a Data frame.
+	Holding
+	// Owing means that the peer may need a knock.
+	Owing
+	// Expecting means that the peer has announced bytes that have yet to arrive.
+	Expecting
+)
+
+// Interest is the set of events for which a rank that is not polling wants to
+// be woken. With none, only a knock or a peer's end wakes it.
+type Interest uint32
+
+// The events. A mesh may wake its host for more than was asked.
+const (
+	OnUrgent Interest = 1 << iota // an Urgent frame arrives
+	OnFrame                       // any frame arrives
+	OnRoom                        // a Blocked link may go on
+)
+
+// Limits are the longest bodies that a link takes.
+type Limits struct {
+	Frame int // in any frame
+	Data  int // in a Data frame
+	Eager int // in a message that is faster sent at once than by rendezvous
+}
+
+// A Link is the stream of frames to and from one peer.
+type Link interface {
+	// Send takes a whole frame or refuses it. It is finished with the body on
+	// return, unless the frame is Data and the state is Holding.
+	Send(h *Header, body []byte, how Manner) State
+	// Flush writes what it can of the bytes that Send has taken.
+	Flush() State
+	// State returns the state without doing anything.
+	State() State
+	// LetGo copies what the link is Holding, so that its owner can reuse it.
+	LetGo()
+	// Knock wakes the peer if the link is Owing, and either the peer has been
+	// slow or force is set. It reports whether it did.
+	Knock(now clock.Time, force bool) bool
+	// Limits never change.
+	Limits() Limits
+
+	// Open begins to connect, if need be. The host hears Up or Down.
+	Open()
+	// Engaged reports whether the peer knows of this link, and so will use it to
+	// announce its own leaving.
+	Engaged() bool
+	// Goodbye tells the peer that this rank leaves. If it returns true, the peer
+	// holds all that was sent only once the host hears Down.
+	Goodbye() (wait bool)
+	// End makes the link deliver what has arrived and then go Down with the cause.
+	End(cause error)
+}
+
+// A Mesh is all of one rank's links of one kind.
+type Mesh interface {
+	// Name is "shm" or "tcp".
+	Name() string
+	// Link returns the link to a rank, or nil if this mesh does not reach it.
+	Link(rank int) Link
+	// Start begins to report to the host.
+	Start(host Host)
+	// Poll delivers a bounded amount of what has arrived, and reports whether
+	// there was anything.
+	Poll() bool
+	// Watch sets the events that wake the host. One waking may clear them all.
+	// What arrived before the call is found by the next Poll.
+	Watch(Interest)
+	// Close releases everything. Peers that were not told Goodbye see a death.
+	Close()
+}
+
+// Host is the engine, as a mesh sees it.
+type Host interface {
+	// Deliver hands over a frame, valid during the call. An error means that the
+	// frame is malformed, and the link must go Down with it.
+	Deliver(rank int, h *Header, body []byte) error
+	// Land returns where the next bytes of a Data frame belong, at most n of
+	// them, or nil. A link that reads into it must then Deliver those bytes.
+	Land(rank int, h *Header, n int) []byte
+	// Up reports that a link can carry frames.
+	Up(rank int)
+	// Attend reports that a link's State has changed by the peer's doing.
+	Attend(rank int)
+	// Down reports that a link has ended, after its last frame.
+	Down(rank int, cause error)
+	// Wake asks for a Poll. It may be called from any goroutine.
+	Wake()
+}
+
+// Causes with which a link goes Down, besides fault.ErrLeft.
+var (
+	// ErrLost means that this rank saw the peer die.
+	ErrLost = errors.New("its process or connection ended without a goodbye")
+	// ErrSilent means that the peer was not heard from for too long.
+	ErrSilent = errors.New("it was silent for longer than WEFT_PEER_TIMEOUT")
+	// ErrAbsent means that nothing of the peer's answers at its addresses, which
+	// does not tell whether it died or left.
+	ErrAbsent = errors.New("it does not listen at any of its addresses")
+	// ErrExpelled means that the peer has given this rank up for dead.
+	ErrExpelled = errors.New("it took this rank for dead and cut the link")
+)

@@ -1,0 +1,49 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/weft/weft/internal/settings"
+)
+
+// Job is one rank's membership of a job.
+type Job struct {
+	world *Comm
+}
+
+// Init joins the job that the options or the environment describe, and returns
+// when every rank has. With neither, it is a job of one rank; with only some of
+// the settings, it is an error. The context bounds only the joining.
+func Init(ctx context.Context, opts ...Option) (*Job, error) {
+	given := settings.Defaults(os.LookupEnv)
+	for _, opt := range opts {
+		if opt != nil {
+			opt(given)
+		}
+	}
+	s, err := given.Resolve()
+	if err != nil {
+		return nil, fmt.Errorf("weft: Init: %w", err)
+	}
+	ep, err := join(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("weft: rank %d: Init: %w", s.Rank, err)
+	}
+	return &Job{world: (*Comm)(ep.World())}, nil
+}
+
+// World returns the communicator of all the job's ranks.
+func (j *Job) World() *Comm { return j.world }
+
+// Close leaves the job. Pending calls and requests fail with [ErrClosed]. Close
+// returns once every live peer holds every completed send, so the process may
+// exit straight away; it does not wait for peers to receive them or to close.
+//
+// If the context ends first, what is undelivered is dropped, and peers see this
+// rank die. Close may be called again, and while other calls are under way.
+func (j *Job) Close(ctx context.Context) error {
+	world := j.world.inner()
+	return world.Wrap("Close", world.Endpoint().Engine.Close(ctx))
+}

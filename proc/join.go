@@ -1,0 +1,207 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/pt2pt"
+	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/shmlink"
+	"github.com/weft/weft/internal/tcplink"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/shm"
+)
+
+// A card is what a rank tells all others about itself in the first round.
+type card struct {
+	Terms     pt2pt.Terms
+	WordBits  int
+	Transport string
+	Host      string
+
+	Proof      string    // a segment that only ranks which share this one's memory can read
+	ProofToken shm.Token `json:",omitzero"`
+	NoProof    string    `json:",omitempty"` // why there is none
+
+	Addresses   []string
+	PeerTimeout time.Duration
+
+	// These only decide how politely a rank spins.
+	Machine string
+	Process string
+	CPUs    cpu.Set
+}
+
+// A joiner holds what a rank has made on its way into a job.
+type joiner struct {
+	*settings.Settings
+	session *bootstrap.Session
+	cards   []card
+	hosts   []int // for each rank, the lowest that shares its memory
+	blocks  *pt2pt.Blocks
+	proof   *shm.Segment
+	shm     *shmlink.Mesh
+	tcp     *tcplink.Mesh
+	engine  *engine.Engine
+}
+
+// join takes a rank into its job, or leaves nothing behind.
+func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
+	if s.JoinTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, s.JoinTimeout,
+			fmt.Errorf("the job did not form within %s (%v): %w", settings.EnvJoinTimeout, s.JoinTimeout, context.DeadlineExceeded))
+		defer cancel()
+	}
+	j := &joiner{Settings: s}
+	ep, err := j.run(ctx)
+	if j.session != nil {
+		if err != nil {
+			j.session.Abandon(err)
+		}
+		j.session.Close()
+	}
+	if j.proof != nil {
+		j.proof.Close()
+	}
+	if err != nil {
+		j.undo()
+		return nil, err
+	}
+	return ep, nil
+}
+
+func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
+	if j.Size > 1 {
+		j.session, err = bootstrap.Join(ctx, bootstrap.Config{Root: j.Root, Rank: j.Rank, Size: j.Size, Secret: j.Secret, Served: j.Served})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if j.blocks, err = pt2pt.NewBlocks(j.Blocks, j.BlockBytes); err != nil {
+		return nil, err
+	}
+	j.cards = []card{{
+		Terms: pt2pt.TermsFor(j.Settings, j.blocks), WordBits: bits.UintSize, Transport: j.Transport, Host: j.Host,
+		PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(),
+	}}
+	if j.Size > 1 {
+		if err := j.link(ctx, j.cards[0]); err != nil {
+			return nil, err
+		}
+	}
+	if j.engine, err = engine.New(j.engineConfig()); err != nil {
+		return nil, err
+	}
+	terms := make([]pt2pt.Terms, j.Size)
+	for rank, c := range j.cards {
+		terms[rank] = c.Terms
+	}
+	ep := pt2pt.New(j.engine, j.blocks, terms)
+	ep.MixedWords = j.mixedWords()
+	if err := j.engine.Start(ctx); err != nil {
+		return nil, fmt.Errorf("linking to the next rank: %w", err)
+	}
+	if j.Size > 1 {
+		// Once this round is over, every rank has a witness to its end.
+		_, err = bootstrap.Exchange(ctx, j.session, true, true)
+	}
+	return ep, err
+}
+
+// link exchanges cards, and makes the links to every other rank.
+func (j *joiner) link(ctx context.Context, own card) (err error) {
+	j.makeProof(&own)
+	if j.Transport != settings.Shm {
+		if own.Addresses, err = j.listen(); err != nil {
+			return err
+		}
+	}
+	if j.cards, err = bootstrap.Exchange(ctx, j.session, own, false); err != nil {
+		return err
+	}
+	apart, err := j.shareMemory(ctx)
+	if err != nil {
+		return err
+	}
+	for rank, c := range j.cards {
+		reason := apart[rank]
+		if reason == nil {
+			continue
+		}
+		if j.Transport == settings.Shm || c.Transport == settings.Shm {
+			return fmt.Errorf("%s is shm, but ranks %d and %d cannot share memory: %w", settings.EnvTransport, j.Rank, rank, reason)
+		}
+		j.Logger.Info("using TCP", "peer", rank, "reason", reason)
+		j.tcp.Add(rank, tcplink.Peer{Addresses: c.Addresses, Timeout: c.PeerTimeout})
+	}
+	if j.tcp != nil && len(apart) == 0 {
+		j.tcp.Close()
+		j.tcp = nil
+	}
+	return nil
+}
+
+// listen opens the rank's TCP listener on the address by which it reached the
+// meeting point. A job on one host thus listens on loopback only.
+func (j *joiner) listen() (addresses []string, err error) {
+	cfg := tcplink.Config{Rank: j.Rank, Secret: j.Secret, Job: j.session.Job, Timeout: j.PeerTimeout, FragmentBytes: j.FragmentBytes, Logger: j.Logger}
+	if j.tcp, err = tcplink.Listen(net.JoinHostPort(j.session.LocalAddr().IP.String(), "0"), cfg); err != nil {
+		return nil, err
+	}
+	return []string{j.tcp.Addr()}, nil
+}
+
+func (j *joiner) mixedWords() bool {
+	return slices.ContainsFunc(j.cards, func(c card) bool { return c.WordBits != bits.UintSize })
+}
+
+func (j *joiner) engineConfig() engine.Config {
+	cfg := engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes()}
+	own := j.cards[j.Rank]
+	var cpus cpu.Set
+	ranks := 0
+	for rank, c := range j.cards {
+		if c.Machine == own.Machine {
+			ranks++
+			cpus.Add(c.CPUs)
+			cfg.Cohabiting = cfg.Cohabiting || rank != j.Rank && c.Process == own.Process
+		}
+	}
+	cfg.Crowded = ranks > cpus.Count()
+	cfg.Cohabiting = cfg.Cohabiting || j.tcp != nil && j.tcp.Relayed() || cfg.Crowded && !cpu.CanYield
+	return cfg
+}
+
+func (j *joiner) meshes() (meshes []transport.Mesh) {
+	if j.shm != nil {
+		meshes = append(meshes, j.shm)
+	}
+	if j.tcp != nil {
+		meshes = append(meshes, j.tcp)
+	}
+	return meshes
+}
+
+// undo releases what a failed join has made.
+func (j *joiner) undo() {
+	if j.engine != nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = j.engine.Close(ctx) // returns only that ending
+		return
+	}
+	for _, m := range j.meshes() {
+		m.Close()
+	}
+	if j.blocks != nil {
+		j.blocks.Close()
+	}
+}

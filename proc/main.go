@@ -1,0 +1,47 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// Main joins the job, runs fn and leaves. If any of that fails, it prints the
+// rank and the error and exits with status 1, and other ranks see this one die.
+//
+// SIGINT or SIGTERM ends the context, and a second one kills the process. A
+// peer's death does not end it: the calls that need that peer fail instead.
+//
+// If GOMAXPROCS would be 1, and is not set in the environment, Main makes it 2,
+// so that peers get prompt answers while fn computes.
+func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
+	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // the next signal has its usual effect
+
+	job, err := Init(ctx, opts...)
+	if err != nil {
+		exit(err.Error())
+	}
+	if err = fn(ctx, job.World()); err == nil {
+		err = job.Close(context.Background())
+	}
+	if err != nil {
+		// The exit itself is the death that peers see. Anything earlier could let
+		// one of them fail first, and be taken for the cause.
+		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
+		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
+	}
+}
+
+func exit(message string) {
+	fmt.Fprintln(os.Stderr, message)
+	os.Exit(1)
+}

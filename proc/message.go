@@ -1,0 +1,84 @@
+package proc
+
+import (
+	"context"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/pt2pt"
+)
+
+// Status describes a message that was received or probed.
+type Status struct {
+	Source, Tag int
+	Count       int   // elements received; 0 from a probe
+	Bytes       int64 // size of the message as sent
+}
+
+// Send sends buf to rank dst, and returns when buf may be reused. That may be at
+// once, or only when a receive has matched the message.
+//
+// If Send returns the context's error, the message is never received whole: a
+// receive that had matched it gets [ErrCanceled].
+func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
+	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf), pt2pt.Standard)
+}
+
+// Ssend is [Send] that returns only when a receive has matched the message.
+func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
+	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf), pt2pt.Synchronous)
+}
+
+// Recv waits for a message from rank src with the given tag, and stores it in
+// buf. Either may be a wildcard.
+//
+// A shorter message leaves the rest of buf alone. A longer one fills buf and gives
+// [ErrTruncated]. One sent as another element type gives [ErrType], unless either
+// end uses bytes. In each case the message is consumed.
+//
+// If the context ends before a message matches, nothing is consumed. After that,
+// Recv carries on for as long as data keeps coming, so that polling with short
+// deadlines loses nothing.
+//
+// When a member of c dies, the receives from [AnySource] that are waiting fail
+// with its *[PeerError]; if there are none, the next that would wait does. Later
+// ones work, for as long as any other member remains.
+func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
+	status, err := c.inner().Recv(ctx, src, tag, elem.BufferOf(buf))
+	return Status(status), err
+}
+
+// RecvAlloc is [Recv] into a new slice of just the message's length. A message of
+// more than 8 GiB (1 GiB in a 32-bit program) gives [ErrCount], and is left for Recv.
+func RecvAlloc[T any](ctx context.Context, c *Comm, src, tag int) ([]T, Status, error) {
+	var buf []T
+	status, err := c.inner().RecvAlloc(ctx, src, tag, elem.Of[T](), func(count int) []byte {
+		buf = make([]T, count)
+		return elem.AsBytes(buf)
+	})
+	if err != nil {
+		buf = nil
+	}
+	return buf, Status(status), err
+}
+
+// Sendrecv does a [Send] and a [Recv] at once, and returns when both are over.
+// Ranks that all call it never deadlock, and the two slices may overlap.
+func Sendrecv[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, src, recvTag int, recv []T) (Status, error) {
+	status, err := c.inner().Sendrecv(ctx, dst, sendTag, elem.BufferOf(send), src, recvTag, elem.BufferOf(recv))
+	return Status(status), err
+}
+
+// Isend starts a [Send], and never waits. Any error comes through the request.
+func Isend[T any](c *Comm, dst, tag int, buf []T) *Request {
+	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf), pt2pt.Standard))
+}
+
+// Issend starts an [Ssend], and never waits.
+func Issend[T any](c *Comm, dst, tag int, buf []T) *Request {
+	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf), pt2pt.Synchronous))
+}
+
+// Irecv starts a [Recv], and never waits.
+func Irecv[T any](c *Comm, src, tag int, buf []T) *Request {
+	return (*Request)(c.inner().Irecv(src, tag, elem.BufferOf(buf)))
+}

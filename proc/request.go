@@ -1,0 +1,49 @@
+package proc
+
+import (
+	"context"
+
+	"github.com/weft/weft/internal/pt2pt"
+)
+
+// Request stands for a nonblocking operation, which owns its buffer until the
+// request completes. It completes with no further call. A nil request counts as
+// complete. Only the request of a receive has a meaningful [Status].
+type Request pt2pt.Request
+
+func (r *Request) inner() *pt2pt.Request { return (*pt2pt.Request)(r) }
+
+// Wait waits for r to complete and returns its result, as often as it is asked.
+// If the context ends first, r stays pending.
+func (r *Request) Wait(ctx context.Context) (Status, error) {
+	status, err := r.inner().Wait(ctx)
+	return Status(status), err
+}
+
+// Test reports whether r has completed, and if so returns its result.
+func (r *Request) Test() (Status, bool, error) {
+	status, done, err := r.inner().Test()
+	return Status(status), done, err
+}
+
+// Done returns a channel that is closed when r completes, for use in a select.
+// Waking a goroutine that way takes some tens of microseconds more than Wait.
+func (r *Request) Done() <-chan struct{} { return r.inner().Done() }
+
+// Cancel withdraws a receive that no message has matched, and reports whether it
+// did. Wait then gives [ErrCanceled]. On any other request it does nothing.
+func (r *Request) Cancel() bool { return r.inner().Cancel() }
+
+// WaitAll waits for all the requests, even after one has failed, and joins their
+// errors. If the context ends first, the unfinished ones stay pending.
+func WaitAll(ctx context.Context, reqs ...*Request) error {
+	return pt2pt.WaitAll(ctx, reqs, (*Request).inner)
+}
+
+// WaitAny waits for one of the requests that are not nil, and returns its index
+// and result. It returns the same one again unless the caller sets it to nil. The
+// index is [Undefined] if all are nil, or if the context ends.
+func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
+	i, status, err := pt2pt.WaitAny(ctx, reqs, (*Request).inner)
+	return i, Status(status), err
+}
