@@ -12,6 +12,7 @@ import (
 	"github.com/weft/weft/internal/cpu"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/pt2pt"
+	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/settings"
 	"github.com/weft/weft/internal/shmlink"
 	"github.com/weft/weft/internal/tcplink"
@@ -106,6 +107,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms)
 	ep.MixedWords = j.mixedWords()
+	rma.New(j.engine)
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
 	}

@@ -12,6 +12,7 @@ package engine
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -117,6 +118,12 @@ func (e *Engine) Handle(kind transport.Kind, h Handler) { e.handlers[kind] = h }
 
 // Join adds a layer. It comes before Start.
 func (e *Engine) Join(l Layer) { e.layers = append(e.layers, l) }
+
+// LayerOf returns the engine's layer of type L, which must exist. It needs no lock.
+func LayerOf[L Layer](e *Engine) L {
+	i := slices.IndexFunc(e.layers, func(l Layer) bool { _, ok := l.(L); return ok })
+	return e.layers[i].(L)
+}
 
 // Rank returns this rank's number in the world. It needs no lock.
 func (e *Engine) Rank() int { return e.cfg.Rank }

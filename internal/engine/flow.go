@@ -36,6 +36,7 @@ type Outflow struct {
 	Data   elem.Buffer
 	Size   int // how much of Data to send
 	Owner  FlowOwner
+	Last   transport.Manner // of the last frame
 
 	sent  int
 	whole bool // the link has taken the last frame
@@ -50,7 +51,11 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 	}
 	for result := Stalled; ; result = Advanced {
 		body := f.next(p.Limits.Data)
-		if p.holder != nil || !p.TrySend(h, body, 0) {
+		var how transport.Manner
+		if f.sent+len(body) == f.Size {
+			how = f.Last
+		}
+		if p.holder != nil || !p.TrySend(h, body, how) {
 			return result
 		}
 		f.sent += len(body)

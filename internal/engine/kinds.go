@@ -13,6 +13,14 @@ const (
 	KindAccept
 	KindWithdraw
 	KindCredit
+	KindVerdict
+
+	// Remote memory access.
+	KindWrites
+	KindPut
+	KindGet
+	KindReply
+	KindControl
 
 	kinds
 )

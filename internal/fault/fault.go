@@ -34,3 +34,10 @@ func (e *PeerError) Error() string {
 }
 
 func (e *PeerError) Unwrap() error { return e.Err }
+
+// The errors of one-sided access. Packages osc and rdma document each.
+var (
+	ErrRange  = errors.New("out of range")
+	ErrKey    = errors.New("invalid key")
+	ErrAccess = errors.New("access not granted")
+)

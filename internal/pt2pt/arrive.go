@@ -17,6 +17,8 @@ type label struct {
 	size     int64
 	stamp    uint32
 	id       uint32 // of an offer
+	code     uint16 // with flags, the rest of a collective's digest
+	flags    uint8
 	offered  bool
 }
 
@@ -41,6 +43,8 @@ func (ep *Endpoint) readLabel(from *engine.Peer, h *engine.Header) label {
 		envelope: envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag},
 		from:     &ep.partners[from.Rank],
 		stamp:    uint32(h.Place),
+		code:     h.Code,
+		flags:    h.Flags,
 	}
 }
 
@@ -74,6 +78,9 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 			return true
 		}
 	}
+	if ep.verdictOn(l.envelope.context, int(l.envelope.tag)) != nil {
+		return true // of a collective that has failed
+	}
 	m := ep.unexpected.new()
 	m.label = *l
 	ep.blocks.store(m, body, &ep.unexpected.arrivals)
@@ -98,6 +105,16 @@ func (ep *Endpoint) forget(m *message) {
 	} else {
 		ep.blocks.release(m)
 		ep.refund(m.from, len(m.body))
+	}
+}
+
+// discard forgets the waiting messages that nothing will receive.
+func (ep *Endpoint) discard(unwanted func(*message) bool) {
+	for n := ep.unexpected.arrivals.first; n != nil; {
+		m := n.item
+		if n = n.next; unwanted(m) {
+			ep.forget(m)
+		}
 	}
 }
 

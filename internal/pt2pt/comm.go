@@ -30,11 +30,20 @@ type Comm struct {
 
 	deathsTold int // how many of the engine's deaths wildcard receives have been told of
 	firstLive  int // no other member before this one remains
+	freed      bool
+
+	nextCall  int
+	calls     []*Call // the collectives under way, oldest first
+	blocked   bool    // one of them is a blocking one
+	spareCall *Call
 }
 
 // World returns the communicator of all ranks. It is called once.
 func (ep *Endpoint) World() *Comm {
-	return &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank()}
+	ep.Engine.Lock()
+	defer ep.Engine.Unlock()
+	ep.comms[0] = &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank()}
+	return ep.comms[0]
 }
 
 // Endpoint returns the state that c shares with the rank's other communicators.
@@ -107,7 +116,14 @@ func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
 }
 
 // usable returns fault.ErrClosed if nothing new may start on c. The lock is held.
-func (c *Comm) usable() error { return c.ep.Engine.Err() }
+func (c *Comm) usable() error {
+	if c.freed {
+		return errFreed
+	}
+	return c.ep.Engine.Err()
+}
+
+var errFreed = fmt.Errorf("%w: the communicator has been freed", fault.ErrClosed)
 
 // sourceErr returns the reason, if any, why a receive that found no message
 // must not wait for one. The lock is held.

@@ -44,6 +44,10 @@ type Endpoint struct {
 	blocks     *Blocks
 	spare      *op
 	anyDone    engine.Signal // a Request has completed
+
+	comms     map[uint64]*Comm     // by context
+	verdicts  map[uint64]*verdicts // by collective context
+	proposals uint64
 }
 
 // partner is the point-to-point state for one peer.
@@ -68,6 +72,7 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // over the blocks. Terms has an entry for each rank.
 func New(e *engine.Engine, blocks *Blocks, terms []Terms) *Endpoint {
 	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], partners: make([]partner, e.Size())}
+	ep.comms, ep.verdicts = map[uint64]*Comm{}, map[uint64]*verdicts{}
 	for rank := range ep.partners {
 		peer := e.Peer(rank)
 		ep.partners[rank] = partner{
@@ -81,6 +86,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms) *Endpoint {
 	e.Handle(engine.KindAccept, ep.onAccept)
 	e.Handle(engine.KindWithdraw, ep.onWithdraw)
 	e.Handle(engine.KindCredit, ep.onCredit)
+	e.Handle(engine.KindVerdict, ep.onVerdict)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -110,6 +116,9 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	for _, c := range told {
 		c.deathsTold = len(ep.Engine.Deaths())
 	}
+	if !engine.Left(peer.Err()) {
+		ep.retell(peer.Rank)
+	}
 }
 
 func (l *layer) Closing() {
@@ -119,6 +128,11 @@ func (l *layer) Closing() {
 	}
 	for _, op := range ep.waiting() {
 		op.abandon(fault.ErrClosed)
+	}
+	for _, c := range ep.comms {
+		for _, k := range c.calls {
+			k.finished(fault.ErrClosed)
+		}
 	}
 	ep.unexpected = unexpectedSet{}
 	ep.blocks.Close()

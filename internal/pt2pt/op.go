@@ -59,6 +59,7 @@ type op struct {
 type args struct {
 	verb    string // such as "Send to"
 	comm    *Comm
+	call    *Call // if the op is part of a collective
 	rank    int
 	tag     int
 	buf     elem.Buffer
@@ -110,6 +111,9 @@ func (o *op) finish(err error) {
 		o.request = nil
 		r.Finish(o.collect())
 		return
+	}
+	if o.call != nil {
+		o.call.finished(err)
 	}
 	o.comm.ep.Engine.Notify(&o.finished)
 }

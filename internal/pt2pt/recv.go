@@ -100,8 +100,9 @@ func (ep *Endpoint) receive(o *op) {
 	}
 	if m != nil {
 		if o.admit(&m.label) {
-			o.take(&m.label, m.body)
+			// The record and its body stay intact until the next message arrives.
 			ep.forget(m)
+			o.take(&m.label, m.body)
 		}
 	} else if o.mayWait() {
 		o.stage = posted
@@ -168,6 +169,9 @@ func (o *op) take(m *label, body []byte) {
 // fit returns how many bytes of a message go into o's buffer, and what is wrong
 // if that is not all of them.
 func (o *op) fit(m *label) (int, error) {
+	if o.call != nil {
+		return o.call.fit(o, m)
+	}
 	t, sent := o.buf.Type, elem.Signature(m.stamp)
 	if sent != t.Signature && m.size > 0 && sent != elem.Bytes && t.Signature != elem.Bytes {
 		return 0, fmt.Errorf("%w: the message was sent as %v, not %s", fault.ErrType, sent, t.Name)

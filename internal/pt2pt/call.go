@@ -1,0 +1,285 @@
+package pt2pt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/transport"
+)
+
+// collectiveBit marks the context in which a communicator's collectives talk.
+// Their tag is the call's number, so calls never mix.
+const collectiveBit = 1
+
+// Shape is what all ranks must agree on in one collective call. Every message
+// of the call carries a digest of it, and its receiver compares.
+type Shape struct {
+	Kind  uint8 // which collective, below 32
+	Op    uint8 // which operator, below 16
+	Root  int
+	Bytes int
+	Type  *elem.Type
+}
+
+// A digest is a Shape as it travels, in the header's Flags, Code and stamp.
+type digest struct {
+	root  uint8
+	code  uint16 // kind (5 bits), operator (4), element type (7; zero agrees with any)
+	bytes uint32
+}
+
+const (
+	kindMask = 1<<5 - 1
+	opMask   = 1<<9 - 1 - kindMask
+	typeMask = 1<<16 - 1 - kindMask - opMask
+)
+
+func (s *Shape) digest() digest {
+	d := digest{uint8(s.Root), uint16(s.Kind) | uint16(s.Op)<<5, uint32(s.Bytes) ^ uint32(uint64(s.Bytes)>>32)}
+	if s.Type.Signature != elem.Bytes {
+		d.code |= uint16(1+s.Type.Signature%127) << 9
+	}
+	return d
+}
+
+func (d digest) compare(other digest, rank int) error {
+	switch differ := d.code ^ other.code; {
+	case differ&kindMask != 0:
+		return fmt.Errorf("%w: rank %d is in another collective at this point", fault.ErrOp, rank)
+	case d.root != other.root:
+		return fmt.Errorf("%w: rank %d names another root", fault.ErrRank, rank)
+	case differ&opMask != 0:
+		return fmt.Errorf("%w: rank %d uses another operator", fault.ErrOp, rank)
+	case differ&typeMask != 0 && d.code&typeMask != 0 && other.code&typeMask != 0:
+		return fmt.Errorf("%w: rank %d uses another element type", fault.ErrType, rank)
+	case d.bytes != other.bytes:
+		return fmt.Errorf("%w: the length at rank %d differs from the one here", fault.ErrCount, rank)
+	}
+	return nil
+}
+
+// A Call is one rank's part in one collective. From Begin or Resume to End, its
+// goroutine holds the engine's lock, except while it waits or is Outside.
+//
+// After a failure every transfer does nothing, so an algorithm needs no error
+// handling of its own.
+type Call struct {
+	comm    *Comm
+	ctx     context.Context
+	name    string
+	number  int
+	digest  digest
+	pending []*op
+	stirred engine.Signal // a pending op is done
+	err     error
+	behind  bool // it runs behind the program's back
+}
+
+var errOverlap = errors.New("another goroutine is inside a blocking collective on this communicator; " +
+	"order the calls, or give each goroutine its own with Dup")
+
+// Begin gives a blocking collective its place in c's call order.
+func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, error) {
+	if c == nil {
+		return nil, ErrNil
+	}
+	c.ep.Engine.Lock()
+	k, err := c.newCall(ctx, name, shape, false)
+	if err != nil {
+		c.ep.Engine.Unlock()
+	}
+	return k, err
+}
+
+// Reserve gives a nonblocking collective its place in c's call order. Another
+// goroutine then calls Resume.
+func (c *Comm) Reserve(name string, shape *Shape) (*Call, error) {
+	if c == nil {
+		return nil, ErrNil
+	}
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	return c.newCall(context.Background(), name, shape, true)
+}
+
+// Resume takes up a reserved call.
+func (k *Call) Resume() { k.comm.ep.Engine.Lock() }
+
+func (c *Comm) newCall(ctx context.Context, name string, shape *Shape, behind bool) (*Call, error) {
+	if err := c.usable(); err != nil {
+		return nil, c.Wrap(name, err)
+	}
+	if !behind && c.blocked {
+		return nil, c.Wrap(name, errOverlap)
+	}
+	k := c.spareCall
+	if c.spareCall = nil; k == nil {
+		k = &Call{comm: c}
+	}
+	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), behind
+	c.nextCall = (c.nextCall + 1) & MaxTag
+	c.blocked = c.blocked || !behind
+	c.calls = append(c.calls, k)
+	k.err = c.ep.verdictOn(c.context|collectiveBit, k.number)
+	if err := c.ep.CheckType(shape.Type); err != nil {
+		k.Fail(err)
+	}
+	return k, nil
+}
+
+// End finishes the call, releases the lock and returns the call's error.
+func (k *Call) End() error {
+	err := k.end()
+	k.comm.ep.Engine.Unlock()
+	return err
+}
+
+// EndWith is End for a reserved call, whose result goes to a request.
+func (k *Call) EndWith(r *Request) {
+	r.Finish(Status{}, k.end())
+	k.comm.ep.Engine.Unlock()
+}
+
+func (k *Call) end() error {
+	k.Wait()
+	c := k.comm
+	i := slices.Index(c.calls, k)
+	c.calls = slices.Delete(c.calls, i, i+1)
+	c.blocked = c.blocked && k.behind
+	c.spareCall, k.ctx = k, nil
+	if c.freed {
+		c.retire()
+	}
+	return c.Wrap(k.name, k.err)
+}
+
+// Comm returns the call's communicator.
+func (k *Call) Comm() *Comm { return k.comm }
+
+// Failed reports whether the call has failed.
+func (k *Call) Failed() bool { return k.err != nil }
+
+// Fail ends the call's work with an error, and tells the other members.
+func (k *Call) Fail(err error) {
+	if k.err == nil {
+		k.err = err
+		k.comm.denounce(k.number, err)
+	}
+}
+
+// Outside runs f without the lock, for work that is long or is the user's. No
+// transfer may be pending.
+func (k *Call) Outside(f func()) {
+	e := k.comm.ep.Engine
+	e.Unlock()
+	f()
+	e.Lock()
+	if err := e.Err(); err != nil {
+		k.Fail(err)
+	}
+}
+
+// StartSend begins to send to a member.
+func (k *Call) StartSend(dst int, buf []byte) { k.startSend(dst, buf, transport.Mergeable) }
+
+func (k *Call) startSend(dst int, buf []byte, how transport.Manner) {
+	if k.err != nil {
+		return
+	}
+	c := k.comm
+	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
+	h := engine.Header{Flags: k.digest.root, Code: k.digest.code, Scope: c.context | collectiveBit, Place: place(k.number, k.digest.bytes)}
+	if o, err := c.ep.send(k.ctx, &a, h, Standard, how); err != nil {
+		k.Fail(err)
+	} else if o != nil {
+		k.pending = append(k.pending, o)
+	}
+}
+
+// StartRecv begins to receive exactly len(buf) bytes from a member.
+func (k *Call) StartRecv(src int, buf []byte) {
+	k.startRecv(&args{comm: k.comm, call: k, rank: src, tag: k.number, buf: elem.Raw(buf)})
+}
+
+// StartRecvAlloc begins to receive from a member into what alloc returns for the
+// message's size in bytes. Alloc runs under the lock.
+func (k *Call) StartRecvAlloc(src int, alloc func(size int) []byte) {
+	k.startRecv(&args{comm: k.comm, call: k, rank: src, tag: k.number, buf: elem.Raw(nil), alloc: alloc})
+}
+
+func (k *Call) startRecv(a *args) {
+	if k.err != nil {
+		return
+	}
+	o := k.comm.ep.newOp(a)
+	k.pending = append(k.pending, o)
+	o.address(k.comm.context | collectiveBit)
+	k.comm.ep.receive(o)
+}
+
+// Wait waits for every transfer that has been started.
+func (k *Call) Wait() {
+	e := k.comm.ep.Engine
+	for _, o := range k.pending {
+		for o.stage != done && k.err == nil {
+			wait := e.Wait
+			if k.behind {
+				wait = e.Doze
+			}
+			if err := wait(k.ctx, &k.stirred); err != nil {
+				k.Fail(fmt.Errorf("waiting for rank %d: %w", o.rank, err))
+			}
+		}
+		o.abandon(k.err)
+		o.err = nil
+		_, _ = o.collect() // its error is the call's already
+	}
+	k.pending = k.pending[:0]
+}
+
+// finished hears that one of the call's ops is done.
+func (k *Call) finished(err error) {
+	if err != nil {
+		k.Fail(err)
+	}
+	k.comm.ep.Engine.Notify(&k.stirred)
+}
+
+// Send sends to a member, and waits for every transfer.
+func (k *Call) Send(dst int, buf []byte) {
+	k.startSend(dst, buf, 0)
+	k.Wait()
+}
+
+// Recv receives from a member, and waits for every transfer.
+func (k *Call) Recv(src int, buf []byte) {
+	k.StartRecv(src, buf)
+	k.Wait()
+}
+
+// Exchange sends to one member while it receives from another.
+func (k *Call) Exchange(dst int, send []byte, src int, recv []byte) {
+	k.startSend(dst, send, 0)
+	k.Recv(src, recv)
+}
+
+// fit is op.fit for a message of a collective.
+func (k *Call) fit(o *op, m *label) (int, error) {
+	if theirs := (digest{m.flags, m.code, m.stamp}); theirs != k.digest {
+		if err := k.digest.compare(theirs, o.rank); err != nil {
+			return 0, err
+		}
+	}
+	if o.alloc != nil {
+		o.buf.Mem = o.alloc(int(m.size))
+	}
+	if m.size != int64(len(o.buf.Mem)) {
+		return 0, fmt.Errorf("%w: rank %d sends %d bytes where this rank expects %d", fault.ErrCount, o.rank, m.size, len(o.buf.Mem))
+	}
+	return len(o.buf.Mem), nil
+}

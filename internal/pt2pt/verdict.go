@@ -1,0 +1,207 @@
+package pt2pt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/transport"
+)
+
+// A rank whose collective fails tells every member, since any may be waiting for
+// it, directly or not. Bad arguments reject that one call. A rank that gives up
+// or is lost breaks every call from that one on, as the members are out of step.
+//
+// Verdict frame: Scope is the collective context, Place the call's number, Code
+// and ID the Cause, and Size the world rank that first saw the failure.
+
+// Cause is an error in a form that can be sent to another rank.
+type Cause struct {
+	Code uint16
+	Rank uint32 // the world rank that died or left
+}
+
+// The codes of a Cause. Those below causeCanceled index rejections.
+const (
+	causeCanceled = uint16(len(rejections)) + iota
+	causeDied
+	causeLeft
+	causes
+)
+
+var rejections = [...]error{fault.ErrCount, fault.ErrRank, fault.ErrType, fault.ErrOp}
+
+// CauseOf classifies an error.
+func CauseOf(err error) Cause {
+	if gone, ok := errors.AsType[*fault.PeerError](err); ok {
+		if engine.Left(gone) {
+			return Cause{causeLeft, uint32(gone.Rank)}
+		}
+		return Cause{causeDied, uint32(gone.Rank)}
+	}
+	for code, rejection := range rejections {
+		if errors.Is(err, rejection) {
+			return Cause{Code: uint16(code)}
+		}
+	}
+	return Cause{Code: causeCanceled}
+}
+
+// Valid reports whether c could have come from CauseOf in a job of the given size.
+func (c Cause) Valid(size int) bool { return c.Code < causes && c.Rank < uint32(size) }
+
+// Err returns the error that a valid cause stands for, as told by a world rank.
+func (c Cause) Err(witness int) error {
+	switch c.Code {
+	case causeCanceled:
+		return fmt.Errorf("%w: rank %d gave up waiting", fault.ErrCanceled, witness)
+	case causeDied:
+		return &fault.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", witness)}
+	case causeLeft:
+		return &fault.PeerError{Rank: int(c.Rank), Err: fault.ErrLeft}
+	}
+	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], witness)
+}
+
+type verdict struct {
+	call    int
+	cause   Cause
+	witness int
+}
+
+func (v *verdict) breaks() bool { return v.cause.Code >= causeCanceled }
+
+// notAfter compares call numbers, which wrap.
+func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
+
+// verdicts are those on one communicator's calls. It need not exist here yet.
+type verdicts struct {
+	rejected map[int]*verdict
+	broken   *verdict
+}
+
+func (vs *verdicts) on(call int) *verdict {
+	if v := vs.rejected[call]; v != nil {
+		return v
+	}
+	if vs.broken != nil && notAfter(vs.broken.call, call) {
+		return vs.broken
+	}
+	return nil
+}
+
+// verdictOn returns the error that a collective call is known to end with.
+func (ep *Endpoint) verdictOn(context uint64, call int) error {
+	if len(ep.verdicts) == 0 || ep.verdicts[context] == nil {
+		return nil
+	}
+	vs := ep.verdicts[context]
+	delete(vs.rejected, (call+MaxTag/2)&MaxTag) // long before its number recurs
+	v := vs.on(call)
+	if v == nil {
+		return nil
+	}
+	if v.call != call {
+		return fmt.Errorf("an earlier collective on this communicator failed: %w", v.cause.Err(v.witness))
+	}
+	return v.cause.Err(v.witness)
+}
+
+// denounce records and spreads a failure that this rank has seen itself.
+func (c *Comm) denounce(call int, err error) {
+	if c.ep.Engine.Err() != nil {
+		return
+	}
+	v := &verdict{call, CauseOf(err), c.ep.Engine.Rank()}
+	if c.ep.record(c.context|collectiveBit, v) {
+		c.tell(v, true)
+	}
+}
+
+// tell sends a verdict to all the other members, or only to those that it is linked to.
+func (c *Comm) tell(v *verdict, all bool) {
+	h := engine.Header{
+		Kind: engine.KindVerdict, Code: v.cause.Code, ID: v.cause.Rank,
+		Scope: c.context | collectiveBit, Place: uint64(v.call), Size: uint64(v.witness),
+	}
+	for rank := range c.Size() {
+		if p := c.Peer(rank); rank != c.rank && (all || p.Linked()) {
+			p.Post(h, nil, transport.Urgent)
+		}
+	}
+}
+
+// record applies a verdict, and reports whether it is news.
+func (ep *Endpoint) record(context uint64, v *verdict) bool {
+	vs := ep.verdicts[context]
+	if vs == nil {
+		vs = &verdicts{rejected: map[int]*verdict{}}
+		ep.verdicts[context] = vs
+	}
+	if known := vs.on(v.call); known != nil && (known.breaks() || !v.breaks()) {
+		return false
+	}
+	if v.breaks() {
+		vs.broken = v
+	} else {
+		vs.rejected[v.call] = v
+	}
+	if c := ep.comms[context&^collectiveBit]; c != nil {
+		for _, k := range c.calls {
+			if k.err == nil {
+				k.err = ep.verdictOn(context, k.number)
+				ep.Engine.Notify(&k.stirred)
+			}
+		}
+	}
+	ep.discard(func(m *message) bool { return m.envelope.context == context && vs.on(int(m.envelope.tag)) != nil })
+	return true
+}
+
+func (ep *Endpoint) onVerdict(_ *engine.Peer, h *engine.Header, _ []byte) error {
+	v := &verdict{int(h.Place & MaxTag), Cause{h.Code, h.ID}, int(h.Size & MaxTag)}
+	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.witness >= size || h.Scope&collectiveBit == 0 {
+		return errors.New("a verdict with no such cause")
+	}
+	// Passing it on puts it ahead of anything that this rank does because of it,
+	// such as leaving, which a neighbour would otherwise take for the cause.
+	if c := ep.comms[h.Scope&^collectiveBit]; ep.record(h.Scope, v) && c != nil {
+		c.tell(v, false)
+	}
+	return nil
+}
+
+// retell repeats the verdicts of a witness that has died, perhaps before it had
+// told everyone.
+func (ep *Endpoint) retell(witness int) {
+	for context, vs := range ep.verdicts {
+		c := ep.comms[context&^collectiveBit]
+		if c == nil {
+			continue
+		}
+		for _, v := range vs.rejected {
+			if v.witness == witness {
+				c.tell(v, true)
+			}
+		}
+		if vs.broken != nil && vs.broken.witness == witness {
+			c.tell(vs.broken, true)
+		}
+	}
+}
+
+// Break fails c's collectives, pending and later, on this rank alone. The lock is held.
+func (c *Comm) Break(cause Cause, witness int) {
+	first := c.nextCall
+	if len(c.calls) > 0 {
+		first = c.calls[0].number
+	}
+	c.ep.record(c.context|collectiveBit, &verdict{first, cause, witness})
+}
+
+// GaveUp reports whether err is that of an ended context.
+func GaveUp(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}

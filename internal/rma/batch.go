@@ -1,0 +1,90 @@
+package rma
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/transport"
+)
+
+// Short writes that nobody waits for are collected, and travel together. Each
+// is one word and then its data:
+//
+//	offset (40 bits) | length (8) | zero (16)
+//
+// One 8-byte write and the request to acknowledge it thus fit a cache line.
+const (
+	writeHeadBytes = 8
+	maxWriteOffset = 1<<40 - 1
+	maxWriteBytes  = 128
+	maxBatchBytes  = 16 << 10
+)
+
+// Batch adds a short write to those being collected for the region with the given
+// key, and reports false if it is not short. The data is copied.
+func (c *Channel) Batch(key Key, offset int64, data []byte) bool {
+	if len(data) > maxWriteBytes || uint64(offset) > maxWriteOffset || c.failure != nil {
+		return false
+	}
+	if c.batch != nil && (c.batchKey != key || len(c.batch.B)+writeHeadBytes+len(data) > min(c.peer.Limits.Frame, maxBatchBytes)) {
+		c.seal(false)
+		if c.scheduled {
+			c.table.Engine.Poll() // the caller may issue millions more before it waits
+			return c.Batch(key, offset, data)
+		}
+	}
+	if c.batch == nil {
+		c.batch, c.batchKey = c.newBatch(), key
+	}
+	c.batch.B = append(binary.LittleEndian.AppendUint64(c.batch.B, uint64(offset)<<24|uint64(len(data))<<16), data...)
+	c.unconfirmed = true
+	return true
+}
+
+func (c *Channel) newBatch() *pool.Buffer {
+	b := c.table.spareBatch
+	if c.table.spareBatch = nil; b == nil {
+		b = pool.Get(maxBatchBytes)
+	}
+	b.B = b.B[:0]
+	return b
+}
+
+// seal issues the writes collected so far.
+func (c *Channel) seal(confirm bool) {
+	o := c.table.NewOp()
+	o.kind, o.Key, o.batch, o.Confirm, o.How = engine.KindWrites, c.batchKey, c.batch, confirm, transport.Deferred
+	if confirm {
+		o.How = transport.Urgent
+	}
+	c.batch = nil
+	c.enqueue(o)
+}
+
+func (t *Table) onWrites(from *engine.Peer, h *engine.Header, body []byte) error {
+	r := t.Find(Key(h.Scope))
+	for len(body) > 0 {
+		if len(body) < writeHeadBytes {
+			return errShortBatch
+		}
+		word := binary.LittleEndian.Uint64(body)
+		end := writeHeadBytes + int(uint8(word>>16))
+		if end > len(body) {
+			return errShortBatch
+		}
+		mem, result := r.locate(word>>24, uint64(end-writeHeadBytes), Write)
+		copy(mem, body[writeHeadBytes:end])
+		r.noteFault(from.Rank, result)
+		body = body[end:]
+	}
+	result := badKey
+	if r != nil {
+		result = r.takeFault(from.Rank)
+	}
+	t.wrote(r, from, h, result)
+	return nil
+}
+
+var errShortBatch = errors.New("a batch that ends inside a write")

@@ -1,0 +1,180 @@
+package rma
+
+import (
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fifo"
+	"github.com/weft/weft/internal/pool"
+)
+
+// A channel asks for at most this much in replies at a time, which bounds what
+// its target may have to queue.
+const (
+	replyWindowBytes = 512 << 10
+	replyOverhead    = 128
+)
+
+// Ticket is an operation's place in its channel's order.
+type Ticket uint64
+
+// Channel is the operations of one window or domain on one target. They take
+// effect there in the order issued, and issuing never waits.
+type Channel struct {
+	table   *Table
+	peer    *engine.Peer
+	changed *engine.Signal // notified as operations finish
+
+	open   fifo.Queue[*Op] // from the oldest that has not finished
+	unsent fifo.Queue[*Op]
+	issued Ticket
+
+	batch       *pool.Buffer
+	batchKey    Key  // also the region that Confirm asks
+	unconfirmed bool // a write has been issued since the last Confirm
+
+	scheduled  bool // the engine gives the channel turns
+	parked     bool // the next operation waits for replies
+	replyBytes int
+	flowingIn  int
+
+	fault   error // of an operation with no request, until it is collected
+	failure error
+}
+
+// NewChannel makes a channel, which notifies changed as operations finish.
+func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
+	c := &Channel{table: t, peer: p, changed: changed}
+	if c.failure = t.Engine.Err(); c.failure == nil {
+		c.failure = p.Err()
+	}
+	if c.failure == nil {
+		t.channels[c] = struct{}{}
+	}
+	return c
+}
+
+// Issue starts an operation, and takes it over.
+func (c *Channel) Issue(o *Op) {
+	if c.batch != nil {
+		c.seal(false)
+	}
+	if o.writes() && !o.wantsReply() {
+		c.unconfirmed, c.batchKey = true, o.Key
+	}
+	c.enqueue(o)
+}
+
+func (c *Channel) enqueue(o *Op) {
+	c.issued++
+	o.channel, o.ticket, o.waits = c, c.issued, 1
+	c.open.Push(o)
+	if c.failure != nil {
+		o.settle(c.failure)
+		return
+	}
+	c.unsent.Push(o)
+	if !c.scheduled && !c.parked && c.Pump(c.peer) != engine.Finished {
+		c.schedule()
+	}
+}
+
+func (c *Channel) schedule() {
+	c.scheduled = true
+	c.peer.Schedule(c)
+}
+
+// Issued returns the ticket of the last operation that uses a caller's buffer.
+func (c *Channel) Issued() Ticket { return c.issued }
+
+// Confirm asks the target to acknowledge the writes so far, unless it has been
+// asked already. They are complete there once the ticket is Finished.
+func (c *Channel) Confirm() Ticket {
+	if c.unconfirmed {
+		c.unconfirmed = false
+		c.seal(true)
+	}
+	return c.issued
+}
+
+// Finished reports whether every operation up to a ticket has finished.
+func (c *Channel) Finished(t Ticket) bool { return c.open.Len() == 0 || (*c.open.At(0)).ticket > t }
+
+// Idle reports whether all that was issued is known to be complete at the target.
+func (c *Channel) Idle() bool { return c.open.Len() == 0 && !c.unconfirmed }
+
+// TakeFault returns the first error of an operation that had no request, and forgets it.
+func (c *Channel) TakeFault() error {
+	err := c.fault
+	c.fault = nil
+	return err
+}
+
+// Pump implements engine.Sender.
+func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
+	moved := false
+	for c.unsent.Len() > 0 {
+		o := *c.unsent.At(0)
+		switch result := o.send(p); {
+		case c.parked:
+			c.scheduled = false
+			return engine.Finished
+		case result == engine.Stalled && moved:
+			return engine.Advanced
+		case result != engine.Finished:
+			return result
+		}
+		moved = true
+		c.unsent.Pop().settle(nil)
+	}
+	c.scheduled = false
+	return engine.Finished
+}
+
+// mustWait parks the channel if o's next frame has to wait for replies: because
+// too many are due, or because it would change what a flowing Get has yet to read.
+func (c *Channel) mustWait(o *Op) bool {
+	if o.wantsReply() && c.replyBytes >= replyWindowBytes || o.writes() && c.flowingIn > 0 {
+		c.parked = true
+		c.table.Engine.Await(+1)
+	}
+	return c.parked
+}
+
+// unpark lets the channel look again at what it was waiting for.
+func (c *Channel) unpark() {
+	if c.parked {
+		c.parked = false
+		c.table.Engine.Await(-1)
+		if c.failure == nil {
+			c.schedule()
+		}
+	}
+}
+
+// reap recycles the finished operations at the front.
+func (c *Channel) reap() {
+	for c.open.Len() > 0 && (*c.open.At(0)).waits == 0 {
+		c.open.Pop().Release()
+	}
+	c.table.Engine.Notify(c.changed)
+}
+
+// Abort fails every operation, now and later. No buffer is touched again.
+func (c *Channel) Abort(cause error) {
+	if c.failure != nil {
+		return
+	}
+	c.failure = cause
+	delete(c.table.channels, c)
+	c.unpark()
+	c.peer.Unschedule(c)
+	pool.Put(c.batch)
+	c.batch, c.unsent = nil, fifo.Queue[*Op]{}
+	for id, a := range c.table.awaited[c.peer.Rank] {
+		if a.op.channel == c {
+			delete(c.table.awaited[c.peer.Rank], id)
+		}
+	}
+	for c.open.Len() > 0 {
+		(*c.open.At(0)).abort(cause)
+	}
+}

@@ -1,0 +1,260 @@
+package rma
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/pt2pt"
+	"github.com/weft/weft/internal/transport"
+)
+
+// An Op is one operation, at its origin. It comes from NewOp, is described by
+// one of its methods and its exported fields, and goes to Channel.Issue.
+//
+// It has finished when its buffers are free and its replies have come.
+type Op struct {
+	Key     Key
+	Offset  int64
+	Confirm bool // a write finishes only when it has been applied
+	How     transport.Manner
+
+	// Request, if not nil, gets the result, described by Explain. Otherwise an
+	// error goes to the holder of the op if it has one, or else to its channel.
+	Request *pt2pt.Request
+	Explain Explainer
+
+	kind   transport.Kind
+	code   uint16
+	data   elem.Buffer // to send
+	result elem.Buffer // to fill
+	batch  *pool.Buffer
+
+	channel *Channel
+	ticket  Ticket
+	waits   int // for its own sending, for replies and for flows
+	holds   int // by its channel and by a caller
+	held    bool
+	err     error
+	flow    flow
+	next    *Op // among the spare ones
+}
+
+// An Explainer adds to an operation's error what the operation was.
+type Explainer interface {
+	Explain(o *Op, target int, err error) error
+}
+
+// flow is the origin's end of a long Put or Get.
+type flow struct {
+	in      engine.Inflow
+	out     engine.Outflow
+	started bool
+}
+
+// awaited is a reply that is due.
+type awaited struct {
+	op       *Op
+	at, size int // the part of the op's result that it brings
+}
+
+// NewOp returns a blank operation.
+func (t *Table) NewOp() *Op {
+	o := t.spareOps
+	if o == nil {
+		return &Op{holds: 1}
+	}
+	t.spareOps, o.holds = o.next, 1
+	return o
+}
+
+// Put makes o write data.
+func (o *Op) Put(data elem.Buffer) { o.kind, o.data = engine.KindPut, data }
+
+// Get makes o read into result.
+func (o *Op) Get(result elem.Buffer) { o.kind, o.result = engine.KindGet, result }
+
+// Control makes o carry a word and a body to the region's Controller. If Confirm
+// is set, the controller replies with as many bytes as result holds.
+func (o *Op) Control(code uint16, word int64, body, result []byte) {
+	o.kind, o.code, o.Offset, o.data, o.result = engine.KindControl, code, word, elem.Raw(body), elem.Raw(result)
+}
+
+// String names the operation.
+func (o *Op) String() string {
+	if o.kind == engine.KindGet {
+		return fmt.Sprintf("Get of %d bytes at byte %d", o.result.Len(), o.Offset)
+	}
+	return fmt.Sprintf("Put of %d bytes at byte %d", o.data.Len(), o.Offset)
+}
+
+// Hold keeps o from being recycled until Release, so that its caller can ask Done.
+func (o *Op) Hold() {
+	o.holds++
+	o.held = true
+}
+
+// Done reports whether a held op has finished, and with what error.
+func (o *Op) Done() (bool, error) { return o.waits == 0, o.err }
+
+// Release undoes Hold.
+func (o *Op) Release() {
+	if o.holds--; o.holds > 0 {
+		return
+	}
+	t := o.channel.table
+	*o = Op{next: t.spareOps}
+	t.spareOps = o
+}
+
+func (o *Op) writes() bool { return o.kind == engine.KindPut || o.kind == engine.KindWrites }
+
+func (o *Op) wantsReply() bool { return o.Confirm || o.kind == engine.KindGet }
+
+// send sends what it can of o, and returns Finished if that was the last of it.
+func (o *Op) send(p *engine.Peer) engine.Pumped {
+	if o.flow.started {
+		return o.flow.out.Pump(p)
+	}
+	if o.channel.mustWait(o) {
+		return engine.Stalled
+	}
+	h := engine.Header{Kind: o.kind, Code: o.code, Scope: uint64(o.Key), Place: uint64(o.Offset), Size: uint64(max(o.data.Len(), o.result.Len()))}
+	var body []byte
+	switch {
+	case o.batch != nil:
+		body = o.batch.B
+	case o.kind == engine.KindControl:
+		body = o.data.Mem
+	case o.data.Len() > p.Limits.Eager, o.result.Len() > min(p.Limits.Eager, maxInlineBytes):
+		return o.startFlow(p, h)
+	default:
+		body = o.data.Mem
+	}
+	if _, ok := o.request(p, h, body, 0, o.result.Len()); !ok {
+		return engine.Stalled
+	}
+	return engine.Finished
+}
+
+// request sends one frame of o, whose reply if any brings the given part of the result.
+func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int) (id uint32, ok bool) {
+	due := &o.channel.table.awaited[p.Rank]
+	how := o.How
+	if h.ID = p.NewID(); o.wantsReply() {
+		h.Flags |= flagReply
+	}
+	if h.Flags&flagFlow != 0 && o.writes() {
+		how = transport.Deferred | how&transport.Urgent // its data follows at once
+	}
+	if !p.TrySend(h, body, how) {
+		return 0, false
+	}
+	if o.wantsReply() {
+		if *due == nil {
+			*due = map[uint32]awaited{}
+		}
+		(*due)[h.ID] = awaited{o, at, size}
+		o.waits++
+		o.channel.replyBytes += replyOverhead + size
+	}
+	return h.ID, true
+}
+
+func (o *Op) startFlow(p *engine.Peer, h engine.Header) engine.Pumped {
+	h.Flags = flagFlow
+	id, ok := o.request(p, h, nil, 0, 0)
+	if !ok {
+		return engine.Stalled
+	}
+	if o.kind == engine.KindGet {
+		o.flow.in = engine.Inflow{ID: id, Pulled: true, Data: o.result, Size: o.result.Len(), Owner: o}
+		p.Expect(&o.flow.in)
+		o.channel.flowingIn++
+		return engine.Finished
+	}
+	o.flow.started = true
+	o.flow.out = engine.Outflow{ID: id, Data: o.data, Size: o.data.Len(), Owner: o, Last: o.How & transport.Urgent}
+	o.waits++
+	if result := o.flow.out.Pump(p); result != engine.Stalled {
+		return result
+	}
+	return engine.Advanced
+}
+
+// Flowed implements engine.FlowOwner.
+func (o *Op) Flowed() {
+	if o.kind == engine.KindGet {
+		o.replied(o.flow.in.ID, 0, nil)
+	} else {
+		o.settle(nil)
+	}
+}
+
+func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error {
+	a, ok := t.awaited[from.Rank][h.ID]
+	if !ok {
+		return nil // to a channel that has been aborted
+	}
+	code := outcome(h.Code)
+	if code >= outcomes || h.Place > uint64(a.size) || len(body) > a.size-int(h.Place) || code == succeeded && a.op.flow.in.Owner != nil {
+		return errors.New("a reply that does not fit its request")
+	}
+	a.op.result.Unpack(body, a.at+int(h.Place))
+	if code != succeeded || int(h.Place)+len(body) == a.size {
+		a.op.replied(h.ID, a.size, outcomeErrors[code])
+	}
+	return nil
+}
+
+func (o *Op) replied(id uint32, size int, err error) {
+	c := o.channel
+	delete(c.table.awaited[c.peer.Rank], id)
+	c.replyBytes -= replyOverhead + size
+	if o.flow.in.Owner != nil {
+		c.peer.Ignore(&o.flow.in)
+		c.flowingIn--
+	}
+	if c.replyBytes < replyWindowBytes/2 {
+		c.unpark()
+	}
+	o.settle(err)
+}
+
+// settle counts off one of the things that o waits for.
+func (o *Op) settle(err error) {
+	if o.err == nil {
+		o.err = err
+	}
+	if o.waits--; o.waits > 0 {
+		return
+	}
+	c := o.channel
+	if o.batch != nil {
+		pool.Put(c.table.spareBatch)
+		c.table.spareBatch, o.batch = o.batch, nil
+	}
+	switch {
+	case o.Request != nil && o.err != nil:
+		o.Request.Finish(pt2pt.Status{}, o.Explain.Explain(o, c.peer.Rank, o.err))
+	case o.Request != nil:
+		o.Request.Finish(pt2pt.Status{}, nil)
+	case !o.held && c.fault == nil:
+		c.fault = o.err
+	}
+	c.reap()
+}
+
+// abort finishes an op whose replies are no longer awaited.
+func (o *Op) abort(cause error) {
+	p := o.channel.peer
+	p.Ignore(&o.flow.in)
+	if o.flow.started {
+		o.waits++ // in case Stop finds the flow complete
+		p.Stop(&o.flow.out)
+	}
+	o.waits = 1
+	o.settle(cause)
+}

@@ -1,0 +1,148 @@
+// Package rma lets a rank read, write and update memory that another has
+// registered, over the point-to-point stream. Windows and registered regions are
+// both built on it.
+//
+// The owner keeps a Table of regions, and its handlers check every access against
+// the region's key, rights and bounds. An origin issues operations through a
+// Channel, which keeps them in order. No frame carries an address.
+//
+// In every request, Scope is the region's key, and ID numbers the reply if there
+// is to be one. The other fields, by kind:
+//
+//	Writes   The body is a batch of short writes; see batch.go.
+//	Put      Place and Size: the bytes to write, which are the body or a flow.
+//	Get      Place and Size: the bytes to read, sent back in replies or as a flow.
+//	Control  Code, Place and Size are for the region's Controller.
+//	Reply    Code: the outcome. Place: where in the result the body belongs.
+//
+// The engine's lock guards everything here, and callers hold it.
+package rma
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/pool"
+)
+
+// The Flags of a request.
+const (
+	flagReply = 1 << iota // a write wants a reply too
+	flagFlow              // the data travels as a flow with the request's ID
+)
+
+// An outcome is an error as it travels in a reply.
+type outcome uint16
+
+const (
+	succeeded outcome = iota
+	badKey
+	badAccess
+	badRange
+	outcomes
+)
+
+var outcomeErrors = [outcomes]error{nil, fault.ErrKey, fault.ErrAccess, fault.ErrRange}
+
+// Table is one rank's regions, and its channels to those of others.
+type Table struct {
+	Engine *engine.Engine
+
+	regions  map[Key]*Region
+	last     *Region // the one most recently accessed
+	clients  map[Client]struct{}
+	channels map[*Channel]struct{}
+	awaited  []map[uint32]awaited // by world rank, then by ID
+
+	spareOps       *Op
+	spareBatch     *pool.Buffer
+	spareTransfers *transfer
+}
+
+// A Client is a window or a domain.
+type Client interface {
+	// PeerGone comes after the channels to that peer have failed.
+	PeerGone(p *engine.Peer)
+	// Closing comes after all channels have.
+	Closing()
+}
+
+// New adds remote memory access to an engine that has not started.
+func New(e *engine.Engine) *Table {
+	t := &Table{
+		Engine:   e,
+		regions:  map[Key]*Region{},
+		clients:  map[Client]struct{}{},
+		channels: map[*Channel]struct{}{},
+		awaited:  make([]map[uint32]awaited, e.Size()),
+	}
+	e.Handle(engine.KindWrites, t.onWrites)
+	e.Handle(engine.KindPut, t.onPut)
+	e.Handle(engine.KindGet, t.onGet)
+	e.Handle(engine.KindReply, t.onReply)
+	e.Handle(engine.KindControl, t.onControl)
+	e.Join(t)
+	return t
+}
+
+// Of returns the table that New added to an engine. It needs no lock.
+func Of(e *engine.Engine) *Table { return engine.LayerOf[*Table](e) }
+
+// Enrol makes c hear of departures and of closing, until Dismiss.
+func (t *Table) Enrol(c Client) { t.clients[c] = struct{}{} }
+
+// Dismiss undoes Enrol.
+func (t *Table) Dismiss(c Client) { delete(t.clients, c) }
+
+// PeerGone implements engine.Layer.
+func (t *Table) PeerGone(p *engine.Peer) {
+	for c := range t.channels {
+		if c.peer == p {
+			c.Abort(p.Err())
+		}
+	}
+	for _, r := range t.regions {
+		r.stopTransfers(p)
+	}
+	for c := range t.clients {
+		c.PeerGone(p)
+	}
+}
+
+// Closing implements engine.Layer.
+func (t *Table) Closing() {
+	for c := range t.channels {
+		c.Abort(fault.ErrClosed)
+	}
+	for _, r := range t.regions {
+		r.stopTransfers(nil)
+	}
+	for c := range t.clients {
+		c.Closing()
+	}
+}
+
+// Key names a region at its owner. It is random and never zero, so one key says
+// nothing of another, and a released one stays dead.
+type Key uint64
+
+func (t *Table) newKey() Key {
+	for {
+		var b [8]byte
+		_, _ = rand.Read(b[:]) // documented never to fail
+		if key := Key(binary.LittleEndian.Uint64(b[:])); key != 0 && t.regions[key] == nil {
+			return key
+		}
+	}
+}
+
+// Find returns the region with the given key, or nil.
+func (t *Table) Find(key Key) *Region {
+	if r := t.last; r != nil && r.key == key {
+		return r
+	}
+	t.last = t.regions[key]
+	return t.last
+}

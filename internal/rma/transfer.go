@@ -1,0 +1,82 @@
+package rma
+
+import (
+	"errors"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+)
+
+// A transfer is the owner's record of a long Put or Get, which flows straight
+// into or out of the region. Records are recycled.
+type transfer struct {
+	region  *Region
+	origin  *engine.Peer
+	request engine.Header
+	mem     []byte
+	in      engine.Inflow  // for a Put
+	out     engine.Outflow // for a Get
+	next    *transfer      // among the spare ones
+}
+
+func (r *Region) newTransfer(origin *engine.Peer, request *engine.Header, mem []byte) *transfer {
+	x := r.table.spareTransfers
+	if x == nil {
+		x = new(transfer)
+	}
+	r.table.spareTransfers = x.next
+	x.region, x.origin, x.request, x.mem = r, origin, *request, mem
+	if r.transfers == nil {
+		r.transfers = map[*transfer]struct{}{}
+	}
+	r.transfers[x] = struct{}{}
+	return x
+}
+
+func (r *Region) receive(from *engine.Peer, h *engine.Header, mem []byte) error {
+	x := r.newTransfer(from, h, mem)
+	x.in = engine.Inflow{ID: h.ID, Data: elem.Raw(mem), Size: len(mem), Owner: x}
+	if !from.Expect(&x.in) {
+		return errors.New("a put whose flow is already under way")
+	}
+	return nil
+}
+
+func (r *Region) send(to *engine.Peer, h *engine.Header, mem []byte) {
+	x := r.newTransfer(to, h, mem)
+	x.out = engine.Outflow{ID: h.ID, Pulled: true, Data: elem.Raw(mem), Size: len(mem), Owner: x}
+	to.Schedule(&x.out)
+}
+
+// Flowed implements engine.FlowOwner.
+func (x *transfer) Flowed() { x.end(succeeded) }
+
+func (x *transfer) end(result outcome) {
+	r, t := x.region, x.region.table
+	if x.request.Kind == engine.KindPut {
+		t.wrote(r, x.origin, &x.request, result)
+	} else if result != succeeded {
+		reply(x.origin, x.request.ID, result, nil)
+	}
+	delete(r.transfers, x)
+	*x = transfer{next: t.spareTransfers}
+	t.spareTransfers = x
+}
+
+func (x *transfer) stop(result outcome) {
+	if x.request.Kind == engine.KindPut {
+		x.origin.Ignore(&x.in)
+	} else if !x.origin.Stop(&x.out) {
+		return
+	}
+	x.end(result)
+}
+
+// stopTransfers fails the region's transfers with one origin, or with all if it is nil.
+func (r *Region) stopTransfers(origin *engine.Peer) {
+	for x := range r.transfers {
+		if origin == nil || x.origin == origin {
+			x.stop(badKey)
+		}
+	}
+}
