@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/weft/weft/bench"
+)
+
+// twinSource is the C twin of package bench. It has a folder of its own because
+// Go refuses a package that holds C files and does not use cgo.
+//
+//go:embed benchtwin
+var twinSource embed.FS
+
+// mpi is one installation of MPI.
+type mpi struct {
+	family             *mpiFamily
+	version            string
+	compiler, launcher string
+	twin               string // the executable, once it is built
+}
+
+func (m *mpi) String() string { return m.family.name + " " + m.version }
+
+// findMPIs looks on the PATH and under the prefixes, each of which must hold one.
+func findMPIs(ctx context.Context, prefixes []string) ([]*mpi, error) {
+	var found []*mpi
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		if filepath.IsAbs(folder) {
+			found = append(found, mpisIn(ctx, folder)...)
+		}
+	}
+	for _, prefix := range prefixes {
+		folder, err := filepath.Abs(filepath.Join(prefix, "bin"))
+		if err != nil {
+			return nil, fmt.Errorf("--mpi %s: %w", prefix, err)
+		}
+		more := mpisIn(ctx, folder)
+		if len(more) == 0 {
+			return nil, fmt.Errorf("--mpi %s: %s holds no mpicc and mpiexec of Open MPI or MPICH", prefix, folder)
+		}
+		found = append(found, more...)
+	}
+	var distinct []*mpi
+	for _, m := range found {
+		if !slices.ContainsFunc(distinct, m.sameInstallation) {
+			distinct = append(distinct, m)
+		}
+	}
+	if len(distinct) == 0 {
+		return nil, errors.New("found no mpicc and mpiexec of Open MPI or MPICH on the PATH; install one, or name its prefix with --mpi")
+	}
+	return distinct, nil
+}
+
+// mpisIn tries Debian's suffixed names first, because there the plain mpicc and
+// mpiexec are links that can lead to different MPIs.
+func mpisIn(ctx context.Context, folder string) (found []*mpi) {
+	for _, suffix := range []string{".openmpi", ".mpich", ""} {
+		compiler, launcher := filepath.Join(folder, "mpicc"+suffix), filepath.Join(folder, "mpiexec"+suffix)
+		if _, err := exec.LookPath(compiler); err != nil {
+			continue
+		}
+		banner, err := exec.CommandContext(ctx, launcher, "--version").Output()
+		if err != nil {
+			continue
+		}
+		for _, family := range mpiFamilies {
+			if match := regexp.MustCompile(family.banner).FindSubmatch(banner); match != nil {
+				found = append(found, &mpi{family: family, version: string(match[1]), compiler: compiler, launcher: launcher})
+			}
+		}
+	}
+	return found
+}
+
+func (m *mpi) sameInstallation(other *mpi) bool {
+	mine, err := os.Stat(m.launcher)
+	theirs, otherErr := os.Stat(other.launcher)
+	return err == nil && otherErr == nil && os.SameFile(mine, theirs)
+}
+
+// buildTwin unpacks and compiles the twin in a folder that it creates.
+func (m *mpi) buildTwin(ctx context.Context, folder string) error {
+	if err := os.CopyFS(folder, twinSource); err != nil {
+		return err
+	}
+	sources, err := fs.Glob(twinSource, "*/*.c")
+	if err != nil {
+		return err
+	}
+	m.twin = filepath.Join(folder, "twin")
+	cmd := exec.CommandContext(ctx, m.compiler, append([]string{"-O2", "-w", "-o", m.twin}, sources...)...)
+	cmd.Dir = folder
+	// A packaged mpicc may name a compiler that only its packager had. The
+	// user's own choice comes later in the list, and so wins.
+	cmd.Env = append([]string{m.family.compilerVariable + "=cc"}, cmd.Environ()...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w%s", m.compiler, err, excerpt(output))
+	}
+	return nil
+}
+
+// runTwin runs the job with the given settings, and returns a result for each size.
+func (m *mpi) runTwin(ctx context.Context, j benchJob, tuning mpiTuning) ([]bench.Result, error) {
+	args := append(m.family.launcherArgs(j.ranks), m.twin, j.Name, strconv.FormatInt(j.budget.Nanoseconds(), 10))
+	// The limit only ends a job that hangs, so it allows for a slow start and a
+	// second for each MiB of a message.
+	limit := 30 * time.Second
+	for _, size := range j.Sizes {
+		args = append(args, strconv.Itoa(size))
+		limit += 4*j.budget + time.Duration(size>>20)*time.Second
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not finished after %v", limit))
+	defer cancel()
+
+	cmd := exec.CommandContext(ctx, m.launcher, args...)
+	cmd.Env = append(os.Environ(), strings.Fields(tuning.variables)...)
+	// A launcher that is asked to stop takes its ranks with it. A killed one cannot.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 5 * time.Second
+	output, err := cmd.CombinedOutput()
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w%s", j, err, excerpt(output))
+	}
+	return j.parseResults(string(output))
+}
+
+// excerpt indents the first lines of a program's output to follow an error,
+// leaving out the rules and blank lines with which MPIs frame their messages.
+func excerpt(output []byte) string {
+	const maxLines = 6
+	lines := []string{""}
+	for line := range strings.Lines(string(output)) {
+		if len(lines) <= maxLines && strings.Trim(line, "-= \r\n") != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return strings.Join(lines, "\n    ")
+}

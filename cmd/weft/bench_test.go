@@ -1,0 +1,219 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weft/weft/bench"
+	"github.com/weft/weft/internal/testenv"
+)
+
+// benchRows runs weft, which must succeed, and returns the fields of each line
+// below the table's heading.
+func benchRows(t *testing.T, args ...string) (rows [][]string, stderr string) {
+	t.Helper()
+	status, stdout, stderr := runWeft(t, args...)
+	_, table, found := strings.Cut(stdout, "benchmark ")
+	if status != 0 || !found {
+		t.Fatalf("weft %q: status %d\n%s%s", args, status, stdout, stderr)
+	}
+	for line := range strings.Lines(table) {
+		rows = append(rows, strings.Fields(line))
+	}
+	return rows[1:], stderr
+}
+
+// checkBenchRows checks that each row has its label, a unit and then a figure.
+func checkBenchRows(t *testing.T, rows [][]string, labels ...string) {
+	t.Helper()
+	if len(rows) != len(labels) {
+		t.Fatalf("got the rows %q, want %q", rows, labels)
+	}
+	for i, row := range rows {
+		if figure, err := strconv.ParseFloat(row[4], 64); strings.Join(row[:3], " ") != labels[i] || err != nil || figure < 0 {
+			t.Errorf("got the row %q, want %q with a figure", row, labels[i])
+		}
+	}
+}
+
+func TestBenchStartsRanksForEachBenchmarkAndTransport(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "rate", "latency", "--sizes", "8,1K", "--time", "1ms", "-n", "3")
+	checkBenchRows(t, rows,
+		"rate shm 8", "rate shm 1K", "rate tcp 8", "rate tcp 1K",
+		"latency shm 8", "latency shm 1K", "latency tcp 8", "latency tcp 1K")
+}
+
+func TestBenchMeasuresTheJobOfALauncher(t *testing.T) {
+	rows, _ := benchRows(t, "run", "-n", "4", "--fake-hosts", "2", self(t), "bench", "bandwidth", "--sizes", "4K", "--time", "1ms")
+	checkBenchRows(t, rows, "bandwidth tcp 4K")
+}
+
+func TestBenchRefusesWhatALaunchedJobCannotDo(t *testing.T) {
+	for option, want := range map[string]string{
+		"--compare":           "without a launcher",
+		"--transport=shm,tcp": "takes one name",
+		"--np=3":              "started 2 ranks",
+	} {
+		status, stdout, stderr := runWeft(t, "run", "-n", "2", self(t), "bench", option)
+		if status != 1 || stdout != "" || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d, stdout %q, stderr %q", option, status, stdout, stderr)
+		}
+	}
+}
+
+func TestBenchNamesAMistake(t *testing.T) {
+	for line, want := range map[string]string{
+		"speed":              `unknown benchmark "speed"`,
+		"-np 1":              "at least 2 ranks",
+		"--transport pigeon": `"pigeon"`,
+		"--sizes 8,big":      `"big"`,
+		"--time 0":           "--time 0s",
+		"--rounds 3":         "need --compare",
+	} {
+		status, stdout, stderr := runWeft(t, strings.Fields("bench "+line)...)
+		if status != 2 || stdout != "" || !strings.Contains(stderr, want) {
+			t.Errorf("weft bench %s: status %d, stdout %q, stderr %q", line, status, stdout, stderr)
+		}
+	}
+}
+
+func TestBenchHelpListsEveryBenchmark(t *testing.T) {
+	status, stdout, _ := runWeft(t, "help", "bench")
+	for _, b := range bench.All() {
+		if status != 0 || !strings.Contains(stdout, b.Summary) {
+			t.Errorf("status %d, and the help must describe %s:\n%s", status, b.Name, stdout)
+		}
+	}
+}
+
+func TestSizesAreParsedAndPrinted(t *testing.T) {
+	for text, want := range map[string]string{
+		"0,8,010":       "0,8,10",
+		"4k,1536,2048K": "4K,1536,2M",
+		"0:4":           "0,1,2,4",
+		"300:1K,1G":     "300,600,1K,1G",
+	} {
+		var sizes sizesFlag
+		if err := sizes.Set(text); err != nil || sizes.String() != want {
+			t.Errorf("%q gave %v and the error %v, want %s", text, &sizes, err, want)
+		}
+	}
+	for _, text := range []string{"", "8,", "K", "-1", "1.5K", "1MK", "2G", "9007199254740992K", "8:4", "1:2:4"} {
+		var sizes sizesFlag
+		if sizes.Set(text) == nil {
+			t.Errorf("%q was taken as %v", text, &sizes)
+		}
+	}
+}
+
+func TestResultsMustMatchTheSizesAskedFor(t *testing.T) {
+	job := benchJob{Benchmark: bench.Benchmark{Sizes: []int{8, 16}}}
+	const first, second = "result 8 1.5 3 2\n", "result 16 4 6 5\n"
+	got, err := job.parseResults("a warning\n" + first + second)
+	if want := []bench.Result{{Median: 1.5, P99: 3, Mean: 2}, {Median: 4, P99: 6, Mean: 5}}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and the error %v, want %v", got, err, want)
+	}
+	for _, output := range []string{"", first, second + first, first + second + second} {
+		if got, err := job.parseResults(output); err == nil {
+			t.Errorf("%q was taken as %v", output, got)
+		}
+	}
+}
+
+func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
+	timed := func(m *mpi, tuning string, times ...float64) *contender {
+		c := &contender{mpi: m, tuning: mpiTuning{name: tuning}}
+		for _, median := range times {
+			c.rounds = append(c.rounds, []bench.Result{{Median: median}})
+		}
+		return c
+	}
+	family := &mpiFamily{name: "MPI"}
+	a, b, absent := &mpi{family: family, version: "a"}, &mpi{family: family, version: "b"}, &mpi{family: family}
+	job := benchJob{Benchmark: bench.All()[0], transport: "shm"}
+	job.Sizes = []int{8}
+
+	var row strings.Builder
+	printComparison(&row, job, []*mpi{a, b, absent}, timed(nil, "", 100, 900, 200), []*contender{
+		timed(a, "lucky once", 10, 700, 700),
+		timed(a, "steady", 500, 500, 500),
+		timed(b, "best", 400, 300, 400),
+	})
+	const want = "latency shm 8 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 MPI b (best)"
+	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestCompareSaysWhenThereIsNoMPI(t *testing.T) {
+	empty := t.TempDir()
+	t.Setenv("PATH", empty)
+	for want, args := range map[string][]string{
+		"found no mpicc": {"bench", "--compare"},
+		"--mpi " + empty: {"bench", "--compare", "--mpi", empty},
+	} {
+		if status, _, stderr := runWeft(t, args...); status != 1 || !strings.Contains(stderr, want) {
+			t.Errorf("weft %q: status %d, stderr %q", args, status, stderr)
+		}
+	}
+}
+
+func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
+	shell, prefix := testenv.Program(t, "sh"), t.TempDir()
+	if err := os.Mkdir(filepath.Join(prefix, "bin"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for name, script := range map[string]string{
+		"mpicc": "exit 0",
+		"mpiexec": `if [ "$1" = --version ]; then echo "mpiexec (Open MPI) 9.9"
+			elif [ "$OMPI_MCA_pml" = ucx ]; then echo "built without UCX"; exit 1
+			else echo "result 8 2000 3000 2500"; fi`,
+	} {
+		if err := os.WriteFile(filepath.Join(prefix, "bin", name), []byte("#!"+shell+"\n"+script+"\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// Found both on the PATH and by its prefix, the MPI still counts once.
+	t.Setenv("PATH", filepath.Join(prefix, "bin"))
+	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
+	checkBenchRows(t, rows, "latency tcp 8")
+	if rows[0][5] != "2.00" || strings.Join(rows[0][8:], " ") != "Open MPI 9.9 (ob1)" {
+		t.Errorf("got the row %q", rows[0])
+	}
+	if strings.Count(stderr, "leaving out Open MPI 9.9 (UCX)") != 1 || !strings.Contains(stderr, "built without UCX") {
+		t.Errorf("want one warning with the launcher's words, got %q", stderr)
+	}
+}
+
+func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
+	mpis, err := findMPIs(t.Context(), nil)
+	if err != nil {
+		testenv.Missing(t, "Open MPI or MPICH")
+	}
+	for _, m := range mpis {
+		t.Run(m.String(), func(t *testing.T) {
+			if err := m.buildTwin(t.Context(), t.TempDir()); err != nil {
+				t.Fatal(err)
+			}
+			// The transports take turns, since starting an MPI job is slow.
+			for i, b := range bench.All() {
+				job := benchJob{Benchmark: b, transport: []string{"shm", "tcp"}[i%2], ranks: 2, budget: time.Millisecond}
+				job.Sizes = []int{0, 8, 70_001}
+				results, err := m.runTwin(t.Context(), job, m.family.tunings(job.transport)[0])
+				if err != nil {
+					t.Error(err)
+				}
+				for _, r := range results {
+					if r.Mean <= 0 || r.Median > r.P99 {
+						t.Errorf("%v gave %+v", job, r)
+					}
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,61 @@
+/*
+ * The twin of package bench for MPI: the same work, by the same method. Each
+ * file mirrors the Go file of its name, which gives the reasons.
+ *
+ *	mpirun -n 2 twin BENCHMARK NANOSECONDS SIZE...
+ *
+ * For each size, rank 0 prints "result SIZE MEDIAN P99 MEAN", in nanoseconds
+ * per operation. No MPI call is checked, because by default a failed one ends
+ * the job.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "twin.h"
+
+static const struct benchmark {
+	const char *name;
+	struct result (*run)(struct trial *);
+} benchmarks[] = {
+	{"latency", ping_pong},
+	{"bandwidth", stream},
+	{"rate", stream},
+};
+
+void fail(const char *cause)
+{
+	fprintf(stderr, "twin: %s\n", cause);
+	MPI_Abort(MPI_COMM_WORLD, 1);
+	exit(1);
+}
+
+static const struct benchmark *find(const char *name)
+{
+	for (size_t i = 0; i < sizeof benchmarks / sizeof *benchmarks; i++)
+		if (strcmp(benchmarks[i].name, name) == 0)
+			return &benchmarks[i];
+	fail("no benchmark has that name");
+}
+
+int main(int argc, char **argv)
+{
+	MPI_Init(&argc, &argv);
+	if (argc < 4)
+		fail("usage: twin BENCHMARK NANOSECONDS SIZE...");
+	const struct benchmark *benchmark = find(argv[1]);
+	for (int i = 3; i < argc; i++) {
+		struct trial t = {.size = atoi(argv[i]), .budget = atoll(argv[2])};
+		MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
+		MPI_Comm_size(MPI_COMM_WORLD, &t.ranks);
+		if (t.ranks < 2)
+			fail("the job has one rank; do the launcher and the compiler belong to one MPI?");
+		struct result r = benchmark->run(&t);
+		if (t.rank == 0) {
+			printf("result %d %.3f %.3f %.3f\n", t.size, r.median, r.p99, r.mean);
+			fflush(stdout);
+		}
+	}
+	MPI_Finalize();
+	return 0;
+}
