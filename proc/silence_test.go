@@ -1,0 +1,104 @@
+package proc_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/proc"
+)
+
+// peerTimeout is long enough that a busy machine silences no rank by accident.
+const peerTimeout = 1500 * time.Millisecond
+
+// The cases spend their time asleep, so they all run at once.
+func TestPeerTimeout(t *testing.T) {
+	t.Parallel()
+	together(t, map[string]func(*testing.T){
+		"a silent TCP peer has died for good":    silentPeerDies,
+		"a rank that sleeps is not silent":       sleepingRankLives,
+		"a shared-memory peer never times out":   stoppedRankLives(testjob.Shm, peerTimeout),
+		"zero means never":                       stoppedRankLives(testjob.TCP, 0),
+		"it bounds how long Close waits":         closeWithSilentPeer(peerTimeout, time.Minute),
+		"without it the context bounds the wait": closeWithSilentPeer(0, peerTimeout),
+	})
+}
+
+func silentPeerDies(t *testing.T) {
+	job := testjob.Config{Path: testjob.TCP}.Spawn(t, 2, roles(func(e end) {
+		e.awaitMark()
+		e.Signal("ready")
+		e.died(e.awaitLoss())
+		e.Signal("timed out")
+		e.Await("woke")
+		e.died(errOf(proc.Recv[byte](e.Ctx, e.World, e.peer, 0, nil)))
+		e.died(proc.Send[byte](e.Ctx, e.World, e.peer, 0, nil))
+	}, func(e end) {
+		e.mark()
+		e.Await("timed out")
+		e.died(proc.Ssend[byte](e.Ctx, e.World, e.peer, 0, nil))
+		e.Signal("woke")
+	}), proc.WithPeerTimeout(peerTimeout))
+	job.Await("ready")
+	job.Stop(1)
+	job.Await("timed out")
+	job.Continue(1)
+	job.Wait()
+}
+
+func sleepingRankLives(t *testing.T) {
+	testjob.Config{Path: testjob.TCP}.Spawn(t, 2, roles(end.awaitMark, func(e end) {
+		time.Sleep(2 * peerTimeout)
+		e.mark()
+	}), proc.WithPeerTimeout(peerTimeout)).Wait()
+}
+
+func stoppedRankLives(path testjob.Path, timeout time.Duration) func(*testing.T) {
+	return func(t *testing.T) {
+		job := testjob.Config{Path: path}.Spawn(t, 2, roles(func(e end) {
+			e.awaitMark()
+			e.Signal("ready")
+			e.awaitMark()
+		}, func(e end) {
+			e.mark()
+			e.Await("continued")
+			e.mark()
+		}), proc.WithPeerTimeout(timeout))
+		job.Await("ready")
+		job.Stop(1)
+		time.Sleep(2 * peerTimeout)
+		job.Continue(1)
+		job.Signal("continued")
+		job.Wait()
+	}
+}
+
+func closeWithSilentPeer(timeout, limit time.Duration) func(*testing.T) {
+	return func(t *testing.T) {
+		job := testjob.Config{Path: testjob.TCP}.Spawn(t, 2, roles(func(e end) {
+			e.awaitMark()
+			e.Signal("ready")
+			e.Await("stopped")
+			e.send(0, payload(0, 8))
+			start := time.Now()
+			err := e.Job.Close(e.within(limit))
+			if timeout == 0 {
+				e.Fails(err, context.DeadlineExceeded)
+			}
+			if took := time.Since(start); took < moment || took > promptly {
+				e.Fatalf("Close returned %v after %v", err, took)
+			}
+			e.Signal("closed")
+		}, func(e end) {
+			e.mark()
+			<-e.Ctx.Done()
+		}), proc.WithPeerTimeout(timeout))
+		job.Await("ready")
+		job.Stop(1)
+		job.Signal("stopped")
+		job.Await("closed")
+		job.Kill(1)
+		job.Wait()
+	}
+}
