@@ -24,6 +24,7 @@ type command struct {
 
 func commands() []command {
 	return []command{
+		{"bench", "measure weft, alone or beside MPI", benchCommand},
 		{"run", "start a program as the ranks of a job", runCommand},
 	}
 }
