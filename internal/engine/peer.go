@@ -210,6 +210,7 @@ func (p *Peer) pump() (moved bool) {
 			return true
 		case Yielded:
 			p.senders.Push(p.senders.Pop())
+			p.engine.dirty = true // the link has room, so no event will prompt the next turn
 			return true
 		case Finished:
 			p.senders.Pop()
