@@ -82,6 +82,7 @@ type Engine struct {
 
 	departures
 	changed  Signal // a link has come up, gone down or drained
+	draining *Peer  // the one whose draining Close waits for
 	finished chan struct{}
 }
 

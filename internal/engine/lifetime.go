@@ -76,12 +76,13 @@ func awaitClosed(ctx context.Context, finished <-chan struct{}) error {
 // of. News of the leaving can then reach nobody who has frames still to come.
 func (e *Engine) leave(ctx context.Context) error {
 	for rank := range e.peers {
-		for !e.peers[rank].drained() {
+		for e.draining = &e.peers[rank]; !e.draining.drained(); {
 			if err := e.Wait(ctx, &e.changed); err != nil {
 				return err
 			}
 		}
 	}
+	e.draining = nil
 	var unacknowledged []*Peer
 	for rank := range e.peers {
 		if p := &e.peers[rank]; p.err == nil && p.link.Goodbye() {

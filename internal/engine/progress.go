@@ -78,7 +78,7 @@ func (e *Engine) review() (all transport.State) {
 			e.busy[kept] = p
 			kept++
 		}
-		if e.finished != nil && p.drained() {
+		if p == e.draining && p.drained() {
 			e.Notify(&e.changed)
 		}
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -78,5 +80,24 @@ func TestFlowThatYieldsGoesOnWithoutACaller(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatal("the flow stopped when the caller left")
 		}
+	}
+}
+
+func TestCloseHeedsItsContextWhileADrainedLinkIsBusy(t *testing.T) {
+	e := startWithMutePeer(t)
+	e.Lock()
+	e.Peer(1).Post(Header{Kind: kindNews}, nil, transport.Urgent)
+	e.Unlock()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	closed := make(chan error, 1)
+	go func() { closed <- e.Close(ctx) }()
+	select {
+	case err := <-closed:
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("Close returned %v", err)
+		}
+	case <-time.After(5 * time.Second):
+		t.Fatal("Close outlived its context")
 	}
 }
