@@ -48,7 +48,7 @@ type link struct {
 	seen      uint32 // how far the peer is known to have read
 	urgentEnd uint32 // where the last urgent frame ends, while unread is set
 	unread    bool
-	blocked   bool
+	blocked   bool       // until Flush finds room, even if shorter frames pass meanwhile
 	needed    int        // the record that did not fit, while blocked
 	knockedAt uint32     // the position at which a blocked link last knocked
 	since     clock.Time // when the peer was last seen to move, or zero
@@ -74,7 +74,6 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	binary.LittleEndian.PutUint64(record, uint64(l.in.Position())|uint64(how&transport.Urgent)<<32)
 	race.Release()
 	l.out.Commit()
-	l.blocked = false
 
 	// Commit is a full barrier. So either the peer's last poll before it sleeps
 	// finds this frame, or the load in wake finds that it sleeps.

@@ -1,0 +1,29 @@
+package shmlink
+
+import (
+	"testing"
+
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/shm"
+)
+
+// linkToDeafPeer returns a link whose peer neither reads nor asks to be woken.
+func linkToDeafPeer(t *testing.T) *link {
+	out, err := shm.NewWriter(make([]byte, shm.RingBytes(minRingBytes)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &link{out: *out, lobby: new(lobby)}
+}
+
+func TestShortFrameLeavesALinkBlocked(t *testing.T) {
+	l := linkToDeafPeer(t)
+	for l.Send(&transport.Header{Kind: transport.Data}, make([]byte, 700), 0)&transport.Refused == 0 {
+	}
+	if l.Send(&transport.Header{Kind: 1}, nil, 0)&transport.Refused != 0 {
+		t.Fatal("the short frame does not fit")
+	}
+	if l.State()&transport.Blocked == 0 {
+		t.Fatal("nothing waits for room for the long frame any more")
+	}
+}
