@@ -27,3 +27,15 @@ func TestShortFrameLeavesALinkBlocked(t *testing.T) {
 		t.Fatal("nothing waits for room for the long frame any more")
 	}
 }
+
+func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
+	l := linkToDeafPeer(t)
+	l.seen -= 3 << 30
+	l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
+	if l.State()&transport.Owing == 0 {
+		t.Fatal("an old position passes for an answer")
+	}
+	if l.seen = l.out.Position(); l.State() != 0 {
+		t.Fatal("an answer does not settle the knock")
+	}
+}

@@ -123,7 +123,8 @@ func (l *link) Flush() transport.State {
 }
 
 func (l *link) State() (s transport.State) {
-	if l.unread && int32(l.seen-l.urgentEnd) >= 0 {
+	// Both are measured back from the end, since seen may be gigabytes old.
+	if l.unread && l.out.Position()-l.seen <= l.out.Position()-l.urgentEnd {
 		l.unread, l.since = false, 0
 	}
 	if l.unread || l.blocked && l.knockedAt != l.out.Position() {

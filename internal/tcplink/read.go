@@ -100,7 +100,7 @@ func (l *link) parse() error {
 			return fmt.Errorf("a frame states a body of %d bytes", length)
 		}
 		size := bodyAt + int(length)
-		l.seen = binary.LittleEndian.Uint32(buffered[lengthBytes:])
+		l.seen = l.sent - uint64(uint32(l.sent)-binary.LittleEndian.Uint32(buffered[lengthBytes:]))
 		l.landing = l.header.Kind == transport.Data && length >= frameBytes
 		if size > len(buffered) {
 			if l.header.Kind != transport.Data {

@@ -51,7 +51,7 @@ type writer struct {
 	burstPoll        uint64     // the mesh's count of polls when the burst began
 	burstTime        clock.Time // of the last write in the burst, or of the oldest frame that waits
 
-	seen      uint32 // how far the peer is known to have read
+	seen      uint64 // how far the peer is known to have read
 	urgentEnd uint64 // where the last urgent frame ends
 	unread    bool
 	knocked   uint64
@@ -143,7 +143,7 @@ func (l *link) LetGo() {
 }
 
 func (l *link) State() (s transport.State) {
-	if l.unread && int32(l.seen-uint32(l.urgentEnd)) >= 0 {
+	if l.unread && l.seen >= l.urgentEnd {
 		l.unread, l.since = false, 0
 	}
 	if l.ending || l.received < l.expected {
