@@ -68,9 +68,13 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
 	p.err = &fault.PeerError{Rank: p.Rank, Err: cause}
-	if errors.Is(cause, fault.ErrLeft) {
+	switch {
+	case errors.Is(cause, fault.ErrLeft):
 		e.cfg.Logger.Debug("a peer has left", "peer", p.Rank)
-	} else {
+	case e.finished != nil && errors.Is(cause, transport.ErrLost):
+		// Hanging up is how a peer acknowledges this rank's goodbye.
+		e.cfg.Logger.Debug("a peer has hung up", "peer", p.Rank)
+	default:
 		e.cfg.Logger.Info("a peer has died", "peer", p.Rank, "cause", cause)
 		e.deaths = append(e.deaths, p)
 	}
