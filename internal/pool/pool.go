@@ -6,6 +6,7 @@ package pool
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/valyala/bytebufferpool"
 )
@@ -19,7 +20,10 @@ const (
 	maxShift = 25
 )
 
-var classes [maxShift - minShift + 1]bytebufferpool.Pool
+var classes [maxShift - minShift + 1]struct {
+	_ [0]atomic.Uint64 // aligns the pool's 64-bit counters on 32-bit machines
+	bytebufferpool.Pool
+}
 
 func class(n int) int { return max(bits.Len(uint(max(n, 1)-1)), minShift) - minShift }
 
