@@ -105,8 +105,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	for rank, c := range j.cards {
 		terms[rank] = c.Terms
 	}
-	ep := pt2pt.New(j.engine, j.blocks, terms)
-	ep.MixedWords = j.mixedWords()
+	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
 	rma.New(j.engine)
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)

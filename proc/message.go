@@ -20,7 +20,11 @@ type Status struct {
 // If Send returns the context's error, the message is never received whole: a
 // receive that had matched it gets [ErrCanceled].
 func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
-	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf), pt2pt.Standard)
+	b := elem.BufferOf(buf)
+	if c.inner().ExpressSend(dst, tag, b) {
+		return nil
+	}
+	return c.inner().Send(ctx, dst, tag, b, pt2pt.Standard)
 }
 
 // Ssend is [Send] that returns only when a receive has matched the message.
@@ -43,7 +47,11 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // with its *[PeerError]; if there are none, the next that would wait does. Later
 // ones work, for as long as any other member remains.
 func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
-	status, err := c.inner().Recv(ctx, src, tag, elem.BufferOf(buf))
+	b := elem.BufferOf(buf)
+	if size, ok := c.inner().ExpressRecv(src, tag, b); ok {
+		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
+	}
+	status, err := c.inner().Recv(ctx, src, tag, b)
 	return Status(status), err
 }
 

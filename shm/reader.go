@@ -41,6 +41,23 @@ func (r *Reader) Next() ([]byte, error) {
 	return nil, nil
 }
 
+// Peek returns the record that Next would, without moving past it. It may return
+// nil where Next would have to do more than look.
+func (r *Reader) Peek() []byte {
+	head := r.head(r.position)
+	if head.stamp.Load() != r.position+1 {
+		return nil
+	}
+	rest, length := r.data[r.position&r.mask+recordHeadBytes:], head.length
+	if length > r.maxRecord() || int(length) > len(rest) {
+		return nil
+	}
+	return rest[:length]
+}
+
+// Skip moves past the record that Peek has just returned.
+func (r *Reader) Skip(record []byte) { r.position += span(uint32(len(record))) }
+
 // Held returns how many bytes of the ring have been read but not released. A
 // reader that releases whenever this reaches a quarter of the capacity never
 // leaves the writer waiting on an empty ring.

@@ -36,10 +36,24 @@ type Type struct {
 
 	// Err wraps fault.ErrType if the type cannot be sent at all.
 	Err error
+
+	// Obstacles sums up, for one quick test, what keeps a buffer of this type
+	// from simply being copied.
+	Obstacles Obstacles
 }
 
+// Obstacles is a set of reasons why a buffer needs care.
+type Obstacles uint8
+
+// The obstacles.
+const (
+	Invalid   Obstacles = 1 << iota // Err is set
+	WordSized                       // WordSized is set
+	Scattered                       // its elements do not lie together
+)
+
 // Byte is the Type of byte.
-var Byte = Of[byte]()
+var Byte = scalars[reflect.Uint8]
 
 // Both tables hold facts about types, which never change.
 var (
@@ -59,6 +73,14 @@ func describeScalars(examples ...any) (table [reflect.Complex128 + 1]*Type) {
 
 // Of returns the description of T.
 func Of[T any]() *Type {
+	switch any((*T)(nil)).(type) { // a third of the cost of asking reflect
+	case *byte:
+		return scalars[reflect.Uint8]
+	case *float64:
+		return scalars[reflect.Float64]
+	case *int64:
+		return scalars[reflect.Int64]
+	}
 	t := reflect.TypeFor[T]()
 	if kind := t.Kind(); kind <= reflect.Complex128 {
 		return scalars[kind]
@@ -97,8 +119,10 @@ func describe(t reflect.Type) *Type {
 	}
 	walk(t)
 	d.Signature = Signature(shape.Sum32() | 1<<31)
-	if d.Err == nil {
-		_, _, d.WordSized = measure(t)
+	if d.Err != nil {
+		d.Obstacles = Invalid
+	} else if _, _, d.WordSized = measure(t); d.WordSized {
+		d.Obstacles = WordSized
 	}
 	return d
 }

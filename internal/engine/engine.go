@@ -75,10 +75,11 @@ type Engine struct {
 	layers     []Layer
 	spare      *waiter
 
-	cfg          Config
-	pollsPerTick int
-	alarm        *alarm
-	alarmAt      clock.Time
+	cfg            Config
+	pollsPerTick   int
+	interceptPolls int
+	alarm          *alarm
+	alarmAt        clock.Time
 
 	departures
 	changed  Signal // a link has come up, gone down or drained
@@ -94,6 +95,9 @@ func New(cfg Config) (*Engine, error) {
 	if e.alarm, err = newAlarm(e.wakeByAlarm); err != nil {
 		return nil, err
 	}
+	if !cfg.Crowded && !cfg.Cohabiting {
+		e.interceptPolls = interceptPolls
+	}
 	e.self.engine = e
 	for rank := range e.peers {
 		p := &e.peers[rank]
@@ -105,6 +109,7 @@ func New(cfg Config) (*Engine, error) {
 			}
 		}
 		p.Limits, p.remote = p.link.Limits(), p.Transport == "tcp"
+		p.interceptor, _ = p.link.(transport.Interceptor)
 		if p.remote {
 			e.pollsPerTick = slowPollsPerTick
 		}

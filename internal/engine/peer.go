@@ -15,13 +15,14 @@ type Peer struct {
 	Transport string
 	Limits    transport.Limits
 
-	engine *Engine
-	link   transport.Link
-	remote bool // reached by TCP
-	up     bool
-	busy   bool // on the engine's busy list
-	err    *fault.PeerError
-	rumour fate // what others have said of it
+	engine      *Engine
+	link        transport.Link
+	interceptor transport.Interceptor // the link, if it is one
+	remote      bool                  // reached by TCP
+	up          bool
+	busy        bool // on the engine's busy list
+	err         *fault.PeerError
+	rumour      fate // what others have said of it
 
 	backlog fifo.Queue[parcel] // frames that the link had no room for
 	senders fifo.Queue[Sender] // which go on once the backlog is empty
@@ -90,19 +91,38 @@ func (p *Peer) NewID() uint32 {
 
 // TrySend sends a frame if that can be done at once. The peer must not be gone.
 func (p *Peer) TrySend(h Header, body []byte, how transport.Manner) bool {
+	out := &p.engine.out
+	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
+	return p.TrySendFrom(out, body, how)
+}
+
+// TrySendFrom is TrySend for a header that is on the heap already.
+func (p *Peer) TrySendFrom(h *Header, body []byte, how transport.Manner) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
-	e := p.engine
-	if e.delivering {
+	if p.engine.delivering {
 		how |= transport.Deferred // the round ends with a flush
 	}
-	e.out = h
-	state := p.link.Send(&e.out, body, how)
+	state := p.link.Send(h, body, how)
 	if state != 0 {
 		p.attend()
 	}
 	return state&transport.Refused == 0
+}
+
+// CanIntercept reports whether Intercept can ever succeed. It needs no lock.
+func (p *Peer) CanIntercept() bool { return p.interceptor != nil }
+
+// Intercept takes the peer's next frame past its handler, if it has the given
+// header and its body is from least to len(buf) bytes long, and copies the body
+// to buf. It waits a moment for the frame if the engine has nothing else to do.
+func (p *Peer) Intercept(h *Header, least int, buf []byte) (size int, ok bool) {
+	e := p.engine
+	if p.interceptor == nil || e.polling || e.dirty || e.armed != 0 || len(e.busy) > 0 || p.err != nil || e.finished != nil {
+		return 0, false
+	}
+	return p.interceptor.Intercept(h, least, buf, e.interceptPolls)
 }
 
 // Post sends a frame now or later, copying the body if need be. A frame for a

@@ -19,6 +19,9 @@ func (e *Engine) Poll() {
 	}
 }
 
+// InBurst reports whether EndBurst has anything to do. It needs no lock.
+func (e *Engine) InBurst() bool { return e.buffered.Load() }
+
 // EndBurst sends any frames that links are holding back to merge. It takes the
 // lock itself, and only if there are some.
 func (e *Engine) EndBurst() {

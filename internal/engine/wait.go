@@ -24,6 +24,9 @@ const (
 	// Reading the clock costs several polls of a ring, so it is done once a tick.
 	fastPollsPerTick = 128
 	slowPollsPerTick = 4
+
+	// interceptPolls takes a microsecond or two, in which sockets go unpolled.
+	interceptPolls = 1024
 )
 
 // Signal is a condition that callers wait for, as with sync.Cond. Its zero

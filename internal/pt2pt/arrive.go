@@ -38,35 +38,33 @@ const messageOverhead = 128
 
 func charge(size int) int { return size + messageOverhead }
 
-func (ep *Endpoint) readLabel(from *engine.Peer, h *engine.Header) label {
-	return label{
-		envelope: envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag},
-		from:     &ep.partners[from.Rank],
-		stamp:    uint32(h.Place),
-		code:     h.Code,
-		flags:    h.Flags,
-	}
+func (l *label) read(from *partner, h *engine.Header) {
+	l.envelope = envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag}
+	l.from, l.stamp, l.code, l.flags = from, uint32(h.Place), h.Code, h.Flags
 }
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
-	m := ep.readLabel(from, h)
-	m.size = int64(len(body))
-	if m.from.spent += charge(len(body)); m.from.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
+	p := &ep.partners[from.Rank]
+	if p.spent += charge(len(body)); p.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
 		return errors.New("an eager message beyond its credit")
 	}
-	if ep.arrive(&m, body) {
-		ep.refund(m.from, len(body))
+	if !ep.expressArrive(p, h, body) {
+		l := label{size: int64(len(body))}
+		if l.read(p, h); !ep.arrive(&l, body) {
+			return nil
+		}
 	}
+	ep.refund(p, len(body))
 	return nil
 }
 
 func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error {
-	m := ep.readLabel(from, h)
-	m.size, m.id, m.offered = int64(h.Size), h.ID, true
-	if h.Size > math.MaxInt64 || m.from.offers[m.id] != nil || m.from.receives[m.id] != nil {
+	l := label{size: int64(h.Size), id: h.ID, offered: true}
+	l.read(&ep.partners[from.Rank], h)
+	if h.Size > math.MaxInt64 || l.from.offers[l.id] != nil || l.from.receives[l.id] != nil {
 		return errors.New("an offer of an impossible size, or made twice")
 	}
-	ep.arrive(&m, nil)
+	ep.arrive(&l, nil)
 	return nil
 }
 
@@ -122,9 +120,13 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 // whole at a time, so that few frames carry it and the sender seldom runs dry.
 func (ep *Endpoint) refund(p *partner, size int) {
 	if p.freed += charge(size); p.freed >= ep.terms.Credit/4 {
-		p.Post(engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
-		p.spent, p.freed = p.spent-p.freed, 0
+		p.returnCredit()
 	}
+}
+
+func (p *partner) returnCredit() {
+	p.Post(engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
+	p.spent, p.freed = p.spent-p.freed, 0
 }
 
 func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) error {

@@ -93,7 +93,7 @@ func (c *Comm) CheckRank(rank int) error {
 
 // CheckType rejects an element type that cannot travel in this job. It takes no lock.
 func (ep *Endpoint) CheckType(t *elem.Type) error {
-	if t.WordSized && ep.MixedWords {
+	if t.Obstacles&ep.obstacles&elem.WordSized != 0 {
 		return fmt.Errorf("%w: %s is laid out differently on the 32- and 64-bit ranks of this job", fault.ErrType, t.Name)
 	}
 	return t.Err
@@ -101,7 +101,7 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 
 // check rejects bad arguments. Only a receive may use wildcards.
 func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
-	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Err == nil && !t.WordSized {
+	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Obstacles == 0 {
 		return nil
 	}
 	if rank != Null && (!wild || rank != AnySource) {

@@ -18,6 +18,7 @@
 package pt2pt
 
 import (
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/settings"
@@ -33,9 +34,9 @@ type Terms struct {
 type Endpoint struct {
 	Engine *engine.Engine
 
-	// MixedWords is set if the job has both 32- and 64-bit ranks.
-	MixedWords bool
-
+	obstacles  elem.Obstacles // those that matter in this job
+	eager      engine.Header  // for the express paths; here, it does not escape to the heap
+	requests   requestSlab
 	partners   []partner // by world rank
 	terms      Terms
 	posted     postedSet
@@ -69,9 +70,14 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 }
 
 // New adds point-to-point messages to an engine that has not started. It takes
-// over the blocks. Terms has an entry for each rank.
-func New(e *engine.Engine, blocks *Blocks, terms []Terms) *Endpoint {
+// over the blocks. Terms has an entry for each rank, and mixedWords says that the
+// job has both 32- and 64-bit ranks.
+func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
 	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], partners: make([]partner, e.Size())}
+	ep.eager.Kind, ep.obstacles = engine.KindEager, elem.Invalid|elem.Scattered
+	if mixedWords {
+		ep.obstacles |= elem.WordSized
+	}
 	ep.comms, ep.verdicts = map[uint64]*Comm{}, map[uint64]*verdicts{}
 	for rank := range ep.partners {
 		peer := e.Peer(rank)
@@ -143,6 +149,7 @@ func (ep *Endpoint) waiting() []*op { return append(ep.posted.all(), ep.probes..
 
 // abandon fails the transfers under way with a peer.
 func (p *partner) abandon(cause error) {
+	p.eagerBytes = -1 // which closes the express path
 	for _, lender := range p.RecallAll() {
 		lender.(*op).finish(cause)
 	}

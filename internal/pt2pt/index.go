@@ -44,6 +44,7 @@ func (v envelope) blur(p pattern) envelope {
 type node[T any] struct {
 	next, prev *node[T]
 	item       *T
+	bucket     *chain[T] // in an index
 	key        envelope
 }
 
@@ -90,8 +91,8 @@ func (x *index[T]) add(n *node[T], key envelope, item *T) {
 	if x.count++; x.count > len(x.buckets) {
 		x.grow()
 	}
-	n.key, n.item = key, item
-	x.bucket(key).add(n)
+	n.key, n.item, n.bucket = key, item, x.bucket(key)
+	n.bucket.add(n)
 }
 
 func (x *index[T]) grow() {
@@ -100,14 +101,15 @@ func (x *index[T]) grow() {
 	for _, c := range old {
 		for n := c.first; n != nil; {
 			next := n.next
-			x.bucket(n.key).add(n)
+			n.bucket = x.bucket(n.key)
+			n.bucket.add(n)
 			n = next
 		}
 	}
 }
 
 func (x *index[T]) remove(n *node[T]) {
-	x.bucket(n.key).remove(n)
+	n.bucket.remove(n)
 	x.count--
 }
 

@@ -80,7 +80,10 @@ func (ep *Endpoint) newOp(a *args) *op {
 		o = new(op)
 	}
 	ep.spare = o.next
-	o.args, o.stage, o.status = *a, starting, Status{}
+	// Field by field, since a block copy would stall on the caller's recent stores.
+	o.verb, o.comm, o.call, o.rank, o.tag = a.verb, a.comm, a.call, a.rank, a.tag
+	o.buf, o.partner, o.alloc = a.buf, a.partner, a.alloc
+	o.stage, o.status = starting, Status{}
 	return o
 }
 

@@ -46,13 +46,16 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	if c == nil {
 		return Completed(Status{}, ErrNil)
 	}
-	a := args{verb: "Irecv from", comm: c, rank: src, tag: tag, buf: buf}
-	if err := c.check(src, tag, buf.Type, true); err != nil {
-		return Completed(Status{}, a.wrap(err))
+	var a args
+	a.verb, a.comm, a.rank, a.tag, a.buf = "Irecv from", c, src, tag, buf
+	if c.expressPartner(src, tag, buf.Type) == nil {
+		if err := c.check(src, tag, buf.Type, true); err != nil {
+			return Completed(Status{}, a.wrap(err))
+		}
 	}
-	r := c.ep.NewRequest()
 	e := c.ep.Engine
 	e.Lock()
+	r := c.ep.NewRequest()
 	r.adopt(c.startRecv(&a))
 	e.Unlock()
 	return r

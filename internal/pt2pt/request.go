@@ -31,8 +31,26 @@ type rarities struct {
 	done chan struct{}
 }
 
-// NewRequest returns a pending request. It takes no lock.
-func (ep *Endpoint) NewRequest() *Request { return &Request{ep: ep} }
+// A requestSlab hands out requests that were allocated together, which costs a
+// fraction of allocating each. None is ever reused.
+type requestSlab struct {
+	requests *[slabRequests]Request
+	left     int
+}
+
+const slabRequests = 31 // with the allocator's header, these fill a size class
+
+// NewRequest returns a pending request. The lock is held.
+func (ep *Endpoint) NewRequest() *Request {
+	s := &ep.requests
+	if s.left == 0 {
+		s.requests, s.left = new([slabRequests]Request), slabRequests
+	}
+	s.left--
+	r := &s.requests[s.left]
+	r.ep = ep
+	return r
+}
 
 // Completed returns a request that is over already.
 func Completed(status Status, err error) *Request {
@@ -180,6 +198,9 @@ func WaitAll[R any](ctx context.Context, reqs []R, open func(R) *Request) error 
 	var errs []error
 	for _, req := range reqs {
 		r := open(req)
+		if r != nil && r.done.Load() && r.rare == nil && (r.ep == nil || !r.ep.Engine.InBurst()) {
+			continue
+		}
 		if _, err := r.Wait(ctx); err != nil {
 			if errs = append(errs, err); !r.done.Load() {
 				break

@@ -78,7 +78,9 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	// Commit is a full barrier. So either the peer's last poll before it sleeps
 	// finds this frame, or the load in wake finds that it sleeps.
 	if how&transport.Urgent == 0 {
-		l.wake(transport.OnFrame)
+		if l.lobby.interest.Load() != 0 {
+			l.wake(transport.OnFrame)
+		}
 		return 0
 	}
 	if l.wake(transport.OnFrame | transport.OnUrgent) {
@@ -177,12 +179,43 @@ func (l *link) receive() error {
 		if err := m.host.Deliver(l.rank, &m.header, record[min(bodyOffset(m.header.Kind), len(record)):]); err != nil {
 			return err
 		}
-		if urgent || uint32(l.in.Held()) >= m.ringBytes/16 {
-			l.in.Release()
-			l.wake(transport.OnRoom)
+		if urgent || l.holdsEnough() {
+			l.release()
 		}
 	}
 	return nil
+}
+
+// holdsEnough keeps releases rare, since each takes a cache line from a writer
+// that is short of room.
+func (l *link) holdsEnough() bool { return uint32(l.in.Held()) >= l.mesh.ringBytes/16 }
+
+func (l *link) release() {
+	l.in.Release()
+	l.wake(transport.OnRoom)
+}
+
+func (l *link) Intercept(h *transport.Header, least int, buf []byte, polls int) (size int, ok bool) {
+	for ; !l.in.Ready(); polls -= len(l.mesh.links) {
+		if polls <= 0 {
+			return 0, false
+		}
+		for _, other := range l.mesh.links {
+			if other != l && other.in.Ready() {
+				return 0, false
+			}
+		}
+	}
+	record := l.in.Peek()
+	if size = len(record) - bodyAt; size < least || size > len(buf) || !h.Is(record[headerAt:]) {
+		return 0, false
+	}
+	race.Acquire()
+	copy(buf, record[bodyAt:])
+	if l.in.Skip(record); l.holdsEnough() {
+		l.release()
+	}
+	return size, true
 }
 
 func (l *link) LetGo()                   {}

@@ -51,7 +51,7 @@ func ringOf(s *shm.Segment, neighbours, ringBytes, slot int) []byte {
 const (
 	hostBudgetBytes = 40 << 20
 	minRingBytes    = 4 << 10
-	maxRingBytes    = 256 << 10
+	maxRingBytes    = 1 << 20 // a ring that outgrows the second-level cache streams half as fast again
 )
 
 func ringBytesFor(neighbours int) int {

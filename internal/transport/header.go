@@ -26,10 +26,20 @@ type Header struct {
 // Put encodes h at the start of b.
 func (h *Header) Put(b []byte) {
 	_ = b[HeaderBytes-1]
-	binary.LittleEndian.PutUint64(b, uint64(h.Kind)|uint64(h.Flags)<<8|uint64(h.Code)<<16|uint64(h.ID)<<32)
+	binary.LittleEndian.PutUint64(b, h.lead())
 	binary.LittleEndian.PutUint64(b[8:], h.Scope)
 	binary.LittleEndian.PutUint64(b[16:], h.Place)
 	binary.LittleEndian.PutUint64(b[24:], h.Size)
+}
+
+func (h *Header) lead() uint64 {
+	return uint64(h.Kind) | uint64(h.Flags)<<8 | uint64(h.Code)<<16 | uint64(h.ID)<<32
+}
+
+// Is reports whether h is what b starts with, apart from its Size.
+func (h *Header) Is(b []byte) bool {
+	_ = b[HeaderBytes-1]
+	return binary.LittleEndian.Uint64(b) == h.lead() && binary.LittleEndian.Uint64(b[8:]) == h.Scope && binary.LittleEndian.Uint64(b[16:]) == h.Place
 }
 
 // Get decodes h from the start of b.

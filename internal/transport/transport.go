@@ -89,6 +89,14 @@ type Link interface {
 	End(cause error)
 }
 
+// An Interceptor is a Link whose next frame can be had without a Poll.
+type Interceptor interface {
+	// Intercept copies the body of the next frame to buf and consumes the frame, if
+	// its header is h and it has from least to len(buf) bytes. It looks for
+	// a frame up to polls more times, unless the mesh has other traffic.
+	Intercept(h *Header, least int, buf []byte, polls int) (size int, ok bool)
+}
+
 // A Mesh is all of one rank's links of one kind.
 type Mesh interface {
 	// Name is "shm" or "tcp".
