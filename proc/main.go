@@ -22,9 +22,9 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(2)
 	}
+	defer exitOnSecondSignal()()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // the next signal has its usual effect
 
 	job, err := Init(ctx, opts...)
 	if err != nil {
@@ -38,6 +38,28 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 		// one of them fail first, and be taken for the cause.
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
+	}
+}
+
+// exitOnSecondSignal counts signals until stop is called. Restoring their usual
+// effect after the first would lose a second that comes at once, and would do
+// nothing in a process that inherited SIGINT ignored.
+func exitOnSecondSignal() (stop func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		// The statuses are those that a shell reports for these signals.
+		switch <-signals {
+		case os.Interrupt:
+			os.Exit(130)
+		case syscall.SIGTERM:
+			os.Exit(143)
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
 	}
 }
 

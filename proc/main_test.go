@@ -100,17 +100,18 @@ func TestSignalEndsMainsContextAndASecondKills(t *testing.T) {
 			})
 			t.Run("twice", func(t *testing.T) {
 				job := execMain(t, 1, func(ctx context.Context, _ *proc.Comm) error {
-					err := testjob.Signal("running")
+					self, err := os.FindProcess(os.Getpid())
+					if err = errors.Join(err, testjob.Signal("running")); err != nil {
+						return err
+					}
 					<-ctx.Done()
-					err = errors.Join(err, testjob.Signal("interrupted"))
+					err = self.Signal(signal) // as early as a second one can count
 					time.Sleep(promptly)
 					return err
 				})
 				job.Await("running")
 				must(t, job.Process(0).Signal(signal))
-				job.Await("interrupted")
-				must(t, job.Process(0).Signal(signal))
-				if state, _ := job.Exit(0); state.Success() {
+				if state, output := job.Exit(0); state.Success() || output != "" {
 					t.Error("the rank outlived a second signal")
 				}
 			})
