@@ -34,10 +34,12 @@ func (w *Writer) Reserve(n int) []byte {
 		if !w.hasRoom(rest + need) {
 			return nil
 		}
+		w.guard(w.position + rest)
 		w.publish(skipMark, rest)
 	} else if !w.hasRoom(need) {
 		return nil
 	}
+	w.guard(w.position + need)
 	w.reserved = uint32(n)
 	start := int(w.position&w.mask) + recordHeadBytes
 	return w.data[start : start+n : start+n]
@@ -64,16 +66,21 @@ func (w *Writer) hasRoom(n uint32) bool {
 	return w.position+n-w.freed <= w.capacity() || w.position+n-w.Freed() <= w.capacity()
 }
 
-func (w *Writer) publish(length, size uint32) {
-	at, next := w.position, w.position+size
-	// The reader looks next at a word that may hold payload from an earlier lap.
-	// Clearing it every time would cost a second cache line for each record, so
-	// it is cleared only if it happens to look like the stamp expected there.
+// guard readies the word at which the reader will look after the next record,
+// and which may hold payload from an earlier lap. Clearing it every time would
+// cost a second cache line for each record, so it is cleared only if it happens
+// to look like the stamp expected there.
+func (w *Writer) guard(next uint32) {
 	if stale := &w.head(next).stamp; stale.Load() == next+1 {
 		stale.Store(0)
 	}
-	head := w.head(at)
-	head.length = length
-	head.stamp.Store(at + 1)
-	w.position = next
+}
+
+// fetchAhead is how far beyond its position the writer warms its cache.
+const fetchAhead = 4 * lineBytes
+
+func (w *Writer) publish(length, size uint32) {
+	at := w.position
+	w.position = at + size
+	store(w.head(at), at+1, length, w.head(w.position+fetchAhead))
 }

@@ -2,7 +2,9 @@ package cpu
 
 import (
 	"os"
+	"runtime"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +16,23 @@ func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 // now spin. It goes through the Go scheduler, which restarts the runtime's
 // monitor thread and so lets another thread return to the network poller.
 func YieldAfterSleep() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// Move takes the calling thread to another of the processors that it may run on,
+// and leaves it as free as it was.
+func Move() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed unix.CPUSet
+	var current uint32
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0) // x/sys has no wrapper
+	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil {
+		return
+	}
+	others := allowed
+	if others.Clear(int(current)); others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // a superset of what has just been accepted
+	}
+}
 
 // Allowed returns the processors that this process may run on.
 func Allowed() Set {

@@ -14,6 +14,9 @@ func Yield() { runtime.Gosched() }
 // YieldAfterSleep is Yield for a goroutine that has just been woken.
 func YieldAfterSleep() {}
 
+// Move would take the calling thread to another processor, if it could.
+func Move() {}
+
 // Allowed returns the processors that this process may run on.
 func Allowed() Set { return all() }
 

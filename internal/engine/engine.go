@@ -78,6 +78,7 @@ type Engine struct {
 	cfg            Config
 	pollsPerTick   int
 	interceptPolls int
+	takenYields    int // in a row
 	alarm          *alarm
 	alarmAt        clock.Time
 

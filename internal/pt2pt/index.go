@@ -14,8 +14,9 @@ const (
 	anySource pattern = 1 << iota
 	anyTag
 
-	exact    pattern = 0
-	patterns         = 4
+	patterns // how many there are
+
+	exact pattern = 0
 )
 
 func (v envelope) pattern() (p pattern) {

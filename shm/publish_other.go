@@ -1,0 +1,9 @@
+//go:build !amd64 || purego || race
+
+package shm
+
+// store writes a record's header and is a full barrier.
+func store(head *recordHead, stamp, length uint32, _ *recordHead) {
+	head.length = length
+	head.stamp.Store(stamp)
+}
