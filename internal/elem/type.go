@@ -30,6 +30,7 @@ type Type struct {
 	Size      int
 	Signature Signature
 	Name      string
+	Class     Class
 
 	// WordSized is set if the type is laid out differently on 32- and 64-bit machines.
 	WordSized bool
@@ -97,7 +98,7 @@ func composite(t reflect.Type) *Type {
 }
 
 func describe(t reflect.Type) *Type {
-	d := &Type{Size: int(t.Size()), Name: t.String()}
+	d := &Type{Size: int(t.Size()), Name: t.String(), Class: classOf(t)}
 	shape := fnv.New32a()
 	var walk func(t reflect.Type)
 	walk = func(t reflect.Type) {

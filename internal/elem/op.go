@@ -1,0 +1,113 @@
+package elem
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/weft/weft/internal/fault"
+)
+
+// Operator is an Op, or what NewOp returns.
+type Operator interface{ operator() }
+
+// Op is a predefined operator. Its value travels between ranks.
+type Op uint8
+
+// The predefined operators. Package proc documents each.
+const (
+	Sum Op = iota + 1
+	Prod
+	Min
+	Max
+	And
+	Or
+	Xor
+	MinLoc
+	MaxLoc
+	Replace
+	NoOp
+)
+
+var opNames = [...]string{
+	Sum: "Sum", Prod: "Prod", Min: "Min", Max: "Max", And: "And", Or: "Or", Xor: "Xor",
+	MinLoc: "MinLoc", MaxLoc: "MaxLoc", Replace: "Replace", NoOp: "NoOp",
+}
+
+func (Op) operator() {}
+
+func (op Op) String() string {
+	if op < Sum || op > NoOp {
+		return fmt.Sprintf("Op(%d)", uint8(op))
+	}
+	return opNames[op]
+}
+
+// userOp is an operator that a program defines.
+type userOp[T any] struct {
+	commutes bool
+	apply    func(left, right []byte) // nil if the program gave no function
+}
+
+// NewOp returns the operator that fn computes, by setting right[i] = left[i] op right[i].
+func NewOp[T any](commutative bool, fn func(left, right []T)) Operator {
+	op := &userOp[T]{commutes: commutative}
+	if fn != nil {
+		op.apply = func(left, right []byte) { fn(As[T](left), As[T](right)) }
+	}
+	return op
+}
+
+func (*userOp[T]) operator() {}
+
+func (*userOp[T]) String() string { return fmt.Sprintf("NewOp[%v]", reflect.TypeFor[T]()) }
+
+// Reducer is an operator bound to an element type. Exactly one of Kernel and User is set.
+type Reducer struct {
+	Op       Op // 0 for a user's operator
+	Commutes bool
+	Size     int // of an element
+	Kernel   Kernel
+
+	// User sets right[i] = left[i] op right[i]. It runs the program's own code,
+	// which must get whole elements that are aligned for their type.
+	User func(left, right []byte)
+}
+
+// ReducerFor binds op to T for a collective. Its errors wrap fault.ErrOp.
+func ReducerFor[T any](op Operator) (Reducer, error) {
+	t := Of[T]()
+	reason := "it was made for another type"
+	switch op := op.(type) {
+	case Op:
+		if op == Replace || op == NoOp {
+			reason = "it is only for one-sided calls"
+		} else if kernel := KernelFor(op, t.Class); kernel != nil {
+			return Reducer{Op: op, Commutes: true, Size: t.Size, Kernel: kernel}, nil
+		} else {
+			reason = op.domain()
+		}
+	case *userOp[T]:
+		if op.apply != nil {
+			return Reducer{Commutes: op.commutes, Size: t.Size, User: op.apply}, nil
+		}
+		reason = "its function is nil"
+	case nil:
+		return Reducer{}, fmt.Errorf("%w: a nil operator cannot reduce %v", fault.ErrOp, reflect.TypeFor[T]())
+	}
+	return Reducer{}, fmt.Errorf("%w: %v cannot reduce %v: %s", fault.ErrOp, op, reflect.TypeFor[T](), reason)
+}
+
+// domain tells someone who misused op what it is for.
+func (op Op) domain() string {
+	switch op {
+	case Sum, Prod:
+		return "it takes numbers"
+	case Min, Max:
+		return "it takes integers and floats"
+	case And, Or, Xor:
+		return "it takes integers and bool"
+	case MinLoc, MaxLoc:
+		return "it takes proc.Loc"
+	}
+	return "there is no such operator"
+}
