@@ -2,6 +2,7 @@ package proc_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ func TestPeerTimeout(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(*testing.T){
 		"a silent TCP peer has died for good":    silentPeerDies,
+		"a rank that computes is not silent":     computingRankLives,
 		"a rank that sleeps is not silent":       sleepingRankLives,
 		"a shared-memory peer never times out":   stoppedRankLives(testjob.Shm, peerTimeout),
 		"zero means never":                       stoppedRankLives(testjob.TCP, 0),
@@ -50,6 +52,19 @@ func silentPeerDies(t *testing.T) {
 func sleepingRankLives(t *testing.T) {
 	testjob.Config{Path: testjob.TCP}.Spawn(t, 2, roles(end.awaitMark, func(e end) {
 		time.Sleep(2 * peerTimeout)
+		e.mark()
+	}), proc.WithPeerTimeout(peerTimeout)).Wait()
+}
+
+func computingRankLives(t *testing.T) {
+	if !testjob.Long() {
+		t.Skip("needs WEFT_TEST_LONG=1, as it keeps a processor busy for seconds")
+	}
+	testjob.Config{Path: testjob.TCP}.Spawn(t, 2, roles(end.awaitMark, func(e end) {
+		runtime.GOMAXPROCS(1)
+		for start := time.Now(); time.Since(start) < 2*peerTimeout; {
+			payload(0, 1<<10)
+		}
 		e.mark()
 	}), proc.WithPeerTimeout(peerTimeout)).Wait()
 }
