@@ -61,7 +61,7 @@ func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
 			fmt.Errorf("the job did not form within %s (%v): %w", settings.EnvJoinTimeout, s.JoinTimeout, context.DeadlineExceeded))
 		defer cancel()
 	}
-	j := &joiner{Settings: s}
+	j := &joiner{Settings: s, hosts: []int{0}}
 	ep, err := j.run(ctx)
 	if j.session != nil {
 		if err != nil {
@@ -106,6 +106,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 		terms[rank] = c.Terms
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
+	ep.HostOf, ep.CollectiveBytes = j.hosts, j.CollectiveBytes
 	rma.New(j.engine)
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)

@@ -1,7 +1,5 @@
 package collective
 
-import "github.com/weft/weft/internal/pt2pt"
-
 // Barrier by dissemination. In round k every rank signals the one 2^k ahead and
 // hears from the one 2^k behind, so after the last it has heard, at some remove,
 // from all.
@@ -11,10 +9,4 @@ func (t *team) barrier() {
 	for step := 1; step < t.size; step *= 2 {
 		t.exchange(t.me+step, nil, t.me-step, nil)
 	}
-}
-
-// Barrier returns once every rank has called it.
-func Barrier(k *pt2pt.Call) {
-	t := everyone(k)
-	t.barrier()
 }

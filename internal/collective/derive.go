@@ -1,26 +1,63 @@
 package collective
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 )
 
-// gather returns every rank's value of a small type.
-func gather[T any](k *pt2pt.Call, own T) []T {
-	t := everyone(k)
+// gather returns every member's value of a small type.
+func gather[T any](t *team, own T) []T {
 	all := make([]T, t.size)
 	all[t.me] = own
-	t.allgatherBruck(elem.AsBytes(all))
+	if !t.call.Failed() {
+		mem := elem.AsBytes(all)
+		blocks := evenly(t.size, len(mem), len(mem)/t.size)
+		t.allgatherBruck(mem, &blocks)
+	}
 	return all
+}
+
+// Split divides c by color, and orders each part by key and then by rank. A rank
+// whose color is Undefined gets nil.
+func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt2pt.Comm, error) {
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindSplit, Type: elem.Byte})
+	if err != nil {
+		return nil, err
+	}
+	type entry struct {
+		context    uint64
+		color, key int64
+	}
+	t := everyone(k)
+	entries := gather(&t, entry{c.ProposeContext(), int64(color), int64(key)})
+	if k.Failed() || color == pt2pt.Undefined {
+		return nil, k.End()
+	}
+	var members []int
+	for rank, e := range entries {
+		if e.color == int64(color) {
+			members = append(members, rank)
+		}
+	}
+	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
+	return c.Derive(entries[members[0]].context, members), k.End()
+}
+
+// Dup makes a communicator of the same ranks as c.
+func Dup(ctx context.Context, c *pt2pt.Comm) (*pt2pt.Comm, error) {
+	d, _, err := Found(ctx, c, "Dup", int64(0))
+	return d, err
 }
 
 // Found makes a private duplicate of c, for an object such as a window that its
 // ranks create together, and gives each rank the card of every other. A card's
 // layout must not depend on the word size.
 func Found[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) (*pt2pt.Comm, []Card, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindShare, Type: elem.Of[Card]()})
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindFound, Type: elem.Of[Card]()})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,7 +65,8 @@ func Found[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) 
 		context uint64
 		card    Card
 	}
-	entries := gather(k, entry{c.ProposeContext(), own})
+	t := everyone(k)
+	entries := gather(&t, entry{c.ProposeContext(), own})
 	if k.Failed() {
 		return nil, nil, k.End()
 	}

@@ -74,6 +74,7 @@ type Call struct {
 	name    string
 	number  int
 	digest  digest
+	header  engine.Header // of its eager messages
 	pending []*op
 	stirred engine.Signal // a pending op is done
 	err     error
@@ -97,14 +98,18 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 }
 
 // Reserve gives a nonblocking collective its place in c's call order. Another
-// goroutine then calls Resume.
-func (c *Comm) Reserve(name string, shape *Shape) (*Call, error) {
+// goroutine then calls Resume, unless the call is nil and the request has failed.
+func (c *Comm) Reserve(name string, shape *Shape) (*Call, *Request) {
 	if c == nil {
-		return nil, ErrNil
+		return nil, Completed(Status{}, ErrNil)
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	return c.newCall(context.Background(), name, shape, true)
+	k, err := c.newCall(context.Background(), name, shape, true)
+	if err != nil {
+		return nil, Completed(Status{}, err)
+	}
+	return k, c.ep.NewRequest()
 }
 
 // Resume takes up a reserved call.
@@ -122,6 +127,8 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape, behind bo
 		k = &Call{comm: c}
 	}
 	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), behind
+	k.header.Kind, k.header.Flags, k.header.Code = engine.KindEager, k.digest.root, k.digest.code
+	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.blocked = c.blocked || !behind
 	c.calls = append(c.calls, k)
@@ -148,12 +155,18 @@ func (k *Call) EndWith(r *Request) {
 func (k *Call) end() error {
 	k.Wait()
 	c := k.comm
-	i := slices.Index(c.calls, k)
-	c.calls = slices.Delete(c.calls, i, i+1)
+	if last := len(c.calls) - 1; c.calls[last] == k {
+		c.calls = c.calls[:last]
+	} else {
+		c.calls = slices.DeleteFunc(c.calls, func(other *Call) bool { return other == k })
+	}
 	c.blocked = c.blocked && k.behind
 	c.spareCall, k.ctx = k, nil
 	if c.freed {
 		c.retire()
+	}
+	if k.err == nil {
+		return nil
 	}
 	return c.Wrap(k.name, k.err)
 }
@@ -184,6 +197,8 @@ func (k *Call) Outside(f func()) {
 	}
 }
 
+func (k *Call) partner(rank int) *partner { return &k.comm.ep.partners[k.comm.group.World(rank)] }
+
 // StartSend begins to send to a member.
 func (k *Call) StartSend(dst int, buf []byte) { k.startSend(dst, buf, transport.Mergeable) }
 
@@ -192,9 +207,11 @@ func (k *Call) startSend(dst int, buf []byte, how transport.Manner) {
 		return
 	}
 	c := k.comm
+	if k.partner(dst).expressSend(&k.header, buf, how) {
+		return
+	}
 	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
-	h := engine.Header{Flags: k.digest.root, Code: k.digest.code, Scope: c.context | collectiveBit, Place: place(k.number, k.digest.bytes)}
-	if o, err := c.ep.send(k.ctx, &a, h, Standard, how); err != nil {
+	if o, err := c.ep.send(k.ctx, &a, k.header, Standard, how); err != nil {
 		k.Fail(err)
 	} else if o != nil {
 		k.pending = append(k.pending, o)
@@ -258,6 +275,11 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
+	if k.err == nil && len(k.pending) == 0 {
+		if _, ok := k.comm.ep.expressRecv(k.partner(src), &k.header, len(buf), buf); ok {
+			return
+		}
+	}
 	k.StartRecv(src, buf)
 	k.Wait()
 }

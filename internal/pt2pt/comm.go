@@ -32,6 +32,7 @@ type Comm struct {
 	firstLive  int // no other member before this one remains
 	freed      bool
 
+	hosts     *Hosts
 	nextCall  int
 	calls     []*Call // the collectives under way, oldest first
 	blocked   bool    // one of them is a blocking one

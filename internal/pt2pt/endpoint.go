@@ -34,6 +34,11 @@ type Terms struct {
 type Endpoint struct {
 	Engine *engine.Engine
 
+	// HostOf gives, for each world rank, the lowest that shares its memory.
+	HostOf []int
+	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
+	CollectiveBytes int
+
 	obstacles  elem.Obstacles // those that matter in this job
 	eager      engine.Header  // for the express paths; here, it does not escape to the heap
 	requests   requestSlab

@@ -31,3 +31,42 @@ func (g *Group) Rank(world int) int {
 
 // Has reports whether a world rank is a member.
 func (g *Group) Has(world int) bool { return g.Rank(world) != Undefined }
+
+// Hosts says how a communicator's members lie on hosts, which are numbered in the
+// order of their first members.
+type Hosts struct {
+	Of    []int // each member's host
+	First []int // each host's first member
+	Local []int // the members on the caller's host, ascending
+
+	Layered     bool // there are several hosts, and not all have a single member
+	Consecutive bool // each host's members are consecutive
+}
+
+// Hosts returns how c's members lie on hosts. The lock is held.
+func (c *Comm) Hosts() *Hosts {
+	if c.hosts == nil {
+		c.hosts = c.findHosts()
+	}
+	return c.hosts
+}
+
+func (c *Comm) findHosts() *Hosts {
+	h := &Hosts{Of: make([]int, c.Size()), Consecutive: true}
+	numbers := map[int]int{}
+	for rank := range h.Of {
+		host := c.ep.HostOf[c.group.World(rank)]
+		number, known := numbers[host]
+		if !known {
+			number, numbers[host] = len(h.First), len(h.First)
+			h.First = append(h.First, rank)
+		}
+		h.Of[rank] = number
+		h.Consecutive = h.Consecutive && number == len(h.First)-1
+		if host == c.ep.HostOf[c.ep.Engine.Rank()] {
+			h.Local = append(h.Local, rank)
+		}
+	}
+	h.Layered = len(h.First) > 1 && len(h.First) < c.Size()
+	return h
+}

@@ -53,8 +53,9 @@ type Limits struct {
 
 	// Only tests set the rest, to reach every protocol with small messages.
 	// Zero selects the tuned value.
-	RingBytes     int // the capacity of each ring
-	FragmentBytes int // the longest frame body
+	RingBytes       int // the capacity of each ring
+	FragmentBytes   int // the longest frame body
+	CollectiveBytes int // every threshold between two collective algorithms
 }
 
 // ByJobSize is the value of Limits.Blocks until an option sets it.

@@ -1,0 +1,31 @@
+// Package coll provides collective operations: calls that every rank of a
+// communicator makes, in the same order.
+//
+// Calls on one communicator are matched by that order, so goroutines that run
+// collectives at the same time each need their own, from [proc.Comm.Dup]. Only
+// [Barrier] promises that other ranks have entered the call.
+//
+// # Buffers
+//
+// Send and recv may overlap, with the result that copying send first would give.
+// Passing one slice as both works in place; in [Gather], [Scatter] and
+// [Allgather] that slice is the whole array, with the caller's block at its place.
+// Arguments that only the root uses may be nil elsewhere.
+//
+// # Reductions
+//
+// A reduction gives x0 op x1 op ... in rank order, whatever the root. Terms may be
+// regrouped, and are reordered only if the operator commutes. The grouping depends
+// only on the lengths and on how the ranks lie on hosts, so floating-point results
+// are the same on every run, and on every rank of an [Allreduce].
+//
+// # Errors
+//
+// A bad root, operator, type or length, on any rank, rejects that one call. The
+// ranks that needed it get the same error, and the next collective works.
+//
+// A call that ends because of its context or a lost rank breaks the communicator's
+// collectives from that call on: other members get [proc.ErrCanceled] or the same
+// *[proc.PeerError]. Messages and other communicators still work. After any error
+// the contents of recv are unspecified.
+package coll

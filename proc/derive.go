@@ -1,0 +1,39 @@
+package proc
+
+import (
+	"context"
+
+	"github.com/weft/weft/internal/collective"
+	"github.com/weft/weft/internal/pt2pt"
+)
+
+// Dup returns a communicator of the same ranks, whose messages and collectives
+// never meet those of c. It is collective. A library, or a goroutine that runs
+// collectives of its own, should work on one.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+	d, err := collective.Dup(ctx, c.inner())
+	return (*Comm)(d), err
+}
+
+// Split returns a communicator of the ranks that give the same color, ordered by
+// key and then by their rank in c. It is collective. A rank whose color is
+// [Undefined] gets nil and no error.
+func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	d, err := collective.Split(ctx, c.inner(), "Split", color, key)
+	return (*Comm)(d), err
+}
+
+// SplitHost returns a communicator of the ranks that share memory with the caller,
+// in their order in c. It is collective.
+func (c *Comm) SplitHost(ctx context.Context) (*Comm, error) {
+	if c == nil {
+		return nil, pt2pt.ErrNil
+	}
+	host := c.inner().Endpoint().HostOf[c.WorldRank(c.Rank())]
+	d, err := collective.Split(ctx, c.inner(), "SplitHost", host, 0)
+	return (*Comm)(d), err
+}
+
+// Free releases c on this rank, and waits for nobody. Operations that have been
+// started finish, and new ones give [ErrClosed].
+func (c *Comm) Free() error { return c.inner().Free() }
