@@ -18,7 +18,7 @@ import (
 type Benchmark struct {
 	Name    string
 	Summary string // one line for a list of benchmarks
-	Sizes   []int  // the sizes, in bytes, that show the most in a short run
+	Sizes   []int  // the sizes, in bytes, that show the most in a short run; only 0 if it moves no data
 
 	unit unit
 	run  func(context.Context, trial) (Result, error)
@@ -30,6 +30,10 @@ func All() []Benchmark {
 		{"latency", "one-way time of a blocking ping-pong", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, pingPong},
 		{"bandwidth", "bytes a second, in windows of 64 nonblocking sends", []int{4 << 10, 64 << 10, 1 << 20}, gigabytesPerSecond, stream},
 		{"rate", "messages a second, in the same windows", []int{8, 256}, millionsPerSecond, stream},
+		{"allreduce", "time to sum float64 values over all ranks", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, allreduce},
+		{"bcast", "time of a broadcast and the barrier that awaits it", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, bcast},
+		{"barrier", "time of a barrier", []int{0}, microseconds, barrier},
+		{"alltoall", "time for each rank to send a block to each", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, alltoall},
 	}
 }
 
@@ -38,7 +42,7 @@ func All() []Benchmark {
 type Result struct {
 	Median, P99 float64
 	Mean        float64 // counts the rare delays, such as a garbage collection, that Median leaves out
-	Transport   string  // what joins rank 0 to its partner
+	Transport   string  // what joins rank 0 to rank n/2 of n, its partner where ranks work in pairs
 }
 
 // Measure times the benchmark on operations of size bytes for about the given

@@ -41,6 +41,10 @@ func TestEveryBenchmarkGivesRankZeroAResult(t *testing.T) {
 	}
 }
 
+func named(name string) Benchmark {
+	return All()[slices.IndexFunc(All(), func(b Benchmark) bool { return b.Name == name })]
+}
+
 func TestBadArgumentsAreNamed(t *testing.T) {
 	for _, c := range []struct {
 		benchmark   Benchmark
@@ -52,6 +56,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		{All()[0], 1, 8, time.Second, "at least 2 ranks"},
 		{All()[0], 2, -1, time.Second, "size -1"},
 		{All()[0], 2, 8, 0, "time 0s"},
+		{named("alltoall"), 2, math.MaxInt, time.Second, "do not fit"},
 	} {
 		proctest.Run(t, c.ranks, func(ctx context.Context, world *proc.Comm) error {
 			if _, err := c.benchmark.Measure(ctx, world, c.size, c.budget); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -98,7 +103,7 @@ func TestDataThatTheTimedRoundsFailToDeliverGivesNoResult(t *testing.T) {
 		inbox, delivered := make([]byte, 100), false
 		_, err := trial{comm: jobs[1].World(), budget: time.Millisecond}.measurePair(t.Context(), 1, inbox, func(context.Context, int) error {
 			if !delivered {
-				fill(inbox, 0)
+				fill(inbox, 0, 0)
 				delivered = true
 			}
 			return nil
@@ -118,13 +123,38 @@ func TestDataThatTheTimedRoundsFailToDeliverGivesNoResult(t *testing.T) {
 func TestSwappedFragmentsFailVerification(t *testing.T) {
 	for fragment := 1; fragment <= 1<<20; fragment *= 2 {
 		buf := make([]byte, 2*fragment)
-		fill(buf, 3)
-		if err := verify(buf, 3); err != nil {
+		fill(buf, 0, 3)
+		if err := verify(buf, 0, 3); err != nil {
 			t.Fatal(err)
 		}
-		if verify(slices.Concat(buf[fragment:], buf[:fragment]), 3) == nil {
+		if verify(slices.Concat(buf[fragment:], buf[:fragment]), 0, 3) == nil {
 			t.Errorf("swapping two fragments of %d bytes went unnoticed", fragment)
 		}
+	}
+}
+
+func TestABlockForAnotherRankFailsVerification(t *testing.T) {
+	for size := 1; size <= 1<<20; size *= 2 {
+		second := newOutbox(2*size, 3)[size:]
+		if err := verify(second, size, 3); err != nil {
+			t.Fatal(err)
+		}
+		if verify(second, 0, 3) == nil {
+			t.Errorf("the second block of %d bytes passed for the first", size)
+		}
+	}
+}
+
+func TestSumsThatLackARankFailVerification(t *testing.T) {
+	sums := make([]float64, 1)
+	for rank := range 3 {
+		if verifySums(sums, 3) == nil {
+			t.Errorf("the sum over %d ranks passed for that over 3", rank)
+		}
+		sums[0] += float64(pattern(0, rank))
+	}
+	if err := verifySums(sums, 3); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -149,8 +179,7 @@ func TestFiguresAreInTheUsualUnits(t *testing.T) {
 		value float64
 		unit  string
 	}{"latency": {0.25, "µs"}, "bandwidth": {8, "GB/s"}, "rate": {4, "M/s"}} {
-		b := All()[slices.IndexFunc(All(), func(b Benchmark) bool { return b.Name == name })]
-		if value, unit := b.Figure(2000, 250); math.Abs(value-want.value) > 1e-9 || unit != want.unit {
+		if value, unit := named(name).Figure(2000, 250); math.Abs(value-want.value) > 1e-9 || unit != want.unit {
 			t.Errorf("%s of 2000 bytes in 250 ns is %g %s, want %v", name, value, unit, want)
 		}
 	}

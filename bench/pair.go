@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/weft/weft/proc"
 )
@@ -34,37 +33,7 @@ func (t trial) measurePair(ctx context.Context, operations int, inbox []byte, ru
 	return t.measure(ctx, workload{
 		operations: operations,
 		run:        run,
-		spoil:      func() { fill(inbox, from+1) },
-		check:      func() error { return verify(inbox, from) },
+		spoil:      func() { spoil(inbox, 0, from) },
+		check:      func() error { return verify(inbox, 0, from) },
 	})
-}
-
-// buffer returns t.size bytes that start on a page, as the twin's do: Go gives
-// an allocation above 32 KiB pages of its own.
-func (t trial) buffer() []byte { return make([]byte, t.size, max(t.size, 64<<10)) }
-
-// outbox returns a buffer that holds this rank's pattern.
-func (t trial) outbox() []byte {
-	buf := t.buffer()
-	fill(buf, t.comm.Rank())
-	return buf
-}
-
-// pattern returns byte i of what a rank sends. It has no short period, so a
-// misplaced fragment shows, and consecutive ranks differ in every byte.
-func pattern(i, rank int) byte { return byte(uint32(i)*0x9e3779b1>>24) + byte(rank) }
-
-func fill(buf []byte, rank int) {
-	for i := range buf {
-		buf[i] = pattern(i, rank)
-	}
-}
-
-func verify(buf []byte, from int) error {
-	for i, got := range buf {
-		if want := pattern(i, from); got != want {
-			return fmt.Errorf("byte %d from rank %d arrived as %#02x, not %#02x", i, from, got, want)
-		}
-	}
-	return nil
 }

@@ -9,7 +9,7 @@ import (
 // pingPong sends a message there and back in each round, which makes two operations.
 func pingPong(ctx context.Context, t trial) (Result, error) {
 	c, partner, leads := t.comm, t.partner(), t.leads()
-	outbox, inbox := t.outbox(), t.buffer()
+	outbox, inbox := newOutbox(t.size, c.Rank()), newBuffer(t.size)
 	return t.measurePair(ctx, 2, inbox, func(ctx context.Context, rounds int) error {
 		for range rounds {
 			if leads {
@@ -41,7 +41,7 @@ func stream(ctx context.Context, t trial) (Result, error) {
 	c, partner := t.comm, t.partner()
 	requests := make([]*proc.Request, window)
 	if t.leads() {
-		outbox := t.outbox()
+		outbox := newOutbox(t.size, c.Rank())
 		return t.measurePair(ctx, window, nil, func(ctx context.Context, rounds int) error {
 			for range rounds {
 				for i := range requests {
@@ -57,7 +57,7 @@ func stream(ctx context.Context, t trial) (Result, error) {
 			return nil
 		})
 	}
-	inbox := t.buffer()
+	inbox := newBuffer(t.size)
 	return t.measurePair(ctx, window, inbox, func(ctx context.Context, rounds int) error {
 		for range rounds {
 			for i := range requests {

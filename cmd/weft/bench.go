@@ -25,7 +25,7 @@ measures that job; otherwise it starts ranks of its own on this host.
 Benchmarks:
 %s
 Options:
-  -n, -np, --np N       start N ranks, which work in pairs (default: 2)
+  -n, -np, --np N       start N ranks (default: 2)
       --transport LIST  measure each of auto, shm or tcp (default: shm,tcp)
       --sizes LIST      measure each size, as in 8,4K,1M; 1:16M doubles from one
                         to the other (default: a few that suit the benchmark)
@@ -39,6 +39,7 @@ Options:
 Examples:
   weft bench latency --transport shm --sizes 1:16M
   weft bench --compare rate
+  weft bench -n 8 allreduce barrier
   weft run -n 4 --fake-hosts 2 weft bench bandwidth
 `
 
@@ -127,7 +128,7 @@ func (o *benchOptions) choose(names []string) error {
 	var known []string
 	for i := range all {
 		known = append(known, all[i].Name)
-		if len(o.sizes) > 0 {
+		if movesData := slices.Max(all[i].Sizes) > 0; movesData && len(o.sizes) > 0 {
 			all[i].Sizes = o.sizes
 		}
 	}

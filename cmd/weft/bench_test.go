@@ -53,6 +53,11 @@ func TestBenchMeasuresTheJobOfALauncher(t *testing.T) {
 	checkBenchRows(t, rows, "bandwidth tcp 4K")
 }
 
+func TestBenchMeasuresABarrierOnceWhateverTheSizes(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "barrier", "allreduce", "--sizes", "4,1K", "--time", "1ms", "--transport", "shm")
+	checkBenchRows(t, rows, "barrier shm 0", "allreduce shm 4", "allreduce shm 1K")
+}
+
 func TestBenchRefusesWhatALaunchedJobCannotDo(t *testing.T) {
 	for option, want := range map[string]string{
 		"--compare":           "without a launcher",

@@ -1,6 +1,4 @@
 /* The point-to-point benchmarks, as in bench/pt2pt.go. */
-#include <stddef.h>
-
 #include "twin.h"
 
 enum { WINDOW = 64 };
@@ -19,8 +17,8 @@ static void ping_pong_rounds(const struct trial *t, int64_t rounds)
 
 struct result ping_pong(struct trial *t)
 {
-	t->outbox = new_outbox(t);
-	t->inbox = new_buffer(t);
+	t->outbox = new_outbox(t->size, t->rank);
+	t->inbox = new_buffer(t->size);
 	return measure_pair(t, 2, ping_pong_rounds);
 }
 
@@ -51,9 +49,9 @@ static void receive_windows(const struct trial *t, int64_t rounds)
 struct result stream(struct trial *t)
 {
 	if (leads(t)) {
-		t->outbox = new_outbox(t);
+		t->outbox = new_outbox(t->size, t->rank);
 		return measure_pair(t, WINDOW, send_windows);
 	}
-	t->inbox = new_buffer(t);
+	t->inbox = new_buffer(t->size);
 	return measure_pair(t, WINDOW, receive_windows);
 }

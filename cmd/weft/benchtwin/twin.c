@@ -21,6 +21,10 @@ static const struct benchmark {
 	{"latency", ping_pong},
 	{"bandwidth", stream},
 	{"rate", stream},
+	{"allreduce", allreduce},
+	{"bcast", bcast},
+	{"barrier", barrier},
+	{"alltoall", alltoall},
 };
 
 void fail(const char *cause)
@@ -51,6 +55,8 @@ int main(int argc, char **argv)
 		if (t.ranks < 2)
 			fail("the job has one rank; do the launcher and the compiler belong to one MPI?");
 		struct result r = benchmark->run(&t);
+		free(t.outbox);
+		free(t.inbox);
 		if (t.rank == 0) {
 			printf("result %d %.3f %.3f %.3f\n", t.size, r.median, r.p99, r.mean);
 			fflush(stdout);
