@@ -38,6 +38,9 @@ type Type struct {
 	// Err wraps fault.ErrType if the type cannot be sent at all.
 	Err error
 
+	// Layout, if not nil, picks the elements of a buffer that Scatter made.
+	Layout *Layout
+
 	// Obstacles sums up, for one quick test, what keeps a buffer of this type
 	// from simply being copied.
 	Obstacles Obstacles
