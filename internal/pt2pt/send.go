@@ -186,8 +186,7 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, send elem.Buffer,
 	if elem.Overlap(send.Mem, recv.Mem) {
 		staged := pool.Get(send.Len())
 		defer pool.Put(staged)
-		send.Pack(staged.B, 0)
-		out.buf = elem.Buffer{Mem: staged.B, Type: send.Type}
+		out.buf = send.CopyTo(staged.B)
 	}
 
 	e := c.ep.Engine
