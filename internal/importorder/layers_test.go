@@ -4,7 +4,7 @@ package importorder
 // only from the lines below its own. A name may be a pattern for path.Match.
 // Test files are exempt, since a test of a low layer often needs a whole job.
 var layers = [][]string{
-	{"cmd/weft", "examples/*"},
+	{"cmd/weft", "examples/*", "internal/thresholds"},
 	{"bench"},
 	{"osc", "osc/rdma", "proc/proctest"},
 	{"proc/coll"},
