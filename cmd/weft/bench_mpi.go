@@ -134,6 +134,11 @@ func (m *mpi) runTwin(ctx context.Context, j benchJob, tuning mpiTuning) ([]benc
 	cmd.WaitDelay = 5 * time.Second
 	output, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
+		// The twin prints a result only once all ranks have verified their data,
+		// so an MPI that hangs on its way out has still done the work.
+		if results, err := j.parseResults(string(output)); err == nil {
+			return results, nil
+		}
 		err = context.Cause(ctx)
 	}
 	if err != nil {

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "twin.h"
 
@@ -42,6 +43,17 @@ static const struct benchmark *find(const char *name)
 	fail("no benchmark has that name");
 }
 
+/*
+ * Over UCX's TCP, MPICH 4.0 can hang in MPI_Finalize if one rank gets there while
+ * another is still in an earlier call. The pause lets all of them return first.
+ */
+static void finalize(void)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	nanosleep(&(struct timespec){.tv_nsec = 50 * 1000 * 1000}, NULL);
+	MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
@@ -62,6 +74,6 @@ int main(int argc, char **argv)
 			fflush(stdout);
 		}
 	}
-	MPI_Finalize();
+	finalize();
 	return 0;
 }
