@@ -21,6 +21,7 @@ var kernels = bestKernels()
 
 func bestKernels() kernelTable {
 	table := portableKernels()
+	table.vectorise()
 	if !misalignedAccessWorks {
 		table.realign()
 	}

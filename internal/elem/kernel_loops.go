@@ -5,21 +5,14 @@ import "unsafe"
 // operands views a kernel's arguments as slices of one length, which frees the
 // loops of bounds checks. Elements hold no pointers, so alignment matters only
 // to the processor, and kernel_align.go sees to that.
-//
-// The views stay within the arguments. Even so checkptr would reject an empty
-// one near the end of an allocation, where no whole T fits.
-//
-//go:nocheckptr
 func operands[T any](dst, left, right []byte) (d, l, r []T) {
-	var zero T
-	n := len(dst) / int(unsafe.Sizeof(zero))
-	if n == 0 {
-		// A *T to fewer bytes than a T is invalid even if nothing reads through it.
-		return nil, nil, nil
+	n := len(dst) / int(unsafe.Sizeof(d[0]))
+	if n > 0 { // a *T to fewer bytes than a T is invalid even if nothing reads through it
+		d = unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n)
+		l = unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(left[:len(dst)]))), n)
+		r = unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(right[:len(dst)]))), n)
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),
-		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(left[:len(dst)]))), n),
-		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(right[:len(dst)]))), n)
+	return d[:n], l[:n], r[:n]
 }
 
 func sum[T number | complex64 | complex128](dst, left, right []byte) {

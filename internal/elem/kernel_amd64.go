@@ -1,0 +1,7 @@
+//go:build !purego && !race
+
+package elem
+
+import "golang.org/x/sys/cpu"
+
+func hasVectors() bool { return cpu.X86.HasAVX2 }

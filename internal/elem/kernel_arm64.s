@@ -1,0 +1,125 @@
+//go:build !purego && !race
+
+#include "textflag.h"
+
+// The NEON routines; kernel_vector.go has their contract.
+//
+// Go's assembler lacks most of these instructions, so they are all encoded
+// here, and vector registers go by number.
+#define ENCODE(opcode, d, n, m) WORD $((opcode) | ((m)<<16) | ((n)<<5) | (d))
+
+// Each operator sets a = a op b, and may overwrite V16.
+
+#define SUM_I32(a, b) ENCODE(0x4ea08400, a, a, b) // ADD  .4S
+#define SUM_I64(a, b) ENCODE(0x4ee08400, a, a, b) // ADD  .2D
+#define SUM_F32(a, b) ENCODE(0x4e20d400, a, a, b) // FADD .4S
+#define SUM_F64(a, b) ENCODE(0x4e60d400, a, a, b) // FADD .2D
+
+#define MIN_I32(a, b) ENCODE(0x4ea06c00, a, a, b) // SMIN .4S
+#define MAX_I32(a, b) ENCODE(0x4ea06400, a, a, b) // SMAX .4S
+#define MIN_U32(a, b) ENCODE(0x6ea06c00, a, a, b) // UMIN .4S
+#define MAX_U32(a, b) ENCODE(0x6ea06400, a, a, b) // UMAX .4S
+
+// These treat NaN and -0 as Go's min and max do.
+#define MIN_F32(a, b) ENCODE(0x4ea0f400, a, a, b) // FMIN .4S
+#define MIN_F64(a, b) ENCODE(0x4ee0f400, a, a, b) // FMIN .2D
+#define MAX_F32(a, b) ENCODE(0x4e20f400, a, a, b) // FMAX .4S
+#define MAX_F64(a, b) ENCODE(0x4e60f400, a, a, b) // FMAX .2D
+
+// NEON has no minimum of 64-bit integers, so these compare into V16, and take
+// the lanes where that holds.
+#define GREATER(a, b) ENCODE(0x4ee03400, 16, a, b) // CMGT .2D
+#define HIGHER(a, b)  ENCODE(0x6ee03400, 16, a, b) // CMHI .2D
+#define TAKE(a, b)    ENCODE(0x6ea01c00, a, b, 16) // BIT  .16B
+
+#define MIN_I64(a, b) GREATER(a, b); TAKE(a, b)
+#define MAX_I64(a, b) GREATER(b, a); TAKE(a, b)
+#define MIN_U64(a, b) HIGHER(a, b); TAKE(a, b)
+#define MAX_U64(a, b) HIGHER(b, a); TAKE(a, b)
+
+// In ROUTINE, R3 counts the bytes that remain, and R4 points at the last vector of dst.
+#define ROUTINE(OP) \
+	MOVD   dst+0(FP), R0; \
+	MOVD   left+8(FP), R1; \
+	MOVD   right+16(FP), R2; \
+	MOVD   n+24(FP), R3; \
+	SUB    $16, R3, R4; \
+	ADD    R4, R1, R5; \
+	ADD    R4, R2, R6; \
+	ADD    R4, R0, R4; \
+	VLD1   (R5), [V17.B16]; \
+	VLD1   (R6), [V18.B16]; \
+	OP(17, 18); \
+	CMP    $64, R3; \
+	BLT    rest; \
+four: \
+	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]; \
+	VLD1.P 64(R2), [V4.B16, V5.B16, V6.B16, V7.B16]; \
+	OP(0, 4); \
+	OP(1, 5); \
+	OP(2, 6); \
+	OP(3, 7); \
+	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0); \
+	SUB    $64, R3; \
+	CMP    $64, R3; \
+	BGE    four; \
+	B      rest; \
+one: \
+	VLD1.P 16(R1), [V0.B16]; \
+	VLD1.P 16(R2), [V4.B16]; \
+	OP(0, 4); \
+	VST1.P [V0.B16], 16(R0); \
+	SUB    $16, R3; \
+rest: \
+	CMP    $16, R3; \
+	BGT    one; \
+	VST1   [V17.B16], (R4); \
+	RET
+
+TEXT ·sumInt32(SB), NOSPLIT, $0-32
+	ROUTINE(SUM_I32)
+
+TEXT ·sumInt64(SB), NOSPLIT, $0-32
+	ROUTINE(SUM_I64)
+
+TEXT ·sumFloat32(SB), NOSPLIT, $0-32
+	ROUTINE(SUM_F32)
+
+TEXT ·sumFloat64(SB), NOSPLIT, $0-32
+	ROUTINE(SUM_F64)
+
+TEXT ·minInt32(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_I32)
+
+TEXT ·minInt64(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_I64)
+
+TEXT ·minUint32(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_U32)
+
+TEXT ·minUint64(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_U64)
+
+TEXT ·minFloat32(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_F32)
+
+TEXT ·minFloat64(SB), NOSPLIT, $0-32
+	ROUTINE(MIN_F64)
+
+TEXT ·maxInt32(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_I32)
+
+TEXT ·maxInt64(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_I64)
+
+TEXT ·maxUint32(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_U32)
+
+TEXT ·maxUint64(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_U64)
+
+TEXT ·maxFloat32(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_F32)
+
+TEXT ·maxFloat64(SB), NOSPLIT, $0-32
+	ROUTINE(MAX_F64)
