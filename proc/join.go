@@ -98,7 +98,8 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 			return nil, err
 		}
 	}
-	if j.engine, err = engine.New(j.engineConfig()); err != nil {
+	crowded, allCrowded := j.crowding()
+	if j.engine, err = engine.New(j.engineConfig(crowded)); err != nil {
 		return nil, err
 	}
 	terms := make([]pt2pt.Terms, j.Size)
@@ -106,7 +107,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 		terms[rank] = c.Terms
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
-	ep.HostOf, ep.CollectiveBytes = j.hosts, j.CollectiveBytes
+	ep.HostOf, ep.Crowded, ep.CollectiveBytes = j.hosts, allCrowded && !j.Uncrowded, j.CollectiveBytes
 	rma.New(j.engine)
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
@@ -165,21 +166,25 @@ func (j *joiner) mixedWords() bool {
 	return slices.ContainsFunc(j.cards, func(c card) bool { return c.WordBits != bits.UintSize })
 }
 
-func (j *joiner) engineConfig() engine.Config {
-	cfg := engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes()}
-	own := j.cards[j.Rank]
-	var cpus cpu.Set
-	ranks := 0
-	for rank, c := range j.cards {
-		if c.Machine == own.Machine {
-			ranks++
-			cpus.Add(c.CPUs)
-			cfg.Cohabiting = cfg.Cohabiting || rank != j.Rank && c.Process == own.Process
-		}
+// crowding returns whether ranks outnumber processors on this rank's machine,
+// and whether they do on all.
+func (j *joiner) crowding() (here, everywhere bool) {
+	ranks, cpus := map[string]int{}, map[string]cpu.Set{}
+	for _, c := range j.cards {
+		set := cpus[c.Machine]
+		set.Add(c.CPUs)
+		ranks[c.Machine], cpus[c.Machine] = ranks[c.Machine]+1, set
 	}
-	cfg.Crowded = ranks > cpus.Count()
-	cfg.Cohabiting = cfg.Cohabiting || j.tcp != nil && j.tcp.Relayed() || cfg.Crowded && !cpu.CanYield
-	return cfg
+	crowded := func(c card) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
+	return crowded(j.cards[j.Rank]), !slices.ContainsFunc(j.cards, func(c card) bool { return !crowded(c) })
+}
+
+func (j *joiner) engineConfig(crowded bool) engine.Config {
+	cohabiting := j.tcp != nil && j.tcp.Relayed() || crowded && !cpu.CanYield
+	for rank, c := range j.cards {
+		cohabiting = cohabiting || rank != j.Rank && c.Process == cpu.Process()
+	}
+	return engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(), Crowded: crowded, Cohabiting: cohabiting}
 }
 
 func (j *joiner) meshes() (meshes []transport.Mesh) {

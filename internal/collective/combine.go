@@ -33,7 +33,7 @@ func Allreduce(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 		return
 	}
 	send = untangle(send, recv)
-	x := reduction{team: everyone(k), op: &op}
+	x := reduction{team: everyone(k), op: op}
 	if h := k.Comm().Hosts(); layered(h, &op) {
 		local, leaders := layers(k, h, nobody)
 		x.team = local
@@ -53,7 +53,12 @@ func (x *reduction) allreduce(acc, own []byte) {
 	case x.size == 1:
 		copy(acc, own)
 	case x.large(len(own), allreduceBytes):
+		if x.crowded() {
+			x.barrierWide() // to meet any rank that chose that tree
+		}
 		x.allreduceHalving(acc, own)
+	case x.crowded():
+		x.allreduceWide(acc, own)
 	default:
 		x.allreduceDoubling(acc, own)
 	}
@@ -64,7 +69,7 @@ func Reduce(k *pt2pt.Call, root int, send, recv []byte, op elem.Reducer) {
 	if k.Failed() {
 		return
 	}
-	x := reduction{team: everyone(k), op: &op}
+	x := reduction{team: everyone(k), op: op}
 	if x.me == root {
 		send = untangle(send, recv)
 	} else {
@@ -100,7 +105,7 @@ func (x *reduction) reduce(root int, acc, own []byte) {
 // Scan gives each rank the combination of send on the ranks up to itself.
 func Scan(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	if !k.Failed() {
-		x := reduction{team: everyone(k), op: &op}
+		x := reduction{team: everyone(k), op: op}
 		x.scan(recv, untangle(send, recv))
 	}
 }
@@ -122,7 +127,7 @@ func Exscan(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	}
 	if t.me > 0 {
 		t.recv(t.me-1, recv)
-		x := reduction{team: team{call: k, size: t.size - 1, me: t.me - 1, base: 1}, op: &op}
+		x := reduction{team: team{call: k, size: t.size - 1, me: t.me - 1, base: 1}, op: op}
 		x.scan(recv, recv)
 	}
 	k.Wait()
@@ -143,7 +148,7 @@ func (x *reduction) scan(acc, own []byte) {
 // ReduceScatter gives each rank its block of the combination of all ranks' send.
 // The blocks are as long as the ranks' recv.
 func ReduceScatter(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
-	x := reduction{team: everyone(k), op: &op}
+	x := reduction{team: everyone(k), op: op}
 	blocks, total := x.measure(len(recv))
 	if !k.Failed() && total != int64(len(send)) {
 		k.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", fault.ErrCount, total, len(send)))

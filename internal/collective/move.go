@@ -18,8 +18,11 @@ func Barrier(k *pt2pt.Call) {
 		local.bcastBinomial(nil)
 		return
 	}
-	t := everyone(k)
-	t.barrier()
+	if t := everyone(k); t.crowded() {
+		t.barrierWide()
+	} else {
+		t.barrier()
+	}
 }
 
 // Bcast gives every rank the root's buf.

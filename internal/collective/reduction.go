@@ -19,7 +19,7 @@ const briefBytes = 32 << 10
 // if they are the same.
 type reduction struct {
 	team
-	op      *elem.Reducer
+	op      elem.Reducer
 	scratch *pool.Buffer
 }
 
@@ -34,7 +34,7 @@ func (x *reduction) absorb(src int, acc, own []byte) { x.trade(nobody, nil, src,
 // trade is absorb that sends to a member meanwhile.
 func (x *reduction) trade(dst int, send []byte, src int, acc, own []byte) {
 	in := acc
-	if same(acc, own) || x.op.User != nil && src < x.me {
+	if len(acc) > 0 && same(acc, own) || x.op.User != nil && src < x.me {
 		if x.scratch == nil || len(x.scratch.B) < len(acc) {
 			x.release()
 			x.scratch = pool.Get(len(acc))

@@ -36,6 +36,8 @@ type Endpoint struct {
 
 	// HostOf gives, for each world rank, the lowest that shares its memory.
 	HostOf []int
+	// Crowded says that on every machine of the job, ranks outnumber processors.
+	Crowded bool
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
 	CollectiveBytes int
 

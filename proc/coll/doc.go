@@ -16,8 +16,9 @@
 //
 // A reduction gives x0 op x1 op ... in rank order, whatever the root. Terms may be
 // regrouped, and are reordered only if the operator commutes. The grouping depends
-// only on the lengths and on how the ranks lie on hosts, so floating-point results
-// are the same on every run, and on every rank of an [Allreduce].
+// only on the lengths and on how the ranks lie on hosts and processors, so
+// floating-point results are the same on every run, and on every rank of an
+// [Allreduce].
 //
 // # Errors
 //

@@ -1,0 +1,40 @@
+package collective
+
+// fanOut is the number of ranks that one level of the wide tree brings together.
+const fanOut = 8
+
+// Allreduce up and down a wide tree, for ranks that outnumber their processors.
+// There, each round of doubling waits until every rank has had its turn on one,
+// and this needs most ranks to have only a single turn.
+//
+// Cost: 2⌈log₈ p⌉ rounds, in which a rank has at most 7 messages of n bytes.
+func (x *reduction) allreduceWide(acc, own []byte) {
+	step := 1
+	for ; step < x.size && x.me%(step*fanOut) == 0; step *= fanOut {
+		for child := x.me + step; child < min(x.me+step*fanOut, x.size); child += step {
+			x.absorb(child, acc, own)
+			own = acc
+		}
+	}
+	if x.me != 0 {
+		parent := x.me - x.me%(step*fanOut)
+		x.send(parent, own)
+		x.recv(parent, acc)
+	}
+	for step /= fanOut; step > 0; step /= fanOut {
+		for child := x.me + step; child < min(x.me+step*fanOut, x.size); child += step {
+			x.startSend(child, acc)
+		}
+	}
+	x.call.Wait()
+}
+
+// crowded reports whether the wide tree suits the team. All its members agree.
+func (t *team) crowded() bool { return t.size > 2 && t.call.Comm().Endpoint().Crowded }
+
+// barrierWide is a barrier by the same tree.
+func (t *team) barrierWide() {
+	x := reduction{team: *t}
+	x.allreduceWide(nil, nil)
+	x.release()
+}
