@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/weft/weft/internal/race"
 )
 
 var sizes = []int{100, 1000, 10_000, 100_000}
@@ -46,9 +48,13 @@ func TestLookupVisitsLogarithmicallyManyNodes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for _, n := range sizes {
+				if race.Enabled && n > 10_000 {
+					break // The detector makes filling slow, and one goroutine cannot race.
+				}
 				c, mem := filled(t, n, place)
 				var worst uint64
-				for i := 0; i < n; i += 1 + n/1000 {
+				// The stride is odd so that it meets both halves of the rights shape.
+				for i := 0; i < n; i += 1 + n/2000*2 {
 					r := place(i, n)
 					if _, hit := c.Find(mem[r.start:r.end], r.access); !hit {
 						t.Fatalf("entry %d of %d was not found", i, n)
