@@ -78,7 +78,7 @@ type Engine struct {
 	cfg            Config
 	pollsPerTick   int
 	interceptPolls int
-	takenYields    int // in a row
+	courtesy       courtesy
 	alarm          *alarm
 	alarmAt        clock.Time
 
@@ -109,7 +109,7 @@ func New(cfg Config) (*Engine, error) {
 				break
 			}
 		}
-		p.Limits, p.remote = p.link.Limits(), p.Transport == "tcp"
+		p.Limits, p.remote, p.Neighbour = p.link.Limits(), p.Transport == "tcp", p.Transport == "shm"
 		p.interceptor, _ = p.link.(transport.Interceptor)
 		if p.remote {
 			e.pollsPerTick = slowPollsPerTick

@@ -14,6 +14,7 @@ type Peer struct {
 	Rank      int
 	Transport string
 	Limits    transport.Limits
+	Neighbour bool // it is another rank that shares this one's memory
 
 	engine      *Engine
 	link        transport.Link

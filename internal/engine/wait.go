@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"math/rand/v2"
 	"runtime"
 	"time"
 
@@ -18,6 +17,8 @@ const (
 	knockedSpinTime = 100 * time.Microsecond
 	// It barely spins if other goroutines have better use for the processor.
 	briefSpinTime = 30 * time.Microsecond
+	// And it sleeps soon while it makes no offers of the processor to others.
+	unyieldingSpinTime = 50 * time.Microsecond
 
 	yieldTime   = 12 * time.Microsecond // between offers of the core to other processes
 	goschedTime = 50 * time.Microsecond // before the first offer to other goroutines, which wakes a thread
@@ -167,29 +168,13 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 		p.gosched *= 2
 		runtime.Gosched()
 	}
-	if e.cfg.Crowded {
-		cpu.Yield()
-	} else if now.Sub(p.yielded) > yieldTime {
-		p.yielded = e.yield(now)
+	switch {
+	case now < e.courtesy.suspended:
+		return idle < unyieldingSpinTime && !e.cfg.Crowded
+	case e.cfg.Crowded || now.Sub(p.yielded) > yieldTime:
+		p.yielded = e.courtesy.yield(now, e.cfg.Crowded)
 	}
 	return true
-}
-
-// yield offers the processor to other threads, and returns the time afterwards.
-//
-// A scheduler may leave two ranks on one processor for a tenth of a second while
-// another is idle, above all in a virtual machine. Each then finds that every
-// offer is taken, and one moves. The count is random so that both do not.
-func (e *Engine) yield(before clock.Time) clock.Time {
-	cpu.Yield()
-	now := clock.Now()
-	if now.Sub(before) < yieldTime/2 {
-		e.takenYields = 0
-	} else if e.takenYields++; e.takenYields > 3 && rand.N(4) == 0 {
-		e.takenYields = 0
-		cpu.Move()
-	}
-	return now
 }
 
 // sleep parks the caller until w is woken or ctx ends.
