@@ -129,7 +129,7 @@ func (w *window) transfer(rank, disp int, buf elem.Buffer, put bool) error {
 	}
 	w.used = true
 	offset := int64(disp) * t.ElemLen
-	if put && t.channel.Batch(t.Key, offset, buf.Mem) {
+	if put && t.channel.Batch(t.Key, offset, 0, buf.Mem) {
 		return nil
 	}
 	o := w.table.NewOp()

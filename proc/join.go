@@ -108,7 +108,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
 	ep.HostOf, ep.Crowded, ep.CollectiveBytes = j.hosts, allCrowded && !j.Uncrowded, j.CollectiveBytes
-	rma.New(j.engine)
+	rma.New(j.engine, j.shmDir())
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
 	}

@@ -86,3 +86,12 @@ func Meet(ctx context.Context, c *pt2pt.Comm, name string) error {
 	Barrier(k)
 	return k.End()
 }
+
+// Abstain fails the Meet that the caller would have made, so that the other ranks
+// do not wait for it.
+func Abstain(c *pt2pt.Comm, cause error) {
+	if k, err := c.Begin(context.Background(), "", &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte}); err == nil {
+		k.Fail(cause)
+		_ = k.End() // the caller has the cause
+	}
+}

@@ -79,6 +79,9 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 	}
 }
 
+// Sent returns how many bytes the link has taken.
+func (f *Outflow) Sent() int { return f.sent }
+
 // next returns the body of the next frame.
 func (f *Outflow) next(limit int) []byte {
 	if f.stage == nil {

@@ -19,6 +19,7 @@ const (
 	KindWrites
 	KindPut
 	KindGet
+	KindUpdate
 	KindReply
 	KindControl
 

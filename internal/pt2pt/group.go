@@ -70,3 +70,13 @@ func (c *Comm) findHosts() *Hosts {
 	h.Layered = len(h.First) > 1 && len(h.First) < c.Size()
 	return h
 }
+
+// HasNeighbours reports whether another member shares the caller's memory. It takes no lock.
+func (c *Comm) HasNeighbours() bool {
+	for rank := range c.Size() {
+		if c.Peer(rank).Neighbour {
+			return true
+		}
+	}
+	return false
+}

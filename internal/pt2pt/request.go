@@ -68,6 +68,9 @@ func (r *Request) adopt(o *op) {
 	}
 }
 
+// Settle completes a request that its caller has not seen yet.
+func (r *Request) Settle(err error) { r.settle(Status{}, err) }
+
 // settle completes a request that nobody waits for yet.
 func (r *Request) settle(status Status, err error) {
 	r.source, r.tag, r.count, r.bytes = int32(status.Source), int32(status.Tag), status.Count, status.Bytes

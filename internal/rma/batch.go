@@ -12,7 +12,7 @@ import (
 // Short writes that nobody waits for are collected, and travel together. Each
 // is one word and then its data:
 //
-//	offset (40 bits) | length (8) | zero (16)
+//	offset (40 bits) | length (8) | Code (16)
 //
 // One 8-byte write and the request to acknowledge it thus fit a cache line.
 const (
@@ -22,9 +22,9 @@ const (
 	maxBatchBytes  = 16 << 10
 )
 
-// Batch adds a short write to those being collected for the region with the given
+// Batch adds a short write or update to those being collected for the region with the given
 // key, and reports false if it is not short. The data is copied.
-func (c *Channel) Batch(key Key, offset int64, data []byte) bool {
+func (c *Channel) Batch(key Key, offset int64, code Code, data []byte) bool {
 	if len(data) > maxWriteBytes || uint64(offset) > maxWriteOffset || c.failure != nil {
 		return false
 	}
@@ -32,13 +32,13 @@ func (c *Channel) Batch(key Key, offset int64, data []byte) bool {
 		c.seal(false)
 		if c.scheduled {
 			c.table.Engine.Poll() // the caller may issue millions more before it waits
-			return c.Batch(key, offset, data)
+			return c.Batch(key, offset, code, data)
 		}
 	}
 	if c.batch == nil {
 		c.batch, c.batchKey = c.newBatch(), key
 	}
-	c.batch.B = append(binary.LittleEndian.AppendUint64(c.batch.B, uint64(offset)<<24|uint64(len(data))<<16), data...)
+	c.batch.B = append(binary.LittleEndian.AppendUint64(c.batch.B, uint64(offset)<<24|uint64(len(data))<<16|uint64(code)), data...)
 	c.unconfirmed = true
 	return true
 }
@@ -74,8 +74,19 @@ func (t *Table) onWrites(from *engine.Peer, h *engine.Header, body []byte) error
 		if end > len(body) {
 			return errShortBatch
 		}
-		mem, result := r.locate(word>>24, uint64(end-writeHeadBytes), Write)
-		copy(mem, body[writeHeadBytes:end])
+		code, data, need := Code(word), body[writeHeadBytes:end], Write
+		if code != 0 {
+			need = Atomic
+		}
+		mem, result := r.locate(word>>24, uint64(len(data)), need)
+		switch {
+		case result != succeeded || code == 0:
+			copy(mem, data)
+		case !code.fits(len(mem)) || code.operandBytes(len(mem)) != len(data):
+			return errBadUpdate
+		default:
+			t.Updater.Apply(code, mem, data, nil, r.Shared)
+		}
 		r.noteFault(from.Rank, result)
 		body = body[end:]
 	}

@@ -26,6 +26,7 @@ type Channel struct {
 	open   fifo.Queue[*Op] // from the oldest that has not finished
 	unsent fifo.Queue[*Op]
 	issued Ticket
+	steps  int64 // things that operations have stopped waiting for
 
 	batch       *pool.Buffer
 	batchKey    Key  // also the region that Confirm asks
@@ -100,6 +101,15 @@ func (c *Channel) Finished(t Ticket) bool { return c.open.Len() == 0 || (*c.open
 
 // Idle reports whether all that was issued is known to be complete at the target.
 func (c *Channel) Idle() bool { return c.open.Len() == 0 && !c.unconfirmed }
+
+// Progress returns a number that changes as the channel's work advances.
+func (c *Channel) Progress() int64 {
+	if c.open.Len() == 0 {
+		return c.steps
+	}
+	oldest := *c.open.At(0)
+	return c.steps + int64(oldest.sent+oldest.flow.in.Received+oldest.flow.out.Sent())
+}
 
 // TakeFault returns the first error of an operation that had no request, and forgets it.
 func (c *Channel) TakeFault() error {

@@ -1,8 +1,8 @@
 package rma
 
 import (
+	"context"
 	"errors"
-	"fmt"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
@@ -21,16 +21,27 @@ type Op struct {
 	Confirm bool // a write finishes only when it has been applied
 	How     transport.Manner
 
+	// Layout, if not nil, picks the target's elements, which have ElemBytes each.
+	// Offset is then that of the lowest.
+	Layout    *elem.Layout
+	ElemBytes int
+
 	// Request, if not nil, gets the result, described by Explain. Otherwise an
 	// error goes to the holder of the op if it has one, or else to its channel.
 	Request *pt2pt.Request
 	Explain Explainer
 
-	kind   transport.Kind
-	code   uint16
-	data   elem.Buffer // to send
-	result elem.Buffer // to fill
-	batch  *pool.Buffer
+	// Then, if not nil, gets the result instead.
+	Then func(error)
+
+	kind       transport.Kind
+	code       uint16
+	data       elem.Buffer // to send
+	result     elem.Buffer // to fill
+	batch      *pool.Buffer
+	size, sent int // in bytes of the target's
+	unit       int // the bytes that a piece must not split
+	small      [32]byte
 
 	channel *Channel
 	ticket  Ticket
@@ -71,33 +82,51 @@ func (t *Table) NewOp() *Op {
 }
 
 // Put makes o write data.
-func (o *Op) Put(data elem.Buffer) { o.kind, o.data = engine.KindPut, data }
+func (o *Op) Put(data elem.Buffer) {
+	o.kind, o.data, o.size, o.unit = engine.KindPut, data, data.Len(), 1
+}
 
 // Get makes o read into result.
-func (o *Op) Get(result elem.Buffer) { o.kind, o.result = engine.KindGet, result }
-
-// Control makes o carry a word and a body to the region's Controller. If Confirm
-// is set, the controller replies with as many bytes as result holds.
-func (o *Op) Control(code uint16, word int64, body, result []byte) {
-	o.kind, o.code, o.Offset, o.data, o.result = engine.KindControl, code, word, elem.Raw(body), elem.Raw(result)
+func (o *Op) Get(result elem.Buffer) {
+	o.kind, o.result, o.size, o.unit = engine.KindGet, result, result.Len(), 1
 }
 
-// String names the operation.
-func (o *Op) String() string {
-	if o.kind == engine.KindGet {
-		return fmt.Sprintf("Get of %d bytes at byte %d", o.result.Len(), o.Offset)
-	}
-	return fmt.Sprintf("Put of %d bytes at byte %d", o.data.Len(), o.Offset)
+// Update makes o combine data into the target's memory, and fetch the earlier
+// elements unless result is empty.
+func (o *Op) Update(code Code, data, result elem.Buffer) {
+	o.kind, o.code, o.data, o.result = engine.KindUpdate, uint16(code), data, result
+	o.size, o.unit = max(data.Len(), result.Len()), code.class().Size()
 }
 
-// Hold keeps o from being recycled until Release, so that its caller can ask Done.
+// Fetch makes o update one element, with no memory of its caller's, so that the
+// caller can give up waiting. The earlier element is then in Fetched.
+func (o *Op) Fetch(code Code, operand []byte) {
+	size := code.class().Size()
+	n := copy(o.small[:code.operandBytes(size)], operand)
+	o.Update(code, elem.Raw(o.small[:n]), elem.Raw(o.small[len(o.small)-size:]))
+	o.size = size
+}
+
+// Fetched returns the result of a finished Fetch.
+func (o *Op) Fetched() []byte { return o.result.Mem }
+
+// Control makes o carry a word to the region's Controller. If Confirm is set, the
+// controller replies with as many bytes as result holds.
+func (o *Op) Control(code uint16, word int64, result []byte) {
+	o.kind, o.code, o.Offset, o.result = engine.KindControl, code, word, elem.Raw(result)
+}
+
+// Reads reports whether o is a Get.
+func (o *Op) Reads() bool { return o.kind == engine.KindGet }
+
+// Size returns how many bytes of the target's o touches.
+func (o *Op) Size() int { return o.size }
+
+// Hold keeps o from being recycled until Release, so that its caller can Await it.
 func (o *Op) Hold() {
 	o.holds++
 	o.held = true
 }
-
-// Done reports whether a held op has finished, and with what error.
-func (o *Op) Done() (bool, error) { return o.waits == 0, o.err }
 
 // Release undoes Hold.
 func (o *Op) Release() {
@@ -109,29 +138,45 @@ func (o *Op) Release() {
 	t.spareOps = o
 }
 
-func (o *Op) writes() bool { return o.kind == engine.KindPut || o.kind == engine.KindWrites }
+// Await waits for a held op, and returns its error or that of ctx.
+func (o *Op) Await(ctx context.Context) error {
+	for c := o.channel; o.waits > 0; {
+		if err := c.table.Engine.Wait(ctx, c.changed); err != nil {
+			return err
+		}
+	}
+	return o.err
+}
 
-func (o *Op) wantsReply() bool { return o.Confirm || o.kind == engine.KindGet }
+func (o *Op) writes() bool { return o.kind != engine.KindGet && o.kind != engine.KindControl }
+
+func (o *Op) wantsReply() bool { return o.Confirm || len(o.result.Mem) > 0 || o.kind == engine.KindGet }
+
+// maxShortUpdateBytes is the longest update that goes in one plain frame.
+const maxShortUpdateBytes = 128
 
 // send sends what it can of o, and returns Finished if that was the last of it.
 func (o *Op) send(p *engine.Peer) engine.Pumped {
 	if o.flow.started {
 		return o.flow.out.Pump(p)
 	}
+	h := engine.Header{Kind: o.kind, Code: o.code, Scope: uint64(o.Key), Place: uint64(o.Offset), Size: uint64(o.size)}
+	if o.Layout != nil || o.kind == engine.KindUpdate && o.size > maxShortUpdateBytes {
+		return o.sendPieces(p, h)
+	}
 	if o.channel.mustWait(o) {
 		return engine.Stalled
 	}
-	h := engine.Header{Kind: o.kind, Code: o.code, Scope: uint64(o.Key), Place: uint64(o.Offset), Size: uint64(max(o.data.Len(), o.result.Len()))}
-	var body []byte
-	switch {
+	body := o.data.Mem
+	switch n := o.data.Len(); {
 	case o.batch != nil:
 		body = o.batch.B
-	case o.kind == engine.KindControl:
-		body = o.data.Mem
-	case o.data.Len() > p.Limits.Eager, o.result.Len() > min(p.Limits.Eager, maxInlineBytes):
+	case o.size > min(p.Limits.Eager, maxInlineBytes):
 		return o.startFlow(p, h)
-	default:
-		body = o.data.Mem
+	case n > 0 && o.data.Type.Layout != nil:
+		staged := pool.Get(n)
+		defer pool.Put(staged)
+		body = o.data.CopyTo(staged.B).Mem
 	}
 	if _, ok := o.request(p, h, body, 0, o.result.Len()); !ok {
 		return engine.Stalled
@@ -145,6 +190,9 @@ func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int)
 	how := o.How
 	if h.ID = p.NewID(); o.wantsReply() {
 		h.Flags |= flagReply
+	}
+	if o.kind == engine.KindUpdate && size > 0 {
+		h.Flags |= flagFetch
 	}
 	if h.Flags&flagFlow != 0 && o.writes() {
 		how = transport.Deferred | how&transport.Urgent // its data follows at once
@@ -202,7 +250,9 @@ func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error 
 	if code >= outcomes || h.Place > uint64(a.size) || len(body) > a.size-int(h.Place) || code == succeeded && a.op.flow.in.Owner != nil {
 		return errors.New("a reply that does not fit its request")
 	}
-	a.op.result.Unpack(body, a.at+int(h.Place))
+	if len(body) > 0 {
+		a.op.result.Unpack(body, a.at+int(h.Place))
+	}
 	if code != succeeded || int(h.Place)+len(body) == a.size {
 		a.op.replied(h.ID, a.size, outcomeErrors[code])
 	}
@@ -228,15 +278,18 @@ func (o *Op) settle(err error) {
 	if o.err == nil {
 		o.err = err
 	}
+	c := o.channel
+	c.steps++
 	if o.waits--; o.waits > 0 {
 		return
 	}
-	c := o.channel
 	if o.batch != nil {
 		pool.Put(c.table.spareBatch)
 		c.table.spareBatch, o.batch = o.batch, nil
 	}
 	switch {
+	case o.Then != nil:
+		o.Then(o.err)
 	case o.Request != nil && o.err != nil:
 		o.Request.Finish(pt2pt.Status{}, o.Explain.Explain(o, c.peer.Rank, o.err))
 	case o.Request != nil:

@@ -1,6 +1,9 @@
 package rma
 
-import "github.com/weft/weft/internal/engine"
+import (
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+)
 
 // Access is a set of rights.
 type Access uint8
@@ -18,7 +21,9 @@ const (
 type Controller interface {
 	// Control handles a Control frame. If the frame wants a reply, the controller
 	// gives it with Reply, now or later.
-	Control(from *engine.Peer, h *engine.Header, body []byte) error
+	Control(from *engine.Peer, h *engine.Header) error
+	// Drained reports that the region's last long transfer with an origin has ended.
+	Drained(origin *engine.Peer)
 }
 
 // Region is memory that peers may access.
@@ -27,13 +32,21 @@ type Region struct {
 	Access     Access
 	Controller Controller
 
+	// Shared says that the memory is also updated without the engine's lock.
+	Shared bool
+	// Aligned makes an update fail unless the processor can do it atomically.
+	Aligned bool
+	// Resolve, if not nil, stands in for Mem. It returns nil for bytes out of range.
+	Resolve func(offset, size uint64) []byte
+
 	// Written is notified after each remote write.
 	Written engine.Signal
 
 	table     *Table
 	key       Key
 	transfers map[*transfer]struct{}
-	faults    map[int]outcome // by origin: a failed write that no reply has reported
+	moving    map[*engine.Peer]int // how many of them each origin has
+	faults    map[int]outcome      // by origin: a failed write that no reply has reported
 }
 
 // Add gives a region a key, by which it can be accessed from now on.
@@ -49,10 +62,20 @@ func (r *Region) Key() Key { return r.key }
 // Remove kills the region's key. Its memory is not touched again, and transfers
 // under way fail.
 func (r *Region) Remove() {
-	r.stopTransfers(nil)
+	r.Controller = nil
+	r.stopTransfers(badKey, anyTransfer)
 	delete(r.table.regions, r.key)
 	r.table.last = nil
 }
+
+// Withdraw fails the transfers under way in mem, which is no longer to be found
+// through Resolve.
+func (r *Region) Withdraw(mem []byte) {
+	r.stopTransfers(badRange, func(x *transfer) bool { return elem.Overlap(x.mem, mem) })
+}
+
+// Moving reports whether an origin has a long transfer under way in the region.
+func (r *Region) Moving(origin *engine.Peer) bool { return len(r.moving) > 0 && r.moving[origin] > 0 }
 
 // locate returns the bytes that an access covers, or why it may not.
 func (r *Region) locate(offset, size uint64, need Access) ([]byte, outcome) {
@@ -61,14 +84,23 @@ func (r *Region) locate(offset, size uint64, need Access) ([]byte, outcome) {
 		return nil, badKey
 	case r.Access&need != need:
 		return nil, badAccess
+	case r.Resolve != nil:
+		if mem := r.Resolve(offset, size); mem != nil {
+			return mem, succeeded
+		}
+		return nil, badRange
 	case offset > uint64(len(r.Mem)) || size > uint64(len(r.Mem))-offset:
 		return nil, badRange
 	}
-	return r.Mem[offset : offset+size], succeeded
+	mem := r.Mem[offset : offset+size]
+	if need == Atomic && r.Aligned && elem.Address(mem)%8 != 0 {
+		return nil, badRange
+	}
+	return mem, succeeded
 }
 
 // Locate is locate for an access by the region's owner, or through a mapping.
-func (r *Region) Locate(offset int64, size int, need Access) ([]byte, error) {
+func (r *Region) Locate(offset int64, size int64, need Access) ([]byte, error) {
 	mem, result := r.locate(uint64(offset), uint64(size), need)
 	return mem, outcomeErrors[result]
 }

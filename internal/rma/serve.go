@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport"
 )
 
 // maxInlineBytes is the longest result that a request may ask to have in
@@ -36,39 +37,71 @@ func (t *Table) wrote(r *Region, from *engine.Peer, h *engine.Header, result out
 	}
 }
 
-func (t *Table) onPut(from *engine.Peer, h *engine.Header, body []byte) error {
+// onAccess serves a Put, a Get or an update.
+func (t *Table) onAccess(from *engine.Peer, h *engine.Header, body []byte) error {
+	need := Atomic
+	switch h.Kind {
+	case engine.KindPut:
+		need = Write
+	case engine.KindGet:
+		need = Read
+	}
 	r := t.Find(Key(h.Scope))
-	mem, result := r.locate(h.Place, h.Size, Write)
+	mem, result := r.locate(h.Place, h.Size, need)
 	switch {
 	case result != succeeded:
-	case h.Flags&flagFlow != 0:
+		t.wrote(r, from, h, result)
+	case h.Flags&flagRuns != 0:
+		return t.servePiece(r, from, h, mem, body)
+	case h.Flags&flagFlow != 0 && need == Write:
 		return r.receive(from, h, mem)
+	case h.Flags&flagFlow != 0 && need == Read:
+		r.send(from, h, mem)
+	case len(mem) > maxInlineBytes:
+		return errors.New("a long access that does not ask for a flow")
+	case need == Read:
+		reply(from, h.ID, succeeded, mem)
+	case need == Atomic:
+		return t.update(r, from, h, mem, body)
 	case len(body) != len(mem):
 		return errors.New("a put whose body is not of the size that it states")
 	default:
 		copy(mem, body)
-	}
-	t.wrote(r, from, h, result)
-	return nil
-}
-
-func (t *Table) onGet(from *engine.Peer, h *engine.Header, _ []byte) error {
-	r := t.Find(Key(h.Scope))
-	mem, result := r.locate(h.Place, h.Size, Read)
-	switch {
-	case result == succeeded && h.Flags&flagFlow != 0:
-		r.send(from, h, mem)
-	case len(mem) > maxInlineBytes:
-		return errors.New("a long get that does not ask for a flow")
-	default:
-		reply(from, h.ID, result, mem)
+		t.wrote(r, from, h, succeeded)
 	}
 	return nil
 }
 
-func (t *Table) onControl(from *engine.Peer, h *engine.Header, body []byte) error {
+var errBadUpdate = errors.New("an update whose operator, element and lengths do not fit")
+
+func (t *Table) update(r *Region, from *engine.Peer, h *engine.Header, mem, operand []byte) error {
+	code := Code(h.Code)
+	if !code.fits(len(mem)) || len(operand) != code.operandBytes(len(mem)) || len(mem) > len(t.fetched) {
+		return errBadUpdate
+	}
+	if h.Flags&flagFetch == 0 {
+		t.Updater.Apply(code, mem, operand, nil, r.Shared)
+		t.wrote(r, from, h, succeeded)
+		return nil
+	}
+	old := t.fetched[:len(mem)]
+	t.Updater.Apply(code, mem, operand, old, r.Shared)
+	t.Engine.Notify(&r.Written)
+	reply(from, h.ID, succeeded, old)
+	return nil
+}
+
+// Tell sends a region's Controller a word, outside any channel and with no reply.
+func Tell(to *engine.Peer, key Key, code uint16, word uint64, how transport.Manner) {
+	to.Post(engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, how)
+}
+
+// WantsReply reports whether a Control frame must be answered.
+func WantsReply(h *engine.Header) bool { return h.Flags&flagReply != 0 }
+
+func (t *Table) onControl(from *engine.Peer, h *engine.Header, _ []byte) error {
 	if r := t.Find(Key(h.Scope)); r != nil && r.Controller != nil {
-		return r.Controller.Control(from, h, body)
+		return r.Controller.Control(from, h)
 	}
 	if h.Flags&flagReply != 0 {
 		reply(from, h.ID, badKey, nil)

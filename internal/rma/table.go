@@ -12,6 +12,7 @@
 //	Writes   The body is a batch of short writes; see batch.go.
 //	Put      Place and Size: the bytes to write, which are the body or a flow.
 //	Get      Place and Size: the bytes to read, sent back in replies or as a flow.
+//	Update   Place and Size: the bytes to update. Code: how. The body is the operand.
 //	Control  Code, Place and Size are for the region's Controller.
 //	Reply    Code: the outcome. Place: where in the result the body belongs.
 //
@@ -31,6 +32,8 @@ import (
 const (
 	flagReply = 1 << iota // a write wants a reply too
 	flagFlow              // the data travels as a flow with the request's ID
+	flagRuns              // the body describes a piece of the operation; see runs.go
+	flagFetch             // an update's reply brings the earlier elements
 )
 
 // An outcome is an error as it travels in a reply.
@@ -48,8 +51,12 @@ var outcomeErrors = [outcomes]error{nil, fault.ErrKey, fault.ErrAccess, fault.Er
 
 // Table is one rank's regions, and its channels to those of others.
 type Table struct {
-	Engine *engine.Engine
+	Engine  *engine.Engine
+	Updater Updater
+	Pins    *Pins // for windows
 
+	shmDir   string
+	fetched  [maxShortUpdateBytes]byte
 	regions  map[Key]*Region
 	last     *Region // the one most recently accessed
 	clients  map[Client]struct{}
@@ -70,17 +77,20 @@ type Client interface {
 }
 
 // New adds remote memory access to an engine that has not started.
-func New(e *engine.Engine) *Table {
+func New(e *engine.Engine, shmDir string) *Table {
 	t := &Table{
 		Engine:   e,
+		Pins:     NewPins(DefaultCacheEntries, DefaultCacheBytes),
+		shmDir:   shmDir,
 		regions:  map[Key]*Region{},
 		clients:  map[Client]struct{}{},
 		channels: map[*Channel]struct{}{},
 		awaited:  make([]map[uint32]awaited, e.Size()),
 	}
 	e.Handle(engine.KindWrites, t.onWrites)
-	e.Handle(engine.KindPut, t.onPut)
-	e.Handle(engine.KindGet, t.onGet)
+	e.Handle(engine.KindPut, t.onAccess)
+	e.Handle(engine.KindGet, t.onAccess)
+	e.Handle(engine.KindUpdate, t.onAccess)
 	e.Handle(engine.KindReply, t.onReply)
 	e.Handle(engine.KindControl, t.onControl)
 	e.Join(t)
@@ -104,7 +114,7 @@ func (t *Table) PeerGone(p *engine.Peer) {
 		}
 	}
 	for _, r := range t.regions {
-		r.stopTransfers(p)
+		r.stopTransfers(badKey, func(x *transfer) bool { return x.origin == p })
 	}
 	for c := range t.clients {
 		c.PeerGone(p)
@@ -117,11 +127,12 @@ func (t *Table) Closing() {
 		c.Abort(fault.ErrClosed)
 	}
 	for _, r := range t.regions {
-		r.stopTransfers(nil)
+		r.stopTransfers(badKey, anyTransfer)
 	}
 	for c := range t.clients {
 		c.Closing()
 	}
+	t.Pins.Close()
 }
 
 // Key names a region at its owner. It is random and never zero, so one key says

@@ -27,9 +27,10 @@ func (r *Region) newTransfer(origin *engine.Peer, request *engine.Header, mem []
 	r.table.spareTransfers = x.next
 	x.region, x.origin, x.request, x.mem = r, origin, *request, mem
 	if r.transfers == nil {
-		r.transfers = map[*transfer]struct{}{}
+		r.transfers, r.moving = map[*transfer]struct{}{}, map[*engine.Peer]int{}
 	}
 	r.transfers[x] = struct{}{}
+	r.moving[origin]++
 	return x
 }
 
@@ -52,7 +53,7 @@ func (r *Region) send(to *engine.Peer, h *engine.Header, mem []byte) {
 func (x *transfer) Flowed() { x.end(succeeded) }
 
 func (x *transfer) end(result outcome) {
-	r, t := x.region, x.region.table
+	r, t, origin := x.region, x.region.table, x.origin
 	if x.request.Kind == engine.KindPut {
 		t.wrote(r, x.origin, &x.request, result)
 	} else if result != succeeded {
@@ -61,6 +62,11 @@ func (x *transfer) end(result outcome) {
 	delete(r.transfers, x)
 	*x = transfer{next: t.spareTransfers}
 	t.spareTransfers = x
+	if r.moving[origin]--; r.moving[origin] == 0 {
+		if delete(r.moving, origin); r.Controller != nil {
+			r.Controller.Drained(origin)
+		}
+	}
 }
 
 func (x *transfer) stop(result outcome) {
@@ -72,11 +78,13 @@ func (x *transfer) stop(result outcome) {
 	x.end(result)
 }
 
-// stopTransfers fails the region's transfers with one origin, or with all if it is nil.
-func (r *Region) stopTransfers(origin *engine.Peer) {
+func anyTransfer(*transfer) bool { return true }
+
+// stopTransfers fails the chosen transfers.
+func (r *Region) stopTransfers(result outcome, chosen func(*transfer) bool) {
 	for x := range r.transfers {
-		if origin == nil || x.origin == origin {
-			x.stop(badKey)
+		if chosen(x) {
+			x.stop(result)
 		}
 	}
 }

@@ -1,0 +1,220 @@
+package rdma
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/pt2pt"
+	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/rma"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/proc"
+)
+
+// Put writes src into a region, from the given byte offset on. It never waits.
+// The request completes when the data is in the owner's memory, and brings any error.
+func Put[T any](d *Domain, key Key, byteOffset int64, src []T) *proc.Request {
+	return (*proc.Request)(d.transfer(&key, byteOffset, elem.BufferOf(src), rma.Write))
+}
+
+// Get reads into dst from a region, from the given byte offset on. It never waits.
+// The request completes when the data is in dst, and brings any error.
+func Get[T any](d *Domain, key Key, byteOffset int64, dst []T) *proc.Request {
+	return (*proc.Request)(d.transfer(&key, byteOffset, elem.BufferOf(dst), rma.Read))
+}
+
+// A route is how an operation reaches its region.
+type route struct {
+	owner   *member
+	region  rma.Key
+	direct  *rma.Region // nil if the operation must travel
+	mapping *mapping    // if direct is a neighbour's
+}
+
+// briefBytes is the longest copy that is made under the engine's lock.
+const briefBytes = 64 << 10
+
+// find fills in the route to a key's region. The lock is held.
+func (d *Domain) find(r *route, key *Key, size int) error {
+	if err := d.usable(); err != nil {
+		return err
+	}
+	f, err := key.decode(d.id, len(d.members))
+	if err != nil {
+		return err
+	}
+	r.owner, r.region = &d.members[f.owner], f.region
+	if err := r.owner.peer.Err(); err != nil {
+		return err
+	}
+	switch {
+	case d.fallback:
+	case f.owner == d.comm.Rank():
+		// A long copy takes the stream, which lets go of the lock and heeds Release.
+		if size <= briefBytes {
+			r.direct = d.table.Find(f.region)
+		}
+	case f.mappable && r.owner.peer.Neighbour:
+		if r.mapping = d.mapping(r.owner, f.region); r.mapping != nil {
+			r.direct = &r.mapping.view
+		}
+	}
+	// Nothing may overtake what is still travelling to the same owner.
+	if c := r.owner.channel; c != nil && !c.Idle() {
+		r.direct = nil
+	}
+	return nil
+}
+
+// locate returns the memory of a direct access.
+func (r *route) locate(offset int64, size int, need rma.Access) ([]byte, error) {
+	if r.mapping != nil && r.mapping.live.Load() == 0 {
+		return nil, ErrKey
+	}
+	race.Release()
+	return r.direct.Locate(offset, int64(size), need)
+}
+
+// conclude follows a direct access: it checks that the region outlasted it, and
+// wakes the owner if that waits for a write.
+func (d *Domain) conclude(r *route, wrote bool) error {
+	d.barrier.Add(1)
+	race.Acquire()
+	switch m := r.mapping; {
+	case m == nil:
+		d.engine.Notify(&r.direct.Written)
+	case m.live.Load() == 0:
+		return ErrKey
+	case wrote && m.waiters.Load() != 0 && d.engine.Err() == nil:
+		rma.Tell(r.owner.peer, r.region, codeWritten, 0, 0)
+	}
+	return nil
+}
+
+func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Access) *pt2pt.Request {
+	var r route
+	d.engine.Lock()
+	request := d.comm.Endpoint().NewRequest()
+	err := d.comm.Endpoint().CheckType(buf.Type)
+	if err == nil {
+		err = d.find(&r, key, len(buf.Mem))
+	}
+	switch {
+	case err != nil:
+	case r.direct != nil:
+		err = d.copy(&r, offset, buf.Mem, need)
+	default:
+		d.send(&r, offset, buf, need, request)
+		d.engine.Unlock()
+		return request
+	}
+	if err != nil {
+		verb := "Put"
+		if need == rma.Read {
+			verb = "Get"
+		}
+		err = d.explain(verb, r.owner, offset, len(buf.Mem), err)
+	}
+	request.Settle(err)
+	d.engine.Unlock()
+	return request
+}
+
+func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error {
+	mem, err := r.locate(offset, len(buf), need)
+	if err != nil {
+		return err
+	}
+	dst, src := mem, buf
+	if need == rma.Read {
+		dst, src = buf, mem
+	}
+	if len(buf) <= briefBytes {
+		copy(dst, src)
+		return d.conclude(r, need == rma.Write)
+	}
+	cache := d.mappings.cache
+	ref, _ := cache.Find(r.mapping.memory.All, 0) // keeps it mapped
+	d.engine.Unlock()
+	copy(dst, src)
+	d.engine.Lock()
+	err = d.conclude(r, need == rma.Write)
+	_ = cache.Release(ref) // released only here
+	return err
+}
+
+func (d *Domain) send(r *route, offset int64, buf elem.Buffer, need rma.Access, request *pt2pt.Request) {
+	o := d.table.NewOp()
+	o.Key, o.Offset, o.Confirm, o.How = r.region, offset, true, transport.Urgent|transport.Mergeable
+	o.Request, o.Explain = request, (*explainer)(d)
+	if need == rma.Read {
+		o.Get(buf)
+	} else {
+		o.Put(buf)
+	}
+	d.channel(r.owner).Issue(o)
+}
+
+// FetchAdd adds delta to the 8-byte word at the given byte offset, and returns
+// its earlier value. It is atomic against [Domain.CompareAndSwap], from any rank,
+// and against the owner's sync/atomic. If the context ends first, the addition
+// takes place once or not at all.
+func (d *Domain) FetchAdd(ctx context.Context, key Key, byteOffset int64, delta uint64) (uint64, error) {
+	return d.atomic(ctx, "FetchAdd", &key, byteOffset, addCode, delta, 0)
+}
+
+// CompareAndSwap stores new in the 8-byte word at the given byte offset if that
+// holds old, and returns its earlier value. See [Domain.FetchAdd].
+func (d *Domain) CompareAndSwap(ctx context.Context, key Key, byteOffset int64, old, new uint64) (uint64, error) {
+	return d.atomic(ctx, "CompareAndSwap", &key, byteOffset, swapCode, new, old)
+}
+
+var (
+	addCode  = rma.CodeOf(elem.Sum, elem.Of[uint64]().Class)
+	swapCode = rma.SwapCode(elem.Of[uint64]().Class)
+)
+
+func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64, code rma.Code, value, expected uint64) (was uint64, err error) {
+	var r route
+	d.engine.Lock()
+	switch err = d.find(&r, key, 8); {
+	case err != nil:
+	case r.direct != nil && (r.mapping == nil || rma.WideAtomics):
+		was, err = d.atomicHere(&r, offset, code, value, expected)
+	default:
+		var operand [16]byte
+		binary.NativeEndian.PutUint64(operand[:], value)
+		binary.NativeEndian.PutUint64(operand[8:], expected)
+		o := d.table.NewOp()
+		o.Key, o.Offset, o.How = r.region, offset, transport.Urgent
+		o.Fetch(code, operand[:])
+		o.Hold()
+		d.channel(r.owner).Issue(o)
+		if err = o.Await(ctx); err == nil {
+			was = binary.NativeEndian.Uint64(o.Fetched())
+		}
+		o.Release()
+	}
+	d.engine.Unlock()
+	if err != nil {
+		return 0, d.explain(verb, r.owner, offset, 8, err)
+	}
+	return was, nil
+}
+
+func (d *Domain) atomicHere(r *route, offset int64, code rma.Code, value, expected uint64) (was uint64, err error) {
+	mem, err := r.locate(offset, 8, rma.Atomic)
+	if err != nil {
+		return 0, err
+	}
+	word := rma.Word(mem)
+	if code == addCode {
+		was = word.Add(value) - value
+	} else {
+		for was = word.Load(); was == expected && !word.CompareAndSwap(expected, value); {
+			was = word.Load()
+		}
+	}
+	return was, d.conclude(r, true)
+}
