@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/proc"
 )
@@ -65,6 +66,9 @@ func edge(thresholds map[string]int, c collective, ranks int) int {
 func atEachEdge(t *testing.T, fn func(m member, c collective, edge int)) {
 	thresholds := defaultThresholds(t)
 	for path, n := range map[testjob.Path]int{testjob.Shm: 5, testjob.TCP: 3, testjob.Mixed: 4} {
+		if race.Enabled && path != testjob.Mixed && !testjob.Long() {
+			continue // the detector makes long buffers slow, and this path uses both transports
+		}
 		t.Run(string(path), func(t *testing.T) {
 			testjob.Config{Path: path}.Run(t, n, inWorld(func(m member) {
 				for _, c := range collectives {
