@@ -20,7 +20,10 @@ func TestNoRankLeavesABarrierBeforeAllHaveEntered(t *testing.T) {
 			var entered atomic.Int64
 			shrunk(path).Run(t, 6, inWorld(func(m member) {
 				for round := range 2 * m.size {
-					if m.me == round/2 {
+					if round == m.size {
+						m.crowd()
+					}
+					if m.me == round%m.size {
 						time.Sleep(moment)
 					}
 					entered.Add(1)
