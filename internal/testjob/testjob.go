@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/settings"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/proctest"
@@ -116,7 +117,7 @@ func Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) {
 	processes.Go(func() {
 		t.Run("processes", func(t *testing.T) {
 			for _, c := range Configs() {
-				if Long() || c.Shrunk == (c.Path == Mixed) {
+				if c.worthProcesses() {
 					t.Run(c.String(), func(t *testing.T) { c.Spawn(t, n, fn, opts...).Wait() })
 				}
 			}
@@ -127,6 +128,18 @@ func Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) {
 			t.Run(c.String(), func(t *testing.T) { c.Run(t, n, fn, opts...) })
 		}
 	}
+}
+
+// worthProcesses picks one Config for each path. The race detector makes
+// processes slower still, and sees less of them, so it gets only the mixed job.
+func (c Config) worthProcesses() bool {
+	switch {
+	case Long():
+		return true
+	case c.Path == Mixed:
+		return c.Shrunk
+	}
+	return !c.Shrunk && !race.Enabled
 }
 
 // Run runs fn as n ranks inside this process. Each rank leaves when fn returns.
