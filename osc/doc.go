@@ -1,3 +1,30 @@
-// Package osc provides one-sided communication: each rank exposes a window of
-// its memory, which the others read and write without its taking part.
+// Package osc provides one-sided communication. Each rank exposes a window of its
+// memory, and the others put to it, get from it and accumulate into it. The target
+// takes no part: operations finish even while it computes or sleeps.
+//
+// # Epochs
+//
+// Operations are issued inside an epoch, and are complete when it ends. Until then
+// they own their buffers. There are three ways to make one:
+//
+//   - [Window.Fence], which all ranks call, suits programs that move in step.
+//   - [Window.Post], [Window.Start], [Window.Complete] and [Window.Wait] involve
+//     only the ranks that talk to each other.
+//   - [Window.Lock] and [Window.LockAll] involve only the origin. Inside them,
+//     [Window.Flush] completes operations without ending the epoch.
+//
+// Epochs and locks belong to the rank, and any of its goroutines may issue and
+// flush at once. Issuing never waits for another rank.
+//
+// # Order
+//
+// A Put or a Get has no order against another access to the same elements, unless
+// a flush or the end of an epoch comes between. The accumulating calls are atomic
+// for each element, and those from one origin take effect in the order issued.
+//
+// # Failure
+//
+// A window breaks, on every rank, if a member dies, leaves in the middle of an
+// epoch, or gives up a call that the others depend on. Its pending and later calls
+// then give the cause, and [Window.Free] becomes local.
 package osc

@@ -1,91 +1,138 @@
 package osc
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
+	"unsafe"
 
-	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
-	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"
 )
 
-// Window is one rank's handle on a window of elements of type T.
-type Window[T any] struct{ w *window }
+// Window is one rank's handle on a window, seen as elements of type T.
+// Displacements count such elements from the start of the target's part.
+type Window[T any] struct {
+	w    *window
+	elem *elem.Type
+}
 
-// An Option changes how a window is made.
-type Option func(*config)
+// flavor is the way in which a window got its memory.
+type flavor uint64
 
-type config struct{}
-
-// Assert is a promise that lets a synchronizing call do less.
-type Assert uint8
-
-// The assertions.
 const (
-	NoStore Assert = 1 << iota
-	NoPut
-	NoPrecede
-	NoSucceed
+	created flavor = iota
+	allocated
+	allocatedShared
+	dynamic
 )
 
+// window is what all the views of a window share.
 type window struct {
-	engine  *engine.Engine
-	table   *rma.Table
-	comm    *pt2pt.Comm
-	region  rma.Region
-	targets []target
-	changed engine.Signal
+	// These never change once the window is made.
+	engine    *engine.Engine
+	table     *rma.Table
+	comm      *pt2pt.Comm // a private duplicate
+	flavor    flavor
+	elemBytes int
+	served    bool // some rank may depend on this one's handlers
 
-	open, used, freed bool
+	// The engine's lock guards the rest.
+	ended          error // why no call may proceed: the window is broken, freed or closed
+	broken         error
+	freeing, freed bool
+	access         epoch
+	exposure       epoch
+	targets        []target
+	active         []*target     // those that have a channel
+	changed        engine.Signal // anything that a call waits for has happened
+	copying        int           // direct operations that are running without the lock
+	barrier        atomic.Uint32 // updating it is a full memory barrier
+
+	region   rma.Region // this rank's part
+	pin      rma.Pin
+	memories []*rma.Memory // this rank's own, if any, and its neighbours'
+	whole    []byte        // all the parts of a shared window
+	attached attachments
+	queue    lockQueue
+	held     map[*engine.Peer][]engine.Header // notices that wait for their origin's transfers
 }
 
+// target is the caller's view of one rank of the window.
 type target struct {
-	card
-	channel *rma.Channel
+	peer  *engine.Peer
+	key   rma.Key
+	bytes int64
+
+	// On the direct path, these are that rank's own.
+	mem  []byte
+	word *lockWord
+
+	channel *rma.Channel // made at the first operation that travels
+	flushTo rma.Ticket   // what the latest flush covers
+
+	hold      hold // the caller's lock on it
+	posts     int  // its Posts that no Start has consumed
+	completes int  // its Completes that no Wait has consumed
 }
 
-type card struct {
-	Key            rma.Key
-	Bytes, ElemLen int64
+func (w *window) channelTo(t *target) *rma.Channel {
+	if t.channel == nil {
+		t.channel = w.table.NewChannel(t.peer, &w.changed)
+		w.active = append(w.active, t)
+	}
+	return t.channel
 }
 
-// Create makes a window over mem. It is collective.
-func Create[T any](ctx context.Context, c *proc.Comm, mem []T, _ ...Option) (*Window[T], error) {
-	comm, t := (*pt2pt.Comm)(c), elem.Of[T]()
-	if comm == nil {
-		return nil, pt2pt.ErrNil
+// target returns the record of a rank, which is nil for proc.Null.
+func (w *window) target(rank int) (*target, error) {
+	switch {
+	case w.ended != nil:
+		return nil, w.ended
+	case uint(rank) < uint(len(w.targets)):
+		return &w.targets[rank], nil
+	case rank == proc.Null:
+		return nil, nil
 	}
-	e := comm.Endpoint().Engine
-	w := &window{engine: e, table: rma.Of(e), region: rma.Region{Access: rma.All}}
-	var own card
-	if comm.Endpoint().CheckType(t) == nil {
-		w.region.Mem, own.ElemLen = elem.AsBytes(mem), int64(t.Size)
-	}
-	e.Lock()
-	own.Key, own.Bytes = w.table.Add(&w.region), int64(len(w.region.Mem))
-	e.Unlock()
-	var cards []card
-	var err error
-	w.comm, cards, err = collective.Found(ctx, comm, "Create", own)
-	for rank, card := range cards {
-		w.targets = append(w.targets, target{card: card})
-		if card.ElemLen == 0 || card.ElemLen != own.ElemLen {
-			err = comm.Wrap("Create", fmt.Errorf("%w: rank %d's elements are empty, hold pointers or differ in size", fault.ErrType, rank))
-		}
-	}
-	if err != nil {
-		w.release()
-		return nil, err
-	}
-	return &Window[T]{w}, nil
+	return nil, w.comm.CheckRank(rank)
 }
 
-// Local returns the caller's own part of the window, or nil after Free.
+// As returns the same window seen as elements of U, counted from the same first
+// byte. The two share their epochs, and freeing either frees both. The caller's
+// own part must be aligned for U.
+func As[U, T any](w *Window[T]) (*Window[U], error) {
+	v, t := w.w, elem.Of[U]()
+	v.engine.Lock()
+	defer v.engine.Unlock()
+	if err := errors.Join(v.ended, checkElement(v.comm, t), checkAligned[U](v.region.Mem)); err != nil {
+		return nil, v.wrap("As", err)
+	}
+	return &Window[U]{v, t}, nil
+}
+
+func checkElement(c *pt2pt.Comm, t *elem.Type) error {
+	if t.Size == 0 {
+		return fmt.Errorf("%w: %s has size 0", proc.ErrType, t.Name)
+	}
+	return c.Endpoint().CheckType(t)
+}
+
+func checkAligned[T any](mem []byte) error {
+	var zero T
+	if align := unsafe.Alignof(zero); len(mem) > 0 && elem.Address(mem)%align != 0 {
+		return fmt.Errorf("%w: the memory is not aligned to the %d bytes that %T needs", proc.ErrType, align, zero)
+	}
+	return nil
+}
+
+// Local returns the caller's own part of the window, or nil after Free. The slice
+// of an allocated window must not be used after Free.
+//
+// Plain loads and stores on it must be ordered against remote operations by a
+// fence, a Wait, a lock on the caller's own rank, or a message.
 func (w *Window[T]) Local() []T {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
@@ -95,110 +142,42 @@ func (w *Window[T]) Local() []T {
 	return elem.As[T](w.w.region.Mem)
 }
 
-// Put writes src to the target's window from element disp on.
-func (w *Window[T]) Put(target, disp int, src []T) error {
-	return w.w.comm.Wrap("Put", w.w.transfer(target, disp, elem.BufferOf(src), true))
+// Shared returns a rank's part of a window from [AllocateShared], for plain loads
+// and stores, or for [proc.Null] all the parts as one slice. It must not be used
+// after Free.
+func (w *Window[T]) Shared(rank int) ([]T, error) {
+	v := w.w
+	v.engine.Lock()
+	defer v.engine.Unlock()
+	mem := v.whole
+	t, err := v.target(rank)
+	if t != nil {
+		mem = t.mem
+	}
+	if err == nil && v.flavor != allocatedShared {
+		err = fmt.Errorf("%w: the window is not from AllocateShared", errors.ErrUnsupported)
+	}
+	if err == nil {
+		err = checkAligned[T](mem)
+	}
+	if err != nil {
+		return nil, v.wrap("Shared", err)
+	}
+	return elem.As[T](mem), nil
 }
 
-// Get reads into dst from the target's window from element disp on.
-func (w *Window[T]) Get(target, disp int, dst []T) error {
-	return w.w.comm.Wrap("Get", w.w.transfer(target, disp, elem.BufferOf(dst), false))
-}
-
-func (w *window) transfer(rank, disp int, buf elem.Buffer, put bool) error {
-	w.engine.Lock()
-	defer w.engine.Unlock()
-	switch err := w.comm.CheckRank(rank); {
-	case w.freed:
-		return fault.ErrClosed
-	case rank == proc.Null:
-		return nil
-	case err != nil:
-		return err
-	case !w.open:
-		return fmt.Errorf("%w: no epoch is open", ErrSync)
-	case buf.Len() == 0:
-		return nil
-	}
-	t := &w.targets[rank]
-	if disp < 0 || int64(disp) > (t.Bytes-int64(buf.Len()))/t.ElemLen || int64(buf.Len()) > t.Bytes {
-		return fmt.Errorf("%w: rank %d has %d elements", ErrRange, rank, t.Bytes/t.ElemLen)
-	}
-	if t.channel == nil {
-		t.channel = w.table.NewChannel(w.comm.Peer(rank), &w.changed)
-	}
-	w.used = true
-	offset := int64(disp) * t.ElemLen
-	if put && t.channel.Batch(t.Key, offset, 0, buf.Mem) {
-		return nil
-	}
-	o := w.table.NewOp()
-	o.Key, o.Offset = t.Key, offset
-	if put {
-		o.Put(buf)
-	} else {
-		o.Get(buf)
-		o.How = transport.Urgent | transport.Mergeable
-	}
-	t.channel.Issue(o)
-	return nil
-}
-
-// Fence ends one epoch and begins the next. It is collective.
-func (w *Window[T]) Fence(ctx context.Context, asserts ...Assert) error {
-	if err := w.w.complete(ctx, len(asserts) == 0 || asserts[len(asserts)-1]&NoSucceed == 0); err != nil {
-		return w.w.comm.Wrap("Fence", err)
-	}
-	return collective.Meet(ctx, w.w.comm, "Fence")
-}
-
-func (w *window) complete(ctx context.Context, reopen bool) error {
-	w.engine.Lock()
-	defer w.engine.Unlock()
-	w.open, w.used = reopen, false
-	for _, t := range w.targets {
-		if t.channel != nil {
-			t.channel.Confirm()
-		}
-	}
-	for _, t := range w.targets {
-		for t.channel != nil && !t.channel.Idle() {
-			if err := w.engine.Wait(ctx, &w.changed); err != nil {
-				return err
-			}
-		}
-		if t.channel != nil {
-			if err := t.channel.TakeFault(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Free ends the window. It is collective.
-func (w *Window[T]) Free(ctx context.Context) error {
+// Sync is a memory barrier, and is legal anywhere. A store, Sync and a barrier on
+// one rank, then Sync and a load on another, make the load see the store.
+func (w *Window[T]) Sync() {
 	w.w.engine.Lock()
-	used := w.w.used
-	w.w.engine.Unlock()
-	if used {
-		return w.w.comm.Wrap("Free", fmt.Errorf("%w: operations await a Fence", ErrSync))
-	}
-	defer w.w.release()
-	return collective.Meet(ctx, w.w.comm, "Free")
+	defer w.w.engine.Unlock()
+	w.w.serve()
+	w.w.barrier.Add(1)
 }
 
-func (w *window) release() {
-	w.engine.Lock()
-	defer w.engine.Unlock()
-	w.freed = true
-	w.region.Remove()
-	for _, t := range w.targets {
-		if t.channel != nil {
-			t.channel.Abort(fault.ErrClosed)
-		}
-	}
-	if w.comm != nil {
-		w.comm.FreeLocked()
+// serve applies what has arrived, for a caller that may be spinning on its own part.
+func (w *window) serve() {
+	if w.served {
+		w.engine.Poll()
 	}
 }

@@ -77,6 +77,16 @@ func Found[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) 
 	return c.Derive(entries[0].context, nil), cards, k.End()
 }
 
+// Share gives each rank the card of every other.
+func Share[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) ([]Card, error) {
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindAllgather, Type: elem.Of[Card]()})
+	if err != nil {
+		return nil, err
+	}
+	t := everyone(k)
+	return gather(&t, own), k.End()
+}
+
 // Meet is a barrier that is a call of its own.
 func Meet(ctx context.Context, c *pt2pt.Comm, name string) error {
 	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte})

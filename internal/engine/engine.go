@@ -65,6 +65,7 @@ type Engine struct {
 	armed    transport.Interest
 
 	delivering bool
+	leaving    bool
 	closed     bool
 	out        Header  // the frame being sent; here, it does not escape to the heap
 	busy       []*Peer // those with something unsent, owed or expected

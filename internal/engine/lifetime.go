@@ -40,12 +40,13 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	e.finished = make(chan struct{})
 	defer close(e.finished)
+	err := ctx.Err()
+	e.leaving = err == nil
 	for _, layer := range slices.Backward(e.layers) {
 		layer.Closing()
 	}
 	e.fresh = nil
-	err := ctx.Err()
-	if err == nil {
+	if e.leaving {
 		err = e.leave(ctx)
 	}
 	e.closed, e.dirty, e.busy = true, false, nil
@@ -98,6 +99,9 @@ func (e *Engine) leave(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Leaving reports whether Close has begun, and means to say goodbye.
+func (e *Engine) Leaving() bool { return e.leaving }
 
 // Left reports whether err says that a peer left, as opposed to died.
 func Left(err error) bool { return errors.Is(err, fault.ErrLeft) }

@@ -1,7 +1,6 @@
 package pt2pt
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -199,9 +198,4 @@ func (c *Comm) Break(cause Cause, witness int) {
 		first = c.calls[0].number
 	}
 	c.ep.record(c.context|collectiveBit, &verdict{first, cause, witness})
-}
-
-// GaveUp reports whether err is that of an ended context.
-func GaveUp(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

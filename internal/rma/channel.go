@@ -61,6 +61,9 @@ func (c *Channel) Issue(o *Op) {
 	if o.writes() && !o.wantsReply() {
 		c.unconfirmed, c.batchKey = true, o.Key
 	}
+	if o.kind == engine.KindControl && o.Confirm {
+		c.unconfirmed = false // its reply comes after all before it has been applied
+	}
 	c.enqueue(o)
 }
 

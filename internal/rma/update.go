@@ -2,6 +2,7 @@ package rma
 
 import (
 	"bytes"
+	"encoding/binary"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -63,7 +64,31 @@ func (c Code) ByProcessor(mem []byte) bool {
 
 // An Updater applies updates. It holds only scratch space, which would otherwise
 // escape to the heap on every call.
-type Updater struct{ word [2]uint64 }
+type Updater struct {
+	word         [2]uint64
+	operand, old [32]byte
+}
+
+// Exchange is Apply for one element, on values that may be on the caller's stack.
+// They hold the operand, and get the earlier element at their start.
+func (u *Updater) Exchange(c Code, element, values []byte, shared bool) {
+	if c == sumOfInt64 || c == sumOfUint64 {
+		if elem.Address(element)%8 == 0 {
+			delta := binary.NativeEndian.Uint64(values)
+			binary.NativeEndian.PutUint64(values, Word(element).Add(delta)-delta)
+			return
+		}
+	}
+	operand, old := u.operand[:copy(u.operand[:c.operandBytes(len(element))], values)], u.old[:len(element)]
+	u.Apply(c, element, operand, old, shared)
+	copy(values, old)
+}
+
+// Counters are the commonest use, and have an instruction of their own.
+var (
+	sumOfInt64  = CodeOf(elem.Sum, elem.Of[int64]().Class)
+	sumOfUint64 = CodeOf(elem.Sum, elem.Of[uint64]().Class)
+)
 
 // Apply combines operand into mem, and stores the earlier elements in old unless
 // that is empty. The code must fit.

@@ -1,0 +1,81 @@
+package osc
+
+import (
+	"fmt"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/pt2pt"
+	"github.com/weft/weft/internal/rma"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/proc"
+)
+
+// The rank that breaks a window tells every member. Each passes the news to those
+// it is linked to, so that it comes before anything that the news leads to, such
+// as that rank's freeing its part. The word of a codeBroken frame holds:
+//
+//	the cause's code (16 bits) | its rank (24) | the world rank that saw it (24)
+
+// fail breaks the window because of something that this rank has seen or done.
+func (w *window) fail(err error) { w.crack(pt2pt.CauseOf(err), w.engine.Rank(), err, true) }
+
+func (w *window) onBroken(word uint64) error {
+	cause, witness := pt2pt.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
+	if !cause.Valid(w.engine.Size()) || w.targets == nil {
+		return errBadNotice
+	}
+	w.crack(cause, witness, nil, false)
+	return nil
+}
+
+// crack breaks the window, unless it has ended. Seen is the cause as this rank saw
+// it, if it did.
+func (w *window) crack(cause pt2pt.Cause, witness int, seen error, tellAll bool) {
+	if w.broken != nil || w.freed || w.engine.Err() != nil {
+		return
+	}
+	err := cause.Err(witness)
+	if gone, ok := seen.(*proc.PeerError); ok { //nolint:errorlint // a wrapped one names a call that is over
+		err = gone
+	}
+	w.broken = fmt.Errorf("the window is broken: %w", err)
+	w.ended = w.broken
+	w.tell(cause, witness, tellAll)
+	for _, t := range w.active {
+		t.channel.Abort(w.broken)
+	}
+	w.comm.Break(cause, witness)
+	w.engine.Notify(&w.changed)
+}
+
+func (w *window) tell(cause pt2pt.Cause, witness int, all bool) {
+	word := uint64(cause.Code)<<48 | uint64(cause.Rank)<<24 | uint64(witness)
+	for rank := range w.targets {
+		if t := &w.targets[rank]; rank != w.comm.Rank() && (all || t.peer.Linked()) {
+			rma.Tell(t.peer, t.key, codeBroken, word, transport.Urgent)
+		}
+	}
+}
+
+// client is a window as the region table sees it.
+type client window
+
+func (c *client) PeerGone(p *engine.Peer) {
+	w := (*window)(c)
+	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
+		w.crack(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
+	}
+	w.engine.Notify(&w.changed)
+}
+
+// Closing breaks the window for the others if this rank leaves them waiting. Its
+// memory stays mapped, since the program may still be using it.
+func (c *client) Closing() {
+	w, self := (*window)(c), c.engine.Rank()
+	if w.broken == nil && w.engine.Leaving() && w.quiet() != nil {
+		w.tell(pt2pt.CauseOf(&proc.PeerError{Rank: self, Err: proc.ErrLeft}), self, true)
+	}
+	w.ended = proc.ErrClosed
+	w.unpin()
+	w.engine.Notify(&w.changed)
+}
