@@ -165,7 +165,7 @@ func (r *Region) withdraw() {
 		return
 	}
 	// A neighbour in the middle of a copy goes on into its own mapping, which
-	// nobody else will read, and then finds that the region has gone.
+	// the owner no longer shares. Its next operation finds that the region has gone.
 	headOf(r.memory).live.Store(0)
 	r.memory.Unlink()
 	d.pins.Forget(r.inner.Mem)

@@ -56,7 +56,8 @@ func (d *Domain) find(r *route, key *Key, size int) error {
 			r.direct = d.table.Find(f.region)
 		}
 	case f.mappable && r.owner.peer.Neighbour:
-		if r.mapping = d.mapping(r.owner, f.region); r.mapping != nil {
+		// If the region has ended, only its owner can say why: a release or a departure.
+		if r.mapping = d.mapping(r.owner, f.region); r.mapping != nil && r.mapping.live.Load() != 0 {
 			r.direct = &r.mapping.view
 		}
 	}
@@ -69,27 +70,24 @@ func (d *Domain) find(r *route, key *Key, size int) error {
 
 // locate returns the memory of a direct access.
 func (r *route) locate(offset int64, size int, need rma.Access) ([]byte, error) {
-	if r.mapping != nil && r.mapping.live.Load() == 0 {
-		return nil, ErrKey
-	}
 	race.Release()
 	return r.direct.Locate(offset, int64(size), need)
 }
 
-// conclude follows a direct access: it checks that the region outlasted it, and
-// wakes the owner if that waits for a write.
-func (d *Domain) conclude(r *route, wrote bool) error {
+// conclude follows a direct access, and wakes the owner if that waits for a write.
+//
+// The access has succeeded even if the region was released meanwhile. The owner
+// cannot tell that from its having finished first, and may have released the
+// region just because it saw the write.
+func (d *Domain) conclude(r *route, wrote bool) {
 	d.barrier.Add(1)
 	race.Acquire()
 	switch m := r.mapping; {
 	case m == nil:
 		d.engine.Notify(&r.direct.Written)
-	case m.live.Load() == 0:
-		return ErrKey
 	case wrote && m.waiters.Load() != 0 && d.engine.Err() == nil:
 		rma.Tell(r.owner.peer, r.region, codeWritten, 0, 0)
 	}
-	return nil
 }
 
 func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Access) *pt2pt.Request {
@@ -130,18 +128,25 @@ func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error
 	if need == rma.Read {
 		dst, src = buf, mem
 	}
-	if len(buf) <= briefBytes {
+	if len(buf) <= briefBytes || !d.copyUnlocked(r, dst, src, need) {
 		copy(dst, src)
-		return d.conclude(r, need == rma.Write)
+		d.conclude(r, need == rma.Write)
 	}
-	cache := d.mappings.cache
-	ref, _ := cache.Find(r.mapping.memory.All, 0) // keeps it mapped
-	d.engine.Unlock()
-	copy(dst, src)
-	d.engine.Lock()
-	err = d.conclude(r, need == rma.Write)
-	_ = cache.Release(ref) // released only here
-	return err
+	return nil
+}
+
+// copyUnlocked lets go of the lock for a long copy. It reports false, and does
+// nothing, if the cache had no room for the mapping and so cannot keep it mapped.
+func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
+	ref, cached := d.mappings.cache.Find(r.mapping.memory.All, 0)
+	if cached {
+		d.engine.Unlock()
+		copy(dst, src)
+		d.engine.Lock()
+		d.conclude(r, need == rma.Write)
+		_ = d.mappings.cache.Release(ref) // released only here
+	}
+	return cached
 }
 
 func (d *Domain) send(r *route, offset int64, buf elem.Buffer, need rma.Access, request *pt2pt.Request) {
@@ -216,5 +221,6 @@ func (d *Domain) atomicHere(r *route, offset int64, code rma.Code, value, expect
 			was = word.Load()
 		}
 	}
-	return was, d.conclude(r, true)
+	d.conclude(r, true)
+	return was, nil
 }
