@@ -25,13 +25,21 @@ func reply(to *engine.Peer, id uint32, code outcome, result []byte) {
 	}
 }
 
+// answer gives a reply with no result. A rank that is closing has ended its
+// regions, and keeps quiet about that so that the origin learns the real cause.
+func (t *Table) answer(to *engine.Peer, id uint32, code outcome) {
+	if code != badKey || t.Engine.Err() == nil {
+		reply(to, id, code, nil)
+	}
+}
+
 // wrote concludes a write to a region, which is nil if the key was bad.
 func (t *Table) wrote(r *Region, from *engine.Peer, h *engine.Header, result outcome) {
 	if r != nil {
 		t.Engine.Notify(&r.Written)
 	}
 	if h.Flags&flagReply != 0 {
-		reply(from, h.ID, result, nil)
+		t.answer(from, h.ID, result)
 	} else {
 		r.noteFault(from.Rank, result)
 	}
@@ -104,7 +112,7 @@ func (t *Table) onControl(from *engine.Peer, h *engine.Header, _ []byte) error {
 		return r.Controller.Control(from, h)
 	}
 	if h.Flags&flagReply != 0 {
-		reply(from, h.ID, badKey, nil)
+		t.answer(from, h.ID, badKey)
 	}
 	return nil
 }

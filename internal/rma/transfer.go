@@ -57,7 +57,7 @@ func (x *transfer) end(result outcome) {
 	if x.request.Kind == engine.KindPut {
 		t.wrote(r, x.origin, &x.request, result)
 	} else if result != succeeded {
-		reply(x.origin, x.request.ID, result, nil)
+		t.answer(x.origin, x.request.ID, result)
 	}
 	delete(r.transfers, x)
 	*x = transfer{next: t.spareTransfers}
