@@ -133,6 +133,9 @@ func (d *Domain) channel(m *member) *rma.Channel {
 // called it, and releases every region. It is collective. It releases everything
 // even if it fails, and after [proc.Job.Close] does only that.
 func (d *Domain) Close(ctx context.Context) error {
+	if d == nil {
+		return errNil
+	}
 	d.engine.Lock()
 	if d.closed {
 		d.engine.Unlock()

@@ -20,7 +20,10 @@ var (
 	ErrRange = fault.ErrRange
 )
 
-var errClosed = fmt.Errorf("%w: the domain is closed", fault.ErrClosed)
+var (
+	errClosed = fmt.Errorf("%w: the domain is closed", fault.ErrClosed)
+	errNil    = fmt.Errorf("weft: the domain or region is nil, as a call that fails returns it: %w", fault.ErrClosed)
+)
 
 // explain names an operation in its error. The owner is nil if the key does not say.
 func (d *Domain) explain(verb string, owner *member, offset int64, size int, err error) error {

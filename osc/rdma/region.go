@@ -49,6 +49,9 @@ type Region struct {
 // The memory may be any slice of pointer-free elements, or memory that the program
 // has mapped. Call [Invalidate] before unmapping the latter.
 func Register[T any](d *Domain, mem []T, access Access) (*Region, error) {
+	if d == nil {
+		return nil, errNil
+	}
 	r := &Region{domain: d}
 	if err := d.admit(r, elem.BufferOf(mem), access); err != nil {
 		return nil, d.comm.Wrap("Register", err)
@@ -61,6 +64,9 @@ func Register[T any](d *Domain, mem []T, access Access) (*Region, error) {
 // the same, only more slowly. The slice must not be used after [Region.Release]
 // or [Domain.Close].
 func Alloc[T any](d *Domain, n int, access Access) (*Region, []T, error) {
+	if d == nil {
+		return nil, nil, errNil
+	}
 	r, err := d.alloc(elem.Of[T](), n, access)
 	if err != nil {
 		return nil, nil, d.comm.Wrap("Alloc", err)
@@ -115,6 +121,9 @@ func (d *Domain) admit(r *Region, mem elem.Buffer, access Access) (err error) {
 // registration cache forget it. A program that has registered memory which it
 // mapped itself calls this before it unmaps that memory.
 func Invalidate[T any](d *Domain, mem []T) {
+	if d == nil {
+		return
+	}
 	b := elem.AsBytes(mem)
 	d.engine.Lock()
 	defer d.engine.Unlock()
@@ -127,7 +136,12 @@ func Invalidate[T any](d *Domain, mem []T) {
 }
 
 // Key returns the region's key. It works at once, from any rank of the domain.
-func (r *Region) Key() Key { return r.key }
+func (r *Region) Key() Key {
+	if r == nil {
+		return Key{}
+	}
+	return r.key
+}
 
 var errReleased = fmt.Errorf("%w: the region has been released", fault.ErrClosed)
 
@@ -135,6 +149,9 @@ var errReleased = fmt.Errorf("%w: the region has been released", fault.ErrClosed
 // touched again, and the key gives [ErrKey]. An operation that was under way has
 // finished, or gives ErrKey and may be partly applied.
 func (r *Region) Release() error {
+	if r == nil {
+		return errNil
+	}
 	d := r.domain
 	d.engine.Lock()
 	defer d.engine.Unlock()
@@ -185,6 +202,9 @@ const recheckTime = 50 * time.Millisecond
 // and returns its value. Whatever the rank that changed it had put before is then
 // visible. The word's address must be a multiple of 8.
 func (r *Region) Wait(ctx context.Context, byteOffset int64, old uint64) (uint64, error) {
+	if r == nil {
+		return 0, errNil
+	}
 	d := r.domain
 	d.engine.Lock()
 	value, err := r.wait(ctx, byteOffset, old)

@@ -91,6 +91,9 @@ func (d *Domain) conclude(r *route, wrote bool) {
 }
 
 func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Access) *pt2pt.Request {
+	if d == nil {
+		return pt2pt.Completed(pt2pt.Status{}, errNil)
+	}
 	var r route
 	d.engine.Lock()
 	request := d.comm.Endpoint().NewRequest()
@@ -181,6 +184,9 @@ var (
 )
 
 func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64, code rma.Code, value, expected uint64) (was uint64, err error) {
+	if d == nil {
+		return 0, errNil
+	}
 	var r route
 	d.engine.Lock()
 	switch err = d.find(&r, key, 8); {
