@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
-	"net"
 	"slices"
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/cpu"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/network"
+	"github.com/weft/weft/internal/pmi"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/settings"
@@ -31,7 +32,8 @@ type card struct {
 	ProofToken shm.Token `json:",omitzero"`
 	NoProof    string    `json:",omitempty"` // why there is none
 
-	Addresses   []string
+	Stack       string
+	TLS         bool `json:",omitempty"`
 	PeerTimeout time.Duration
 
 	// These only decide how politely a rank spins.
@@ -43,6 +45,8 @@ type card struct {
 // A joiner holds what a rank has made on its way into a job.
 type joiner struct {
 	*settings.Settings
+	pmi     *pmi.Client
+	server  *bootstrap.Server // on rank 0, under PMI
 	session *bootstrap.Session
 	cards   []card
 	hosts   []int // for each rank, the lowest that shares its memory
@@ -69,6 +73,15 @@ func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
 		}
 		j.session.Close()
 	}
+	if j.server != nil {
+		j.server.Close()
+	}
+	if j.pmi != nil {
+		if err == nil {
+			err = j.pmi.Finalize(ctx)
+		}
+		j.pmi.Close()
+	}
 	if j.proof != nil {
 		j.proof.Close()
 	}
@@ -80,18 +93,16 @@ func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
 }
 
 func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
-	if j.Size > 1 {
-		j.session, err = bootstrap.Join(ctx, bootstrap.Config{Root: j.Root, Rank: j.Rank, Size: j.Size, Secret: j.Secret, Served: j.Served})
-		if err != nil {
-			return nil, err
-		}
+	if err := j.meet(ctx); err != nil {
+		return nil, err
 	}
+	j.Logger = j.Logger.With("rank", j.Rank)
 	if j.blocks, err = pt2pt.NewBlocks(j.Blocks, j.BlockBytes); err != nil {
 		return nil, err
 	}
 	j.cards = []card{{
 		Terms: pt2pt.TermsFor(j.Settings, j.blocks), WordBits: bits.UintSize, Transport: j.Transport, Host: j.Host,
-		PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(),
+		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(),
 	}}
 	if j.Size > 1 {
 		if err := j.link(ctx, j.cards[0]); err != nil {
@@ -122,44 +133,18 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 // link exchanges cards, and makes the links to every other rank.
 func (j *joiner) link(ctx context.Context, own card) (err error) {
 	j.makeProof(&own)
-	if j.Transport != settings.Shm {
-		if own.Addresses, err = j.listen(); err != nil {
-			return err
-		}
-	}
+	own.Stack = network.Stack(own.Machine)
 	if j.cards, err = bootstrap.Exchange(ctx, j.session, own, false); err != nil {
 		return err
 	}
+	if rank := slices.IndexFunc(j.cards, func(c card) bool { return c.TLS != own.TLS }); rank >= 0 {
+		return fmt.Errorf("%s differs between ranks %d and %d", network.EnvTLS, j.Rank, rank)
+	}
 	apart, err := j.shareMemory(ctx)
-	if err != nil {
+	if err != nil || len(apart) == 0 {
 		return err
 	}
-	for rank, c := range j.cards {
-		reason := apart[rank]
-		if reason == nil {
-			continue
-		}
-		if j.Transport == settings.Shm || c.Transport == settings.Shm {
-			return fmt.Errorf("%s is shm, but ranks %d and %d cannot share memory: %w", settings.EnvTransport, j.Rank, rank, reason)
-		}
-		j.Logger.Info("using TCP", "peer", rank, "reason", reason)
-		j.tcp.Add(rank, tcplink.Peer{Addresses: c.Addresses, Timeout: c.PeerTimeout})
-	}
-	if j.tcp != nil && len(apart) == 0 {
-		j.tcp.Close()
-		j.tcp = nil
-	}
-	return nil
-}
-
-// listen opens the rank's TCP listener on the address by which it reached the
-// meeting point. A job on one host thus listens on loopback only.
-func (j *joiner) listen() (addresses []string, err error) {
-	cfg := tcplink.Config{Rank: j.Rank, Secret: j.Secret, Job: j.session.Job, Timeout: j.PeerTimeout, FragmentBytes: j.FragmentBytes, Logger: j.Logger}
-	if j.tcp, err = tcplink.Listen(net.JoinHostPort(j.session.LocalAddr().IP.String(), "0"), cfg); err != nil {
-		return nil, err
-	}
-	return []string{j.tcp.Addr()}, nil
+	return j.linkHosts(ctx, apart)
 }
 
 func (j *joiner) mixedWords() bool {

@@ -119,7 +119,7 @@ func (j *joiner) makeRings(neighbours []int) ringOffer {
 		return ringOffer{}
 	}
 	var err error
-	j.shm, err = shmlink.New(shmlink.Config{Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes})
+	j.shm, err = shmlink.New(shmlink.Config{Network: j.Network, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes})
 	if err != nil {
 		j.Logger.Warn("shared memory is not available", "error", err)
 		return ringOffer{Error: err.Error()}

@@ -1,10 +1,13 @@
 package proc
 
 import (
+	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/internal/settings"
 )
 
@@ -44,6 +47,20 @@ func WithHost(label string) Option { return set(settings.EnvHost, label) }
 
 // WithShmDir sets the folder for shared-memory segments, as WEFT_SHM_DIR does.
 func WithShmDir(dir string) Option { return set(settings.EnvShmDir, dir) }
+
+// WithIface limits listeners and the addresses that they offer, as WEFT_IFACE does.
+// Each choice, best first, is an interface ("eth0", "ib*"), an address or a prefix
+// ("10.1.0.0/16").
+func WithIface(choices ...string) Option { return set(network.EnvIface, strings.Join(choices, ",")) }
+
+// WithPorts keeps every listener within a range of ports, as WEFT_PORTS does.
+func WithPorts(first, last int) Option {
+	return set(network.EnvPorts, fmt.Sprintf("%d-%d", first, last))
+}
+
+// WithTLS sets whether every TCP connection is encrypted, as WEFT_TLS does. All
+// ranks must agree.
+func WithTLS(on bool) Option { return set(network.EnvTLS, strconv.FormatBool(on)) }
 
 // WithJoinTimeout sets how long the job may take to form, as WEFT_JOIN_TIMEOUT
 // does. The default is five minutes, and 0 means no limit.

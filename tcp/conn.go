@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 )
 
 // lengthBytes is the size of the little-endian length that opens every frame.
@@ -29,12 +30,13 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	var secured net.Conn
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	if c.LocalAddr().String() == c.RemoteAddr().String() {
 		// Dialling a free local port can connect the socket to itself.
 		err = errors.New("nothing is listening")
 	} else {
-		err = call(c, cfg.Secret, newHello())
+		secured, err = call(c, cfg.Secret, newHello(cfg.TLS))
 	}
 	if !stop() {
 		err = ctx.Err()
@@ -43,7 +45,7 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 		c.Close()
 		return nil, fmt.Errorf("handshake with %s: %w", address, err)
 	}
-	return &Conn{conn: c}, nil
+	return &Conn{conn: secured}, nil
 }
 
 // Send writes one frame, made of the parts end to end, in one vectored call.
@@ -56,6 +58,9 @@ func (c *Conn) Send(parts ...[]byte) error {
 		return fmt.Errorf("tcp: a frame of %d bytes is over the limit of %d", size, math.MaxInt32)
 	}
 	frame := append(net.Buffers{binary.LittleEndian.AppendUint32(nil, uint32(size))}, parts...)
+	if _, plain := c.conn.(*net.TCPConn); !plain {
+		frame = net.Buffers{slices.Concat(frame...)} // or each part would be a record and a system call
+	}
 	_, err := frame.WriteTo(c.conn)
 	return err
 }

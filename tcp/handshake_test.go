@@ -103,9 +103,9 @@ func TestMismatchIsNamedAtBothEnds(t *testing.T) {
 	} {
 		t.Run(what, func(t *testing.T) {
 			l, refusals := listen(t)
-			h := newHello()
+			h := newHello(false)
 			change(&h)
-			err := call(dialRaw(t, l), testConfig.Secret, h)
+			_, err := call(dialRaw(t, l), testConfig.Secret, h)
 			here, ok := errors.AsType[*MismatchError](err)
 			if !ok || here.What != what || here.Local == here.Remote || !strings.Contains(err.Error(), what) {
 				t.Fatalf("the caller got %v", err)
@@ -121,14 +121,14 @@ func TestMismatchIsNamedAtBothEnds(t *testing.T) {
 
 func TestOtherWordSizeIsAccepted(t *testing.T) {
 	l, _ := listen(t)
-	h := newHello()
+	h := newHello(false)
 	h[7] ^= 4 ^ 8
 	check(t, call(dialRaw(t, l), testConfig.Secret, h))
 }
 
 func TestProofHoldsForOneHandshakeOnly(t *testing.T) {
 	l, _ := listen(t)
-	tr := transcript{secret: testConfig.Secret, caller: newHello()}
+	tr := transcript{secret: testConfig.Secret, caller: newHello(false)}
 	var own proof
 	for _, fresh := range []bool{true, false} {
 		c := dialRaw(t, l)
@@ -182,7 +182,7 @@ func TestSilentCallersDoNotDelayARealOne(t *testing.T) {
 	}
 	connect(t, l)
 	// Had the real caller waited its turn, the first would have been timed out.
-	check(t, call(first, testConfig.Secret, newHello()))
+	check(t, call(first, testConfig.Secret, newHello(false)))
 }
 
 func TestNewcomerDisplacesTheOldestSilentCaller(t *testing.T) {
@@ -206,7 +206,7 @@ func TestClosingAListenerDropsOnlyUnacceptedCallers(t *testing.T) {
 	silent := dialRaw(t, l)
 	caller, called := connect(t, l)
 	waiting := dialRaw(t, l)
-	check(t, call(waiting, testConfig.Secret, newHello()))
+	check(t, call(waiting, testConfig.Secret, newHello(false)))
 	check(t, errors.Join(l.Close(), l.Close()))
 	wantHangUp(t, silent)
 	wantHangUp(t, waiting)

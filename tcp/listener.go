@@ -3,6 +3,7 @@ package tcp
 import (
 	"container/list"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -20,13 +21,14 @@ const (
 // Listener accepts connections from callers that know the secret. Handshakes
 // run side by side, so a slow or silent caller delays nobody.
 type Listener struct {
-	listener net.Listener
-	cfg      Config
-	proved   chan *Conn
-	failed   chan error
-	closed   chan struct{}
-	once     sync.Once
-	running  sync.WaitGroup
+	listener  net.Listener
+	cfg       Config
+	tlsConfig func() (*tls.Config, error)
+	proved    chan *Conn
+	failed    chan error
+	closed    chan struct{}
+	once      sync.Once
+	running   sync.WaitGroup
 
 	mu       sync.Mutex
 	unproved list.List // of net.Conn, oldest first
@@ -43,12 +45,21 @@ func Listen(address string, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	return NewListener(inner, cfg)
+}
+
+// NewListener is [Listen] on a listener that the caller has made, which it takes over.
+func NewListener(inner net.Listener, cfg Config) (*Listener, error) {
+	if len(cfg.Secret) == 0 {
+		return nil, errNoSecret
+	}
 	l := &Listener{
-		listener: inner,
-		cfg:      cfg,
-		proved:   make(chan *Conn),
-		failed:   make(chan error),
-		closed:   make(chan struct{}),
+		tlsConfig: sync.OnceValues(newServerConfig),
+		listener:  inner,
+		cfg:       cfg,
+		proved:    make(chan *Conn),
+		failed:    make(chan error),
+		closed:    make(chan struct{}),
 	}
 	l.running.Go(l.admit)
 	return l, nil
@@ -129,9 +140,10 @@ func (l *Listener) dropOldest(keep int) bool {
 }
 
 func (l *Listener) vet(c net.Conn, place *list.Element) {
+	var secured net.Conn
 	err := c.SetDeadline(time.Now().Add(handshakeTime))
 	if err == nil {
-		err = answer(c, l.cfg.Secret)
+		secured, err = l.answer(c)
 	}
 	l.mu.Lock()
 	l.unproved.Remove(place)
@@ -148,7 +160,7 @@ func (l *Listener) vet(c net.Conn, place *list.Element) {
 		return
 	}
 	select {
-	case l.proved <- &Conn{conn: c}:
+	case l.proved <- &Conn{conn: secured}:
 	case <-l.closed:
 		c.Close()
 	}

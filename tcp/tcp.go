@@ -20,6 +20,11 @@ type Config struct {
 	// Secret is the key that both ends prove they know. It must not be empty.
 	Secret []byte
 
+	// TLS encrypts the connection with TLS 1.3. There are no certificates to manage,
+	// since the secret authenticates both ends. A Listener with TLS refuses callers
+	// without; one without it still encrypts for a caller that asks.
+	TLS bool
+
 	// Refused, if not nil, hears of each caller that spoke this protocol to a
 	// Listener and was turned away: err is ErrSecret or a *MismatchError. It
 	// may be called from several goroutines at once.
@@ -39,7 +44,7 @@ var (
 // MismatchError reports that the other end knows the secret but cannot be
 // talked to.
 type MismatchError struct {
-	What          string // "protocol version" or "byte order"
+	What          string // "protocol version", "byte order" or "TLS"
 	Local, Remote string
 }
 

@@ -7,9 +7,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"net/netip"
 	"strings"
 	"sync"
 
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/tcp"
 )
 
@@ -31,9 +33,13 @@ type Rope struct {
 }
 
 // New makes the bell that belongs with the file at the given path.
-func New(string) (*Bell, error) {
+func New(_ string, policy network.Policy) (*Bell, error) {
 	secret := rand.Text()
-	listener, err := tcp.Listen("127.0.0.1:0", tcp.Config{Secret: []byte(secret)})
+	inner, err := policy.ListenLocal()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := tcp.NewListener(inner, tcp.Config{Secret: []byte(secret)})
 	if err != nil {
 		return nil, err
 	}
@@ -47,11 +53,11 @@ func (b *Bell) Address() string { return b.secret + "@" + b.listener.Addr().Stri
 
 // Tie returns a rope to the bell with the given address. Listen knows it by id.
 func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error) {
-	secret, port, ok := strings.Cut(address, "@127.0.0.1:")
-	if !ok {
+	secret, place, _ := strings.Cut(address, "@")
+	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
 		return nil, errOtherKind
 	}
-	c, err := tcp.Dial(ctx, "127.0.0.1:"+port, tcp.Config{Secret: []byte(secret)})
+	c, err := tcp.Dial(ctx, place, tcp.Config{Secret: []byte(secret)})
 	if err != nil {
 		return nil, err
 	}

@@ -6,9 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/tcp"
 )
 
@@ -24,7 +29,8 @@ type Config struct {
 	Root       string
 	Rank, Size int
 	Secret     []byte
-	Served     bool // a launcher listens at Root; otherwise rank 0 does
+	Network    network.Policy
+	Served     bool // a Server listens at Root already; otherwise rank 0 starts one
 }
 
 // Session is one rank's part in the forming of a job.
@@ -49,12 +55,15 @@ func Join(ctx context.Context, cfg Config) (*Session, error) {
 
 func (s *Session) join(ctx context.Context) (err error) {
 	cfg := s.cfg
+	addresses := network.Split(cfg.Root)
 	if cfg.Rank == 0 && !cfg.Served {
-		if s.server, err = Serve(ServerConfig{Address: cfg.Root, Size: cfg.Size, Secret: cfg.Secret}); err != nil {
-			return fmt.Errorf("listening at WEFT_ROOT: %w", err)
+		if s.server, err = Serve(serverFor(cfg, addresses[0])); err != nil {
+			return fmt.Errorf("listening at WEFT_ROOT, as rank 0 does (is there another rank 0, or another job?): %w", err)
 		}
+		// Rank 0 tries the name first, so that a second one elsewhere is found out.
+		addresses = append(addresses, s.server.place.Near()...)
 	}
-	if s.conn, err = s.dial(ctx); err != nil {
+	if s.conn, err = s.dial(ctx, addresses); err != nil {
 		return err
 	}
 	r, err := s.ask(ctx, &request{Rank: cfg.Rank, Size: cfg.Size})
@@ -65,19 +74,40 @@ func (s *Session) join(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *Session) dial(ctx context.Context) (*tcp.Conn, error) {
+// serverFor returns the server that rank 0 runs. Unless the root is plainly loopback
+// it listens for other hosts, whatever the name resolves to here: that may be
+// loopback, or nothing yet.
+func serverFor(cfg Config, root string) ServerConfig {
+	server := ServerConfig{Size: cfg.Size, Secret: cfg.Secret, Network: cfg.Network}
+	host, port, _ := net.SplitHostPort(root) // the settings have checked it
+	if ip, _ := netip.ParseAddr(host); ip.IsLoopback() || strings.EqualFold(host, "localhost") {
+		server.Address = root
+	} else {
+		server.Remote = true
+		server.Port, _ = strconv.Atoi(port)
+	}
+	return server
+}
+
+// settled reports whether every address has given an answer that will not change.
+func settled(err error) bool {
+	failures, _ := errors.AsType[network.DialErrors](err)
+	return !slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, tcp.ErrSecret) && !errors.Is(err, tcp.ErrProtocol) })
+}
+
+func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, error) {
 	var last error
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		attempt, cancel := context.WithTimeout(ctx, dialTime)
-		c, err := tcp.Dial(attempt, s.cfg.Root, tcp.Config{Secret: s.cfg.Secret})
+		c, err := network.Dial(attempt, addresses, tcp.Config{Secret: s.cfg.Secret, TLS: s.cfg.Network.TLS})
 		cancel()
 		if err == nil {
 			return c, nil
 		}
-		if errors.Is(err, tcp.ErrSecret) {
+		if errors.Is(err, tcp.ErrSecret) && settled(err) {
 			return nil, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
 		}
-		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || errors.Is(err, tcp.ErrProtocol) {
+		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || settled(err) || network.OutOfDescriptors(err) {
 			return nil, fmt.Errorf("at WEFT_ROOT: %w", err)
 		}
 		if last == nil || ctx.Err() == nil {

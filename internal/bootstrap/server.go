@@ -1,12 +1,16 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
+	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/tcp"
 )
 
@@ -16,15 +20,22 @@ const lingerTime = time.Second
 
 // ServerConfig describes the job that a Server waits for.
 type ServerConfig struct {
-	Address string
 	Size    int
 	Secret  []byte
+	Network network.Policy
+
+	// The server listens at Address if there is one. Otherwise it listens on loopback
+	// or, if Remote, for other hosts too, at Port unless that is zero.
+	Address string
+	Remote  bool
+	Port    int
 }
 
 // Server is the meeting point of a job. When one job has formed it waits for
 // another, so that a launcher's ranks may join more than once.
 type Server struct {
 	listener *tcp.Listener
+	place    *network.Listener
 	ctx      context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
@@ -37,18 +48,29 @@ type Server struct {
 // Serve starts a Server.
 func Serve(cfg ServerConfig) (*Server, error) {
 	s := &Server{meeting: newMeeting(cfg.Size)}
-	listener, err := tcp.Listen(cfg.Address, tcp.Config{Secret: cfg.Secret, Refused: s.refused})
+	var err error
+	switch {
+	case cfg.Address != "":
+		s.place, err = network.ListenAt(cfg.Address)
+	case cfg.Remote:
+		s.place, err = cfg.Network.Listen(cfg.Port, netip.Addr{})
+	default:
+		s.place, err = cfg.Network.ListenLocal()
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.listener = listener
+	if s.listener, err = tcp.NewListener(s.place, tcp.Config{Secret: cfg.Secret, TLS: cfg.Network.TLS, Refused: s.refused}); err != nil {
+		s.place.Close()
+		return nil, err
+	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.running.Go(s.accept)
 	return s, nil
 }
 
-// Addr returns the address that ranks dial.
-func (s *Server) Addr() string { return s.listener.Addr().String() }
+// Addr returns the addresses that ranks dial, best first, with commas between.
+func (s *Server) Addr() string { return cmp.Or(strings.Join(s.place.Offered, ","), s.place.Loopback) }
 
 // Exited tells the server that a rank's process has ended, with the given
 // cause or none. No job can form without that rank, so those that wait for it

@@ -16,8 +16,10 @@ var layers = [][]string{
 	{"internal/bootstrap"},
 	{"internal/shmlink", "internal/tcplink"},
 	{"internal/bell"},
+	{"internal/settings"},
+	{"internal/network", "internal/pmi"},
 	{"shm", "tcp"},
-	{"rcache", "internal/transport", "internal/elem", "internal/settings"},
+	{"rcache", "internal/transport", "internal/elem"},
 	{"internal/epoll", "internal/fifo", "internal/pool"},
 	{"internal/clock", "internal/cpu", "internal/fault", "internal/race"},
 }

@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weft/weft/internal/network"
 )
 
 const (
@@ -38,9 +39,12 @@ func (g *Given) Resolve() (*Settings, error) {
 		Logger:      r.logger(),
 		Limits:      g.Limits,
 	}
+	var err error
+	if s.Network, err = network.FromEnv(func(name string) (string, bool) { return r.raw(name), true }); err != nil {
+		r.errs = append(r.errs, err)
+	}
 	r.identity(s)
 	r.limits(s)
-	s.Logger = s.Logger.With("rank", s.Rank)
 	return s, errors.Join(r.errs...)
 }
 
@@ -130,40 +134,6 @@ func (r *resolver) limits(s *Settings) {
 	case s.EagerBytes < 0 || s.EagerBytes > s.BlockBytes/4:
 		r.reject("WithEagerLimit: the limit is %d bytes, and must be from 0 to a quarter of a receive block (%d; see WithReceiveBlocks)", s.EagerBytes, s.BlockBytes/4)
 	}
-}
-
-// identity finds out which job this is, and which rank of it.
-func (r *resolver) identity(s *Settings) {
-	s.Size = 1
-	s.Root, s.Served = r.text(EnvRoot), r.text(EnvServed) == "1"
-	if r.text(EnvRank)+r.text(EnvSize)+s.Root == "" {
-		return
-	}
-	if !r.require(EnvRank, EnvSize) {
-		return
-	}
-	s.Size = r.number(EnvSize, 1, MaxRanks)
-	s.Rank = r.number(EnvRank, 0, s.Size-1)
-	if s.Size == 1 {
-		return
-	}
-	if r.require(EnvRoot) {
-		_, port, err := net.SplitHostPort(s.Root)
-		if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 {
-			r.reject("%s is %q, and must be the host:port at which rank 0 listens", EnvRoot, s.Root)
-		}
-	}
-	s.Secret = r.secret()
-}
-
-func (r *resolver) require(names ...string) bool {
-	before := len(r.errs)
-	for _, name := range names {
-		if r.text(name) == "" {
-			r.reject("%s is not set; joining a job takes %s, %s, %s and %s", name, EnvRank, EnvSize, EnvRoot, EnvSecret)
-		}
-	}
-	return len(r.errs) == before
 }
 
 // secret returns the job's secret, less the line ending or byte-order mark that

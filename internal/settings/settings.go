@@ -5,6 +5,9 @@ package settings
 import (
 	"log/slog"
 	"time"
+
+	"github.com/weft/weft/internal/network"
+	"github.com/weft/weft/internal/pmi"
 )
 
 // The environment variables that weft reads.
@@ -66,6 +69,9 @@ const ByJobSize = -1 << 31
 type Settings struct {
 	Rank, Size  int
 	Root        string
+	Launcher    string       // what started the rank, or nothing
+	PMI         *pmi.Contact // if the launcher is to be asked for the rest
+	Network     network.Policy
 	Served      bool
 	Secret      []byte
 	Transport   string

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/weft/weft/internal/bell"
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/shm"
 )
@@ -20,6 +21,7 @@ const (
 
 // Config describes one rank's side of a Mesh.
 type Config struct {
+	Network    network.Policy // for a bell that needs a port
 	Dir        string
 	Rank       int
 	Neighbours []int // ascending: the other ranks whose memory this one can see
@@ -45,7 +47,7 @@ func New(cfg Config) (*Mesh, error) {
 		return nil, err
 	}
 	m := &Mesh{cfg: cfg, segment: segment, lobby: lobbyOf(segment), ringBytes: uint32(ringBytes)}
-	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name())); err != nil {
+	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network); err != nil {
 		m.Close()
 		return nil, err
 	}

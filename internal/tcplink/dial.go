@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
@@ -32,8 +33,10 @@ func (l *link) dial(yielded context.Context) {
 	}
 	var address string
 	err := l.persist(ctx, func() error {
-		c, err := l.mesh.find(ctx, l.rank, l.peer.Addresses)
-		if err != nil {
+		c, err := network.Dial(ctx, l.peer.Addresses, l.mesh.access(l.rank))
+		if failures, ok := errors.AsType[network.DialErrors](err); ok && failures.MeanAbsence() {
+			return fmt.Errorf("%w (%w)", transport.ErrAbsent, err)
+		} else if err != nil {
 			return err
 		}
 		address = c.NetConn().RemoteAddr().String()
@@ -46,6 +49,7 @@ func (l *link) dial(yielded context.Context) {
 		pause(yielded, newsTime)
 	}
 	if err != nil && yielded.Err() == nil {
+		l.mesh.cfg.Logger.Info("a dial failed", "peer", l.rank, "error", err)
 		l.fail(err)
 	}
 }
@@ -68,7 +72,7 @@ func (l *link) persist(ctx context.Context, step func() error) error {
 
 func isFinal(err error) bool {
 	return errors.Is(err, transport.ErrAbsent) || errors.Is(err, transport.ErrExpelled) ||
-		errors.Is(err, fault.ErrLeft) || errors.Is(err, errBadSignal) || outOfDescriptors(err)
+		errors.Is(err, fault.ErrLeft) || errors.Is(err, errBadSignal) || network.OutOfDescriptors(err)
 }
 
 // claim asks the peer to make c the link's control connection.

@@ -16,6 +16,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -34,6 +35,7 @@ const (
 // Config describes one rank's side of a Mesh.
 type Config struct {
 	Rank          int
+	TLS           bool
 	Secret, Job   []byte
 	Timeout       time.Duration // how long a peer may be silent; 0 for ever
 	FragmentBytes int           // zero selects the tuned size
@@ -68,17 +70,20 @@ type Mesh struct {
 	stirred    []*link // those whose goroutines have news for the engine
 }
 
-// Listen makes a mesh that listens at the given address. It has no links until Add.
-func Listen(address string, cfg Config) (*Mesh, error) {
+// New makes a mesh that takes over a listener. It has no links until Add.
+func New(listener net.Listener, cfg Config) (*Mesh, error) {
 	m := &Mesh{cfg: cfg, links: map[int]*link{}, limits: transport.Limits{Frame: frameBytes, Data: dataBytes, Eager: frameBytes}}
-	if n := cfg.FragmentBytes; n != 0 {
+	if n := min(cfg.FragmentBytes, frameBytes); n != 0 {
 		m.limits = transport.Limits{Frame: n, Data: n, Eager: n}
 	}
 	var err error
-	if m.listener, err = tcp.Listen(address, m.access(cfg.Rank)); err != nil {
+	if m.listener, err = tcp.NewListener(listener, m.access(cfg.Rank)); err != nil {
+		listener.Close()
 		return nil, err
 	}
-	if m.poller, err = newPoller(m); err != nil {
+	if cfg.TLS {
+		m.poller = &relays{mesh: m}
+	} else if m.poller, err = newPoller(m); err != nil {
 		m.listener.Close()
 		return nil, err
 	}
@@ -92,11 +97,8 @@ func Listen(address string, cfg Config) (*Mesh, error) {
 func (m *Mesh) access(rank int) tcp.Config {
 	mac := hmac.New(sha256.New, m.cfg.Secret)
 	mac.Write(binary.LittleEndian.AppendUint32(slices.Clone(m.cfg.Job), uint32(rank)))
-	return tcp.Config{Secret: mac.Sum(nil)}
+	return tcp.Config{Secret: mac.Sum(nil), TLS: m.cfg.TLS}
 }
-
-// Addr returns the address at which the mesh listens.
-func (m *Mesh) Addr() string { return m.listener.Addr().String() }
 
 // Add makes a link to a rank, without connecting. It comes before Start.
 func (m *Mesh) Add(rank int, peer Peer) {

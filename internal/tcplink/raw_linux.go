@@ -3,6 +3,7 @@
 package tcplink
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -80,7 +81,11 @@ func (p *rawPoller) ready(up []*link) []*link {
 // descriptor and closing the original.
 func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
 	defer c.Close()
-	raw, err := c.(*net.TCPConn).SyscallConn()
+	plain, ok := c.(*net.TCPConn)
+	if !ok {
+		return nil, errors.New("it uses TLS, and this rank does not")
+	}
+	raw, err := plain.SyscallConn()
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
 //go:build !windows
 
-package tcplink
+package network
 
 import (
 	"errors"
@@ -9,10 +9,14 @@ import (
 
 func refused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 
-func unroutable(err error) bool {
+// Unroutable reports whether err says that this host cannot use an address at all.
+func Unroutable(err error) bool {
 	return errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)
 }
 
-func outOfDescriptors(err error) bool {
+// OutOfDescriptors reports whether err says that no more sockets can be opened.
+func OutOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
+
+func inUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }

@@ -1,13 +1,11 @@
-package tcplink
+package network
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
 
@@ -19,14 +17,14 @@ type attempt struct {
 	err  error
 }
 
-// find dials a rank's addresses, best first, and returns the first connection
-// whose handshake shows that it leads to that rank.
-func (m *Mesh) find(ctx context.Context, rank int, addresses []string) (*tcp.Conn, error) {
+// Dial dials a peer's addresses, best first, and returns the first connection whose
+// handshake shows that it leads to that peer. Its error is a DialErrors.
+func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	results := make(chan attempt)
 	var winner *tcp.Conn
-	var failures dialErrors
+	var failures DialErrors
 	for pending := 0; pending > 0 || len(addresses) > 0; {
 		var next <-chan time.Time
 		if len(addresses) > 0 {
@@ -34,7 +32,7 @@ func (m *Mesh) find(ctx context.Context, rank int, addresses []string) (*tcp.Con
 			addresses, next = addresses[1:], time.After(stagger)
 			pending++
 			go func() {
-				c, err := tcp.Dial(ctx, address, m.access(rank))
+				c, err := tcp.Dial(ctx, address, cfg)
 				results <- attempt{c, err}
 			}()
 		}
@@ -56,16 +54,13 @@ func (m *Mesh) find(ctx context.Context, rank int, addresses []string) (*tcp.Con
 	if winner != nil {
 		return winner, nil
 	}
-	if failures.meanAbsence() {
-		return nil, fmt.Errorf("%w (%w)", transport.ErrAbsent, failures)
-	}
 	return nil, failures
 }
 
-// dialErrors holds the failure at each address.
-type dialErrors []error
+// DialErrors holds the failure at each address.
+type DialErrors []error
 
-func (e dialErrors) Error() string {
+func (e DialErrors) Error() string {
 	texts := make([]string, len(e))
 	for i, err := range e {
 		texts[i] = err.Error()
@@ -73,16 +68,16 @@ func (e dialErrors) Error() string {
 	return strings.Join(texts, "; ")
 }
 
-func (e dialErrors) Unwrap() []error { return e }
+func (e DialErrors) Unwrap() []error { return e }
 
-// meanAbsence reports whether some address positively lacks the peer, and none
+// MeanAbsence reports whether some address positively lacks the peer, and none
 // leaves hope of it.
-func (e dialErrors) meanAbsence() (absent bool) {
+func (e DialErrors) MeanAbsence() (absent bool) {
 	for _, err := range e {
 		switch {
 		case refused(err), errors.Is(err, tcp.ErrSecret), errors.Is(err, tcp.ErrProtocol):
 			absent = true
-		case !unroutable(err):
+		case !Unroutable(err):
 			return false
 		}
 	}
