@@ -13,6 +13,7 @@ var layers = [][]string{
 	{"internal/pt2pt"},
 	{"internal/engine"},
 	{"internal/launch"},
+	{"internal/hostlist"},
 	{"internal/bootstrap"},
 	{"internal/shmlink", "internal/tcplink"},
 	{"internal/bell"},
@@ -26,7 +27,7 @@ var layers = [][]string{
 
 // forTests lists the packages that may import anything, and that only test
 // files and each other may import.
-var forTests = []string{"internal/importorder", "internal/testenv", "internal/testjob"}
+var forTests = []string{"internal/cluster", "internal/importorder", "internal/testenv", "internal/testhost", "internal/testjob"}
 
 // publicOnly lists the packages that show what a user can do, and so import
 // nothing internal.
