@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"time"
@@ -37,10 +38,14 @@ type Signal struct{ first *waiter }
 
 type waiter struct {
 	next, prev *waiter
+	since      clock.Time // when it first slept
 	woken      bool
 	asleep     bool
 	wake       chan struct{}
 }
+
+// Awaited reports whether any caller waits on s.
+func (s *Signal) Awaited() bool { return s.first != nil }
 
 // Notify wakes every caller that waits on s.
 func (e *Engine) Notify(s *Signal) {
@@ -76,7 +81,7 @@ func (e *Engine) wait(ctx context.Context, s *Signal, spin time.Duration) error 
 		w = &waiter{wake: make(chan struct{}, 1)}
 	}
 	e.spare = w.next
-	w.next, w.prev, w.woken = s.first, nil, false
+	w.next, w.prev, w.woken, w.since = s.first, nil, false, 0
 	if s.first != nil {
 		s.first.prev = w
 	}
@@ -179,7 +184,7 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 
 // sleep parks the caller until w is woken or ctx ends.
 func (e *Engine) sleep(ctx context.Context, w *waiter) {
-	w.asleep = true
+	w.asleep, w.since = true, cmp.Or(w.since, clock.Now())
 	e.sleepers++
 	e.settle(backgroundRounds, true)
 	e.mu.Unlock()
@@ -212,13 +217,14 @@ func (e *Engine) Linger(s *Signal, patience time.Duration, check func() (progres
 	last, done := check()
 	for still := 0; !done && still < looks; {
 		ctx, cancel := context.WithTimeout(context.Background(), patience/looks)
-		timedOut := e.Wait(ctx, s) != nil
-		cancel()
 		before := last
-		if last, done = check(); last != before {
+		for !done && ctx.Err() == nil { // s may be notified for other tasks all the while
+			_ = e.Wait(ctx, s) // it fails only as the look ends
+			last, done = check()
+		}
+		cancel()
+		if still++; last != before {
 			still = 0
-		} else if timedOut {
-			still++
 		}
 	}
 	return done
