@@ -197,7 +197,10 @@ func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int)
 	if h.Flags&flagFlow != 0 && o.writes() {
 		how = transport.Deferred | how&transport.Urgent // its data follows at once
 	}
-	if !p.TrySend(h, body, how) {
+	if o.kind == engine.KindControl && !o.wantsReply() {
+		// It may give back a lock, so it must get through even if this rank leaves now.
+		p.Post(h, body, how)
+	} else if !p.TrySend(h, body, how) {
 		return 0, false
 	}
 	if o.wantsReply() {
