@@ -52,7 +52,7 @@ func (w *window) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case w.ended != nil:
+	case w.broken != nil:
 		return w.ended
 	case errors.Is(err, fault.ErrKey):
 		return fmt.Errorf("%w: the target has freed its part of a broken window", proc.ErrCanceled)

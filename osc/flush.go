@@ -112,10 +112,7 @@ func (w *window) collect(targets []*target) (err error) {
 	}
 	w.barrier.Add(1)
 	race.Release()
-	if w.broken != nil {
-		return w.broken
-	}
-	return w.explain(err)
+	return cmp.Or(w.broken, w.engine.Err(), w.explain(err))
 }
 
 // lingerTime is how long the end of an epoch outlives its context with no progress.

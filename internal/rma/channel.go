@@ -114,10 +114,13 @@ func (c *Channel) Progress() int64 {
 	return c.steps + int64(oldest.sent+oldest.flow.in.Received+oldest.flow.out.Sent())
 }
 
-// TakeFault returns the first error of an operation that had no request, and forgets it.
+// TakeFault returns the first error of an operation that had no request. It forgets
+// it, unless it ended the channel: every flush that covers a lost operation must fail.
 func (c *Channel) TakeFault() error {
 	err := c.fault
-	c.fault = nil
+	if c.failure == nil {
+		c.fault = nil
+	}
 	return err
 }
 
