@@ -21,10 +21,13 @@ func (w *window) fail(err error) { w.crack(pt2pt.CauseOf(err), w.engine.Rank(), 
 
 func (w *window) onBroken(word uint64) error {
 	cause, witness := pt2pt.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
-	if !cause.Valid(w.engine.Size()) || w.targets == nil {
+	if !cause.Valid(w.engine.Size()) {
 		return errBadNotice
 	}
-	w.crack(cause, witness, nil, false)
+	// Only a death breaks a window that is still being made, and this rank learns of that itself.
+	if w.targets != nil {
+		w.crack(cause, witness, nil, false)
+	}
 	return nil
 }
 
