@@ -46,7 +46,10 @@ func (c *controller) Control(from *engine.Peer, h *engine.Header) error {
 func (c *controller) Drained(origin *engine.Peer) {
 	w, notices := (*window)(c), c.held[origin]
 	delete(c.held, origin)
-	for i := 0; i < len(notices) && w.broken == nil && origin.Err() == nil; i++ {
+	if err := origin.Err(); err != nil && !engine.Left(err) {
+		return // one that has left closed its epoch first, or else broke the window
+	}
+	for i := 0; i < len(notices) && w.broken == nil && w.engine.Err() == nil; i++ {
 		if err := w.heed(origin, &notices[i]); err != nil {
 			w.fail(err)
 		}
