@@ -1,6 +1,8 @@
 package osc
 
 import (
+	"context"
+
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pool"
 	"github.com/weft/weft/internal/rma"
@@ -26,12 +28,26 @@ func (w *window) direct(t *target, o *operation) {
 		o.apply(mem, &w.table.Updater, w.region.Shared)
 		return
 	}
-	w.copying++
+	t.copying++
 	w.engine.Unlock()
 	o.apply(mem, new(rma.Updater), true)
 	w.engine.Lock()
-	w.copying--
+	t.copying--
 	w.engine.Notify(&w.changed)
+}
+
+// awaitCopies waits for other goroutines' long direct operations on a target, which
+// must not outlast their epoch or the mapping. The caller has shut out new ones.
+func (w *window) awaitCopies(t *target) {
+	for t.copying > 0 {
+		_ = w.engine.Wait(context.Background(), &w.changed) // that context never ends
+	}
+}
+
+func (w *window) awaitAllCopies() {
+	for rank := range w.targets {
+		w.awaitCopies(&w.targets[rank])
+	}
 }
 
 // apply carries out an operation on the target's bytes from its lowest to its highest.

@@ -46,9 +46,7 @@ func (w *window) release() {
 		t.channel.Abort(w.ended)
 	}
 	w.engine.Notify(&w.changed)
-	for w.copying > 0 {
-		_ = w.engine.Wait(context.Background(), &w.changed) // that context never ends
-	}
+	w.awaitAllCopies()
 	w.unpin()
 	for _, m := range w.memories {
 		w.table.Pins.Forget(m.All)

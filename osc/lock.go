@@ -16,7 +16,7 @@ type LockKind uint8
 const (
 	// Shared locks on one target are held together.
 	Shared LockKind = iota + 1
-	// An Exclusive lock is held alone.
+	// Exclusive locks are held alone.
 	Exclusive
 )
 
@@ -217,7 +217,8 @@ func (w *window) unlockAll(ctx context.Context) error {
 // answer is awaited only if there is something for it to confirm.
 func (w *window) announceUnlock(t *target) {
 	t.hold.stage = releasing
-	if t.word != nil || t.hold.kind == 0 || t.peer.Err() != nil {
+	w.awaitCopies(t)
+	if t.word != nil || t.hold.kind == 0 || t.peer.Err() != nil || w.ended != nil {
 		t.cover(true)
 		return
 	}

@@ -130,12 +130,15 @@ func (w *window) complete(ctx context.Context) error {
 	}
 	e.changing = true
 	targets := w.members(e, make([]*target, 0, 16))
+	defer e.reset()
 	for _, t := range targets {
+		if w.awaitCopies(t); w.ended != nil {
+			return w.ended
+		}
 		// Only a confirmation brings a dynamic window's errors, or reopens the direct path.
 		t.cover(w.flavor == dynamic || t.word != nil)
 		w.notify(t, codeComplete, 0, false, 0)
 	}
-	defer e.reset()
 	return w.conclude(ctx, targets)
 }
 

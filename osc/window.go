@@ -49,7 +49,6 @@ type window struct {
 	targets        []target
 	active         []*target     // those that have a channel
 	changed        engine.Signal // anything that a call waits for has happened
-	copying        int           // direct operations that are running without the lock
 	barrier        atomic.Uint32 // updating it is a full memory barrier
 
 	region   rma.Region // this rank's part
@@ -70,6 +69,8 @@ type target struct {
 	// On the direct path, these are that rank's own.
 	mem  []byte
 	word *lockWord
+
+	copying int // direct operations on it that are running without the engine's lock
 
 	channel *rma.Channel // made at the first operation that travels
 	flushTo rma.Ticket   // what the latest flush covers
