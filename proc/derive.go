@@ -37,3 +37,15 @@ func (c *Comm) SplitHost(ctx context.Context) (*Comm, error) {
 // Free releases c on this rank, and waits for nobody. Operations that have been
 // started finish, and new ones give [ErrClosed].
 func (c *Comm) Free() error { return c.inner().Free() }
+
+// Shrink returns a communicator of the members of c that have neither died nor left,
+// in the same order. Every such member must call it, and it works although c's
+// collectives are broken. All get the same members, even if another rank dies
+// meanwhile; if that one is among them, the next call that needs it fails, and the
+// program shrinks again.
+//
+// If the context ends first, calling Shrink again takes up the same agreement.
+func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
+	d, err := c.inner().Shrink(ctx)
+	return (*Comm)(d), err
+}

@@ -11,6 +11,10 @@ import (
 // Job is one rank's membership of a job.
 type Job struct {
 	world *Comm
+
+	// detach ends the connection to the launcher, if there is one, and names the
+	// rank whose end has made this one fail, if any.
+	detach func(blame int)
 }
 
 // Init joins the job that the options or the environment describe, and returns
@@ -27,11 +31,11 @@ func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	if err != nil {
 		return nil, fmt.Errorf("weft: Init: %w", err)
 	}
-	ep, err := join(ctx, s)
+	job, err := join(ctx, s)
 	if err != nil {
 		return nil, fmt.Errorf("weft: rank %d: Init: %w", s.Rank, err)
 	}
-	return &Job{world: (*Comm)(ep.World())}, nil
+	return job, nil
 }
 
 // World returns the communicator of all the job's ranks.
@@ -45,5 +49,6 @@ func (j *Job) World() *Comm { return j.world }
 // rank die. Close may be called again, and while other calls are under way.
 func (j *Job) Close(ctx context.Context) error {
 	world := j.world.inner()
+	defer j.detach(Undefined)
 	return world.Wrap("Close", world.Endpoint().Engine.Close(ctx))
 }

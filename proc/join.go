@@ -58,7 +58,7 @@ type joiner struct {
 }
 
 // join takes a rank into its job, or leaves nothing behind.
-func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
+func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 	if s.JoinTimeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, s.JoinTimeout,
@@ -67,9 +67,12 @@ func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
 	}
 	j := &joiner{Settings: s, hosts: []int{0}}
 	ep, err := j.run(ctx)
+	job := &Job{detach: func(int) {}}
 	if j.session != nil {
 		if err != nil {
 			j.session.Abandon(err)
+		} else if j.Served && j.pmi == nil {
+			job.detach = j.session.Attend(j.engine.Describe)
 		}
 		j.session.Close()
 	}
@@ -89,14 +92,14 @@ func join(ctx context.Context, s *settings.Settings) (*pt2pt.Endpoint, error) {
 		j.undo()
 		return nil, err
 	}
-	return ep, nil
+	job.world = (*Comm)(ep.World())
+	return job, nil
 }
 
 func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	if err := j.meet(ctx); err != nil {
 		return nil, err
 	}
-	j.Logger = j.Logger.With("rank", j.Rank)
 	if j.blocks, err = pt2pt.NewBlocks(j.Blocks, j.BlockBytes); err != nil {
 		return nil, err
 	}

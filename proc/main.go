@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -36,6 +37,9 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if err != nil {
 		// The exit itself is the death that peers see. Anything earlier could let
 		// one of them fail first, and be taken for the cause.
+		if gone, ok := errors.AsType[*PeerError](err); ok && !errors.Is(gone, ErrLeft) {
+			job.detach(gone.Rank)
+		}
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
 	}

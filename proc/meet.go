@@ -41,6 +41,9 @@ func (j *joiner) askLauncher(ctx context.Context) (err error) {
 	if j.Rank, j.Size = j.pmi.Rank, j.pmi.Size; j.Size > settings.MaxRanks {
 		return fmt.Errorf("the launcher started %d ranks, and the limit is %d", j.Size, settings.MaxRanks)
 	}
+	if j.PMI.Address != "" {
+		j.Logger = j.Logger.With("rank", j.Rank)
+	}
 	if j.Size == 1 {
 		return nil
 	}

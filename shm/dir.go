@@ -35,6 +35,10 @@ func isSegmentName(name string) bool {
 	return prefixed && suffixed && id != "" && strings.Trim(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
 }
 
+// FreeBytes returns how much room there is for segments in dir, or in [DefaultDir]
+// if dir is empty.
+func FreeBytes(dir string) (uint64, error) { return freeBytes(orDefault(dir)) }
+
 func describeFree(dir string) string {
 	free, err := freeBytes(dir)
 	if err != nil {

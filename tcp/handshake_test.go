@@ -123,7 +123,7 @@ func TestOtherWordSizeIsAccepted(t *testing.T) {
 	l, _ := listen(t)
 	h := newHello(false)
 	h[7] ^= 4 ^ 8
-	check(t, call(dialRaw(t, l), testConfig.Secret, h))
+	check(t, callErr(dialRaw(t, l), testConfig.Secret, h))
 }
 
 func TestProofHoldsForOneHandshakeOnly(t *testing.T) {
@@ -182,7 +182,7 @@ func TestSilentCallersDoNotDelayARealOne(t *testing.T) {
 	}
 	connect(t, l)
 	// Had the real caller waited its turn, the first would have been timed out.
-	check(t, call(first, testConfig.Secret, newHello(false)))
+	check(t, callErr(first, testConfig.Secret, newHello(false)))
 }
 
 func TestNewcomerDisplacesTheOldestSilentCaller(t *testing.T) {
@@ -206,7 +206,7 @@ func TestClosingAListenerDropsOnlyUnacceptedCallers(t *testing.T) {
 	silent := dialRaw(t, l)
 	caller, called := connect(t, l)
 	waiting := dialRaw(t, l)
-	check(t, call(waiting, testConfig.Secret, newHello(false)))
+	check(t, callErr(waiting, testConfig.Secret, newHello(false)))
 	check(t, errors.Join(l.Close(), l.Close()))
 	wantHangUp(t, silent)
 	wantHangUp(t, waiting)
@@ -215,4 +215,9 @@ func TestClosingAListenerDropsOnlyUnacceptedCallers(t *testing.T) {
 	}
 	check(t, caller.Send([]byte("still here")))
 	wantFrame(t, called, []byte("still here"))
+}
+
+func callErr(c net.Conn, secret []byte, h hello) error {
+	_, err := call(c, secret, h)
+	return err
 }

@@ -25,6 +25,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"bench", "measure weft, alone or beside MPI", benchCommand},
+		{"info", "show what weft finds here, and how ranks are linked", infoCommand},
 		{"run", "start a program as the ranks of a job", runCommand},
 	}
 }
@@ -44,6 +45,10 @@ func dispatch(args []string) int {
 		fmt.Print(usage())
 		return 0
 	}
+	if name == "--version" || name == "version" {
+		fmt.Println("weft", version())
+		return 0
+	}
 	for _, c := range commands() {
 		if c.name == name {
 			return c.run(rest)
@@ -58,7 +63,7 @@ func usage() string {
 	for _, c := range commands() {
 		fmt.Fprintf(&b, "  %-7s%s\n", c.name, c.summary)
 	}
-	b.WriteString("\nRun 'weft COMMAND --help' for a command's options.\n")
+	b.WriteString("\nRun 'weft COMMAND --help' for a command's options, and 'weft --version' for the build.\n")
 	return b.String()
 }
 

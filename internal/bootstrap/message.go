@@ -30,6 +30,10 @@ type request struct {
 	Part       json.RawMessage `json:",omitempty"`
 	Last       bool            `json:",omitempty"` // no round follows this one
 	GiveUp     string          `json:",omitempty"` // why this rank stops waiting
+
+	// Once the job has formed; see report.go.
+	Report string `json:",omitempty"`
+	Blame  *int   `json:",omitempty"`
 }
 
 // A reply answers a request, once every rank has made the same one.

@@ -40,14 +40,16 @@ type Server struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
-	meeting *meeting
-	exited  *failure // the first rank whose process has ended
+	mu         sync.Mutex
+	meeting    *meeting
+	attendants map[int]*attendant
+	blames     map[int]int
+	exited     *failure // the first rank whose process has ended
 }
 
 // Serve starts a Server.
 func Serve(cfg ServerConfig) (*Server, error) {
-	s := &Server{meeting: newMeeting(cfg.Size)}
+	s := &Server{meeting: newMeeting(cfg.Size), attendants: map[int]*attendant{}, blames: map[int]int{}}
 	var err error
 	switch {
 	case cfg.Address != "":
@@ -148,10 +150,20 @@ func (s *Server) attend(c *tcp.Conn) {
 			continue
 		}
 		s.mu.Lock()
-		if err != nil {
-			m.lost(intro.Rank, err)
-		} else {
-			m.hear(intro.Rank, r)
+		switch a := s.attendants[intro.Rank]; {
+		case err != nil:
+			if m.lost(intro.Rank, err); a != nil && a.conn == c {
+				delete(s.attendants, intro.Rank)
+			}
+		case m.over:
+			s.follow(intro.Rank, r)
+		default:
+			if m.hear(intro.Rank, r); m.over && m.failure == nil {
+				for rank, seat := range m.seats {
+					_ = seat.NetConn().SetWriteDeadline(time.Time{})
+					s.attendants[rank] = &attendant{seat, make(chan string, 1)}
+				}
+			}
 		}
 		s.mu.Unlock()
 	}

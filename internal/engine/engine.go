@@ -34,6 +34,8 @@ type Layer interface {
 	PeerGone(p *Peer)
 	// Closing fails everything pending. No handler of the layer runs afterwards.
 	Closing()
+	// Describe says what is pending.
+	Describe(d *Description)
 }
 
 // Config describes a rank's place in its job.

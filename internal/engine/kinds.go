@@ -14,6 +14,7 @@ const (
 	KindWithdraw
 	KindCredit
 	KindVerdict
+	KindAgree
 
 	// Remote memory access.
 	KindWrites

@@ -25,11 +25,12 @@ type Peer struct {
 	err         *fault.PeerError
 	rumour      fate // what others have said of it
 
-	backlog fifo.Queue[parcel] // frames that the link had no room for
-	senders fifo.Queue[Sender] // which go on once the backlog is empty
-	holder  *Outflow           // whose memory the link still reads
-	inflows map[flowID]*Inflow
-	lastID  uint32
+	backlog                  fifo.Queue[parcel] // frames that the link had no room for
+	senders                  fifo.Queue[Sender] // which go on once the backlog is empty
+	holder                   *Outflow           // whose memory the link still reads
+	inflows                  map[flowID]*Inflow
+	sentBytes, receivedBytes int64
+	lastID                   uint32
 }
 
 // A parcel is a frame in the backlog. Its body is either a copy or on loan.
@@ -83,6 +84,17 @@ func (p *Peer) Watch() {
 // Linked reports whether the peer can be sent to without a new connection.
 func (p *Peer) Linked() bool { return p.up && p.err == nil }
 
+// Bytes returns the total lengths of the bodies sent to the peer and received from it.
+func (p *Peer) Bytes() (sent, received int64) { return p.sentBytes, p.receivedBytes }
+
+// Address returns the other end of the peer's link, if that is a network's.
+func (p *Peer) Address() string {
+	if link, ok := p.link.(transport.Addressed); ok {
+		return link.Address()
+	}
+	return ""
+}
+
 // NewID returns a number for a transfer with this peer. Numbers recur only
 // after 2^32 of them.
 func (p *Peer) NewID() uint32 {
@@ -107,9 +119,12 @@ func (p *Peer) TrySendFrom(h *Header, body []byte, how transport.Manner) bool {
 	}
 	state := p.link.Send(h, body, how)
 	if state != 0 {
-		p.attend()
+		if p.attend(); state&transport.Refused != 0 {
+			return false
+		}
 	}
-	return state&transport.Refused == 0
+	p.sentBytes += int64(len(body))
+	return true
 }
 
 // CanIntercept reports whether Intercept can ever succeed. It needs no lock.
@@ -123,7 +138,9 @@ func (p *Peer) Intercept(h *Header, least int, buf []byte) (size int, ok bool) {
 	if p.interceptor == nil || e.polling || e.dirty || e.armed != 0 || len(e.busy) > 0 || p.err != nil || e.finished != nil {
 		return 0, false
 	}
-	return p.interceptor.Intercept(h, least, buf, e.interceptPolls)
+	size, ok = p.interceptor.Intercept(h, least, buf, e.interceptPolls)
+	p.receivedBytes += int64(size)
+	return size, ok
 }
 
 // Post sends a frame now or later, copying the body if need be. A frame for a
@@ -153,14 +170,20 @@ func (p *Peer) Recall(lender Lender) {
 	p.backlog.DeleteFunc(func(q *parcel) bool { return q.lender == lender })
 }
 
-// RecallAll takes every lent frame out of the backlog, and returns the lenders.
-func (p *Peer) RecallAll() (lenders []Lender) {
-	p.backlog.DeleteFunc(func(q *parcel) bool {
+// Lenders returns the lenders of the frames in the backlog.
+func (p *Peer) Lenders() (lenders []Lender) {
+	for q := range p.backlog.All() {
 		if q.lender != nil {
 			lenders = append(lenders, q.lender)
 		}
-		return q.lender != nil
-	})
+	}
+	return lenders
+}
+
+// RecallAll takes every lent frame out of the backlog, and returns the lenders.
+func (p *Peer) RecallAll() []Lender {
+	lenders := p.Lenders()
+	p.backlog.DeleteFunc(func(q *parcel) bool { return q.lender != nil })
 	return lenders
 }
 
@@ -211,6 +234,7 @@ func (p *Peer) flush() (moved bool) {
 		}
 		moved = true
 		sent := p.backlog.Pop()
+		p.sentBytes += int64(len(sent.body))
 		if pool.Put(sent.copy); sent.lender != nil {
 			sent.lender.Returned()
 		}

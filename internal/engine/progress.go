@@ -99,6 +99,7 @@ func (h *host) Deliver(rank int, header *Header, body []byte) error {
 	if h.finished != nil && header.Kind != kindNews {
 		return nil
 	}
+	h.peers[rank].receivedBytes += int64(len(body))
 	if err := h.handlers[header.Kind](&h.peers[rank], header, body); err != nil {
 		return fmt.Errorf("it sent a malformed frame of kind %d: %w", header.Kind, err)
 	}

@@ -48,6 +48,7 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 	if p.spent += charge(len(body)); p.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
 		return errors.New("an eager message beyond its credit")
 	}
+	p.arrivedCount++
 	if !ep.expressArrive(p, h, body) {
 		l := label{size: int64(len(body))}
 		if l.read(p, h); !ep.arrive(&l, body) {
@@ -64,6 +65,7 @@ func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error
 	if h.Size > math.MaxInt64 || l.from.offers[l.id] != nil || l.from.receives[l.id] != nil {
 		return errors.New("an offer of an impossible size, or made twice")
 	}
+	l.from.arrivedCount++
 	ep.arrive(&l, nil)
 	return nil
 }

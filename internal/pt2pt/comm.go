@@ -33,6 +33,9 @@ type Comm struct {
 	freed      bool
 
 	hosts     *Hosts
+	shrinks   uint32 // how many have been completed
+	shrinking bool
+
 	nextCall  int
 	calls     []*Call // the collectives under way, oldest first
 	blocked   bool    // one of them is a blocking one

@@ -53,9 +53,10 @@ type Endpoint struct {
 	spare      *op
 	anyDone    engine.Signal // a Request has completed
 
-	comms     map[uint64]*Comm     // by context
-	verdicts  map[uint64]*verdicts // by collective context
-	proposals uint64
+	comms      map[uint64]*Comm     // by context
+	verdicts   map[uint64]*verdicts // by collective context
+	agreements map[agreementID]*agreement
+	proposals  uint64
 }
 
 // partner is the point-to-point state for one peer.
@@ -65,6 +66,8 @@ type partner struct {
 	credit     int // that this rank may still spend on the peer
 	spent      int // that the peer has spent on this rank
 	freed      int // the part of spent that is free again, and not yet returned
+
+	sentCount, arrivedCount int64
 
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it
@@ -85,6 +88,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	if mixedWords {
 		ep.obstacles |= elem.WordSized
 	}
+	ep.agreements = map[agreementID]*agreement{}
 	ep.comms, ep.verdicts = map[uint64]*Comm{}, map[uint64]*verdicts{}
 	for rank := range ep.partners {
 		peer := e.Peer(rank)
@@ -100,6 +104,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindWithdraw, ep.onWithdraw)
 	e.Handle(engine.KindCredit, ep.onCredit)
 	e.Handle(engine.KindVerdict, ep.onVerdict)
+	e.Handle(engine.KindAgree, ep.onAgree)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -132,6 +137,9 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	if !engine.Left(peer.Err()) {
 		ep.retell(peer.Rank)
 	}
+	for _, a := range ep.agreements {
+		a.advance()
+	}
 }
 
 func (l *layer) Closing() {
@@ -146,6 +154,9 @@ func (l *layer) Closing() {
 		for _, k := range c.calls {
 			k.finished(fault.ErrClosed)
 		}
+	}
+	for _, a := range ep.agreements {
+		ep.Engine.Notify(&a.changed)
 	}
 	ep.unexpected = unexpectedSet{}
 	ep.blocks.Close()

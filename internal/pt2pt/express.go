@@ -51,6 +51,7 @@ func (p *partner) expressSend(h *engine.Header, body []byte, how transport.Manne
 		return false
 	}
 	p.credit -= charge(len(body))
+	p.sentCount++
 	return true
 }
 
@@ -82,6 +83,7 @@ func (ep *Endpoint) expressRecv(p *partner, h *engine.Header, least int, buf []b
 	}
 	if size, ok = p.Intercept(h, least, buf); ok {
 		p.spent += charge(size)
+		p.arrivedCount++
 		ep.refund(p, size)
 	}
 	return size, ok

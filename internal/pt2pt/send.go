@@ -102,11 +102,13 @@ func (ep *Endpoint) send(ctx context.Context, a *args, h engine.Header, mode Mod
 		return nil, err
 	}
 	if eager {
+		p.sentCount++
 		return ep.sendEager(a, h, how), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err // an offer withdrawn at once could only spoil a receive
 	}
+	p.sentCount++
 	return ep.offer(a, h, how), nil
 }
 

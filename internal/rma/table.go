@@ -74,6 +74,8 @@ type Client interface {
 	PeerGone(p *engine.Peer)
 	// Closing comes after all channels have.
 	Closing()
+	// Describe says what is pending.
+	Describe(d *engine.Description)
 }
 
 // New adds remote memory access to an engine that has not started.
@@ -133,6 +135,13 @@ func (t *Table) Closing() {
 		c.Closing()
 	}
 	t.Pins.Close()
+}
+
+// Describe implements engine.Layer.
+func (t *Table) Describe(d *engine.Description) {
+	for c := range t.clients {
+		c.Describe(d)
+	}
 }
 
 // Key names a region at its owner. It is random and never zero, so one key says

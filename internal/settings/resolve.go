@@ -45,6 +45,9 @@ func (g *Given) Resolve() (*Settings, error) {
 	}
 	r.identity(s)
 	r.limits(s)
+	if s.PMI == nil || s.PMI.Address == "" { // or else the launcher has yet to say
+		s.Logger = s.Logger.With("rank", s.Rank)
+	}
 	return s, errors.Join(r.errs...)
 }
 

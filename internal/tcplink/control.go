@@ -53,7 +53,7 @@ func receive(c *tcp.Conn) (signal, error) {
 
 // establish makes c the link's control connection. The link's mutex is held.
 func (l *link) establish(c *tcp.Conn) {
-	l.phase = established
+	l.phase, l.address = established, c.NetConn().RemoteAddr().String()
 	heard := new(atomic.Bool)
 	l.mesh.running.Go(func() { l.listen(c, heard) })
 	l.mesh.running.Go(func() { l.speak(c, heard) })

@@ -58,6 +58,7 @@ type link struct {
 	stopDial  context.CancelFunc
 	prompt    chan struct{} // tells the control writer to look again
 	arrived   net.Conn      // a data connection that the engine has yet to take up
+	address   string
 	hasData   bool
 	announced uint64 // the largest count in a knock or goodbye from the peer
 	verdict   error  // why the link must end
@@ -86,6 +87,12 @@ func (l *link) Open() {
 func (l *link) begin() {
 	l.ctx, l.cancel = context.WithCancelCause(l.mesh.ctx)
 	l.prompt = make(chan struct{}, 1)
+}
+
+func (l *link) Address() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.address
 }
 
 func (l *link) Engaged() bool {

@@ -97,6 +97,12 @@ type Interceptor interface {
 	Intercept(h *Header, least int, buf []byte, polls int) (size int, ok bool)
 }
 
+// An Addressed link can say where it leads.
+type Addressed interface {
+	// Address returns the other end, or nothing before the link is open.
+	Address() string
+}
+
 // A Mesh is all of one rank's links of one kind.
 type Mesh interface {
 	// Name is "shm" or "tcp".

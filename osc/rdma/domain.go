@@ -210,3 +210,16 @@ func (c *client) Control(from *engine.Peer, h *engine.Header) error {
 }
 
 func (c *client) Drained(*engine.Peer) {}
+
+func (c *client) Describe(d *engine.Description) {
+	for rank, m := range c.members {
+		if m.channel != nil && !m.channel.Idle() {
+			d.Pending(&c.changed, "operations on regions of rank %d", rank)
+		}
+	}
+	for r := range c.regions {
+		if r.inner.Written.Awaited() {
+			d.Pending(&r.inner.Written, "Region.Wait on a region of %d bytes", len(r.inner.Mem))
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package bootstrap
+
+import (
+	"context"
+
+	"github.com/weft/weft/tcp"
+)
+
+// A launcher that runs the Server keeps its connection to each rank for the life of
+// the job, and can ask through it what the rank is waiting for.
+
+// Attend takes the session over after its last round. It answers the launcher with
+// describe until the returned function is called, which gives the launcher the
+// world rank whose end made this one fail, or a negative number.
+func (s *Session) Attend(describe func() string) (leave func(blame int)) {
+	conn, done := s.conn, make(chan struct{})
+	s.conn = nil
+	go func() {
+		defer close(done)
+		for {
+			if _, err := receive[reply](conn, maxRequestBytes); err != nil {
+				return
+			}
+			_ = send(conn, &request{Report: describe()}) // the read sees the same end
+		}
+	}()
+	return func(blame int) {
+		if blame >= 0 {
+			_ = send(conn, &request{Blame: &blame}) // the launcher has a guess of its own
+		}
+		conn.Close()
+		<-done
+	}
+}
+
+// An attendant is a rank of a job that has formed.
+type attendant struct {
+	conn    *tcp.Conn
+	reports chan string
+}
+
+// follow handles a request from a rank whose meeting is over. The lock is held.
+func (s *Server) follow(rank int, r *request) {
+	if r.Blame != nil {
+		s.blames[rank] = *r.Blame
+	} else if a := s.attendants[rank]; a != nil {
+		select {
+		case a.reports <- r.Report:
+		default:
+		}
+	}
+}
+
+// Blame returns the rank whose end a rank has given as the cause of its own failure.
+func (s *Server) Blame(rank int) (cause int, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cause, ok = s.blames[rank]
+	return cause, ok
+}
+
+// Report asks every rank what it is waiting for, and returns each one's answer, of
+// one line or more, as the words that follow "rank N". A rank that is slower than
+// ctx is reported as that. One that is in no job gets the empty string.
+func (s *Server) Report(ctx context.Context) []string {
+	s.mu.Lock()
+	m := s.current()
+	texts, asked := make([]string, len(m.seats)), map[int]*attendant{}
+	for rank := range texts {
+		if a := s.attendants[rank]; a != nil {
+			select {
+			case <-a.reports: // an answer that came too late last time
+			default:
+			}
+			asked[rank] = a
+			_ = send(a.conn, &reply{}) // a rank that cannot be asked does not answer
+		} else if m.seats[rank] != nil {
+			texts[rank] = "is in Init, waiting for the job to form"
+		}
+	}
+	s.mu.Unlock()
+	for rank, a := range asked {
+		select {
+		case texts[rank] = <-a.reports:
+		case <-ctx.Done():
+			texts[rank] = "does not answer; is it stopped?"
+			if len(a.reports) > 0 {
+				texts[rank] = <-a.reports
+			}
+		}
+	}
+	return texts
+}

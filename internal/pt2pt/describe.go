@@ -1,0 +1,97 @@
+package pt2pt
+
+import (
+	"fmt"
+
+	"github.com/weft/weft/internal/engine"
+)
+
+// Describe implements engine.Layer.
+func (l *layer) Describe(d *engine.Description) {
+	ep := (*Endpoint)(l)
+	for _, c := range ep.comms {
+		for _, k := range c.calls {
+			k.describe(d)
+		}
+	}
+	for _, a := range ep.agreements {
+		if a.comm != nil && !a.committed {
+			d.Pending(&a.changed, "Shrink%s", a.comm.label())
+		}
+	}
+	ops := ep.waiting()
+	for rank := range ep.partners {
+		p := &ep.partners[rank]
+		for _, lender := range p.Lenders() {
+			ops = append(ops, lender.(*op))
+		}
+		for _, o := range p.sends {
+			ops = append(ops, o)
+		}
+		for _, o := range p.receives {
+			ops = append(ops, o)
+		}
+	}
+	for _, o := range ops {
+		signal := &o.finished
+		if o.request != nil {
+			signal = &o.request.finished
+		}
+		if o.call == nil {
+			d.Pending(signal, "%s rank %s with tag %s%s: %s", o.verb, spell(o.rank), spell(o.tag), o.comm.label(), stageNames[o.stage])
+		}
+	}
+	for n := ep.unexpected.arrivals.first; n != nil; n = n.next {
+		ep.describeHeld(d, n.item)
+	}
+}
+
+var stageNames = [done + 1]string{
+	queued:    "the link has no room",
+	offered:   "no receive has matched it",
+	sending:   "its data is flowing",
+	posted:    "no message has matched it",
+	probing:   "no message has matched it",
+	receiving: "its data is flowing",
+}
+
+// label names a communicator other than the world.
+func (c *Comm) label() string {
+	if c.context == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" on a communicator of %d", c.Size())
+}
+
+func (k *Call) describe(d *engine.Description) {
+	for _, o := range k.pending {
+		if o.stage != done {
+			d.Pending(&k.stirred, "%s%s (collective %d on it), waiting for rank %d", k.name, k.comm.label(), k.number+1, o.rank)
+			return
+		}
+	}
+}
+
+func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
+	where := " on a communicator that this rank does not have"
+	if c := ep.comms[m.envelope.context&^collectiveBit]; c != nil {
+		where = c.label()
+	}
+	if m.envelope.context&collectiveBit != 0 {
+		d.Holds("a message of collective %d from world rank %d%s", m.envelope.tag+1, m.from.Rank, where)
+	} else {
+		d.Holds("a message of %d bytes from world rank %d with tag %d%s", m.size, m.from.Rank, m.envelope.tag, where)
+	}
+}
+
+// Messages returns how many messages have been sent to a world rank, and how many
+// have arrived from it. The lock is held.
+func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
+	return ep.partners[rank].sentCount, ep.partners[rank].arrivedCount
+}
+
+// Queues returns how many receives wait for a message, and how many messages for a
+// receive. The lock is held.
+func (ep *Endpoint) Queues() (posted, unexpected int) {
+	return ep.posted.index.count, ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
+}
