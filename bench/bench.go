@@ -9,6 +9,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weft/weft/proc"
@@ -16,9 +17,11 @@ import (
 
 // Benchmark is one kind of work to measure. All returns the valid ones.
 type Benchmark struct {
-	Name    string
-	Summary string // one line for a list of benchmarks
-	Sizes   []int  // the sizes, in bytes, that show the most in a short run; only 0 if it moves no data
+	Name      string // a slash sets off a variant, as in "put/created"
+	Summary   string // one line for a list of benchmarks; variants share it
+	Sizes     []int  // the sizes, in bytes, that show the most in a short run
+	FixedSize bool   // the work has only its one size, and ignores any other
+	Window    string // "allocated" or "created" if the work is one-sided
 
 	unit unit
 	run  func(context.Context, trial) (Result, error)
@@ -26,15 +29,32 @@ type Benchmark struct {
 
 // All returns every benchmark.
 func All() []Benchmark {
-	return []Benchmark{
-		{"latency", "one-way time of a blocking ping-pong", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, pingPong},
-		{"bandwidth", "bytes a second, in windows of 64 nonblocking sends", []int{4 << 10, 64 << 10, 1 << 20}, gigabytesPerSecond, stream},
-		{"rate", "messages a second, in the same windows", []int{8, 256}, millionsPerSecond, stream},
-		{"allreduce", "time to sum float64 values over all ranks", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, allreduce},
-		{"bcast", "time of a broadcast and the barrier that awaits it", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, bcast},
-		{"barrier", "time of a barrier", []int{0}, microseconds, barrier},
-		{"alltoall", "time for each rank to send a block to each", []int{8, 1 << 10, 64 << 10, 1 << 20}, microseconds, alltoall},
+	spread := func() []int { return []int{8, 1 << 10, 64 << 10, 1 << 20} }
+	all := []Benchmark{
+		{Name: "latency", Summary: "one-way time of a blocking ping-pong", Sizes: spread(), run: pingPong},
+		{Name: "bandwidth", Summary: "bytes a second, in windows of 64 nonblocking sends", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: stream},
+		{Name: "rate", Summary: "messages a second, in the same windows", Sizes: []int{8, 256}, unit: millionsPerSecond, run: stream},
+		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
+		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
+		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},
+		{Name: "alltoall", Summary: "time for each rank to send a block to each", Sizes: spread(), run: alltoall},
 	}
+	for _, b := range []Benchmark{
+		{Name: "put", Summary: "time of a Put and a Flush", Sizes: spread(), run: put},
+		{Name: "get", Summary: "time of a Get and a Flush", Sizes: spread(), run: get},
+		{Name: "accumulate", Summary: "time to add int64 values with Accumulate and a Flush", Sizes: spread(), run: accumulate},
+		{Name: "atomic", Summary: "time of a fetch-and-add", Sizes: []int{8}, FixedSize: true, run: fetchAndAdd},
+	} {
+		for _, window := range []string{allocated, created} {
+			variant := b
+			variant.Name, variant.Sizes, variant.Window = b.Name+"/"+window, slices.Clone(b.Sizes), window
+			all = append(all, variant)
+		}
+	}
+	return append(all, Benchmark{
+		Name: "busy-target", Summary: "time of Lock, FetchAndOp and Unlock while the target computes",
+		Sizes: []int{8}, FixedSize: true, Window: created, run: busyTarget,
+	})
 }
 
 // Result is the time of one operation, in nanoseconds, as rank 0 saw it. The
@@ -62,7 +82,7 @@ func (b Benchmark) Measure(ctx context.Context, c *proc.Comm, size int, budget t
 	case budget <= 0:
 		return Result{}, fmt.Errorf("bench %s: the time %v is not positive", b.Name, budget)
 	}
-	result, err := b.run(ctx, trial{comm: c, size: size, budget: budget})
+	result, err := b.run(ctx, trial{comm: c, size: size, budget: budget, window: b.Window})
 	if err != nil {
 		return Result{}, fmt.Errorf("bench %s of %d bytes: %w", b.Name, size, err)
 	}

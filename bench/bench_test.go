@@ -20,7 +20,10 @@ func TestEveryBenchmarkGivesRankZeroAResult(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/%d ranks", transport, ranks), func(t *testing.T) {
 				proctest.Run(t, ranks, func(ctx context.Context, world *proc.Comm) error {
 					for _, b := range All() {
-						for _, size := range []int{0, 8, 70_001} {
+						if !b.FixedSize {
+							b.Sizes = []int{0, 8, 70_001}
+						}
+						for _, size := range b.Sizes {
 							got, err := b.Measure(ctx, world, size, time.Millisecond)
 							if err != nil {
 								return err
@@ -156,6 +159,38 @@ func TestSumsThatLackARankFailVerification(t *testing.T) {
 	if err := verifySums(sums, 3); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestATallyNoticesARoundLostOrDoneTwice(t *testing.T) {
+	for applied := range int64(5) {
+		y := tally{terms: []int64{1, 7}, sums: []int64{3, 7 * applied}, rounds: 3}
+		if err := y.check(); (err == nil) != (applied == 3) {
+			t.Errorf("%d of 3 rounds in the second sum gave %v", applied, err)
+		}
+		if err := y.fetched(applied); (err == nil) != (applied == 3) {
+			t.Errorf("fetching %d after 3 rounds gave %v", applied, err)
+		}
+	}
+}
+
+func TestOnlyTheTimedPartOfARoundCounts(t *testing.T) {
+	proctest.Run(t, 2, func(ctx context.Context, world *proc.Comm) error {
+		var timed time.Duration
+		got, err := trial{comm: world, budget: time.Millisecond}.measure(ctx, workload{
+			operations: 1,
+			run: func(ctx context.Context, n int) error {
+				timed = time.Duration(n) * 7
+				return idleRounds(ctx, n)
+			},
+			spoil: func() {},
+			check: func() error { return nil },
+			timed: &timed,
+		})
+		if world.Rank() == 0 && (got.Median != 7 || got.Mean != 7) {
+			t.Errorf("rounds that each count 7 ns gave %+v", got)
+		}
+		return err
+	})
 }
 
 func TestPercentilesAreByNearestRank(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // them. The same holds for barrier and alltoall.
 func allreduce(ctx context.Context, t trial) (Result, error) {
 	c, count := t.comm, (t.size+7)/8
-	terms, sums := newNumbers(count), newNumbers(count)
+	terms, sums := newElements[float64](count), newElements[float64](count)
 	for i := range terms {
 		terms[i] = float64(pattern(i, c.Rank()))
 	}

@@ -2,12 +2,11 @@ package bench
 
 import "fmt"
 
-// newBuffer returns size bytes that start on a page, as the twin's do: Go gives an
-// allocation above 32 KiB pages of its own.
-func newBuffer(size int) []byte { return make([]byte, size, max(size, 64<<10)) }
+// newElements returns count elements that start on a page, as the twin's do: Go
+// gives an allocation above 32 KiB pages of its own.
+func newElements[T any](count int) []T { return make([]T, count, max(count, 64<<10)) }
 
-// newNumbers is newBuffer for so many float64 values.
-func newNumbers(count int) []float64 { return make([]float64, count, max(count, 8<<10)) }
+func newBuffer(size int) []byte { return newElements[byte](size) }
 
 // newOutbox returns a buffer that holds a rank's pattern.
 func newOutbox(size, rank int) []byte {

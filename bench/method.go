@@ -32,6 +32,7 @@ type trial struct {
 	comm   *proc.Comm
 	size   int
 	budget time.Duration
+	window string // the kind, in a one-sided benchmark
 }
 
 // workload is one rank's part in a benchmark.
@@ -44,6 +45,9 @@ type workload struct {
 
 	spoil func()       // overwrites all that a round delivers to this rank
 	check func() error // reports whether a round has since delivered it intact
+
+	// If only a part of each round counts, run leaves the time of those parts here.
+	timed *time.Duration
 }
 
 // measure applies the method to a workload. Only rank 0 reads the clock. It
@@ -157,7 +161,11 @@ func (t trial) timeBatches(ctx context.Context, w workload, roundTime time.Durat
 				return nil, err
 			}
 			now := time.Since(begin)
-			batches = append(batches, float64(now-last)/float64(rounds*w.operations))
+			took := now - last
+			if w.timed != nil {
+				took = *w.timed
+			}
+			batches = append(batches, float64(took)/float64(rounds*w.operations))
 			last = now
 		}
 		batchTime = max((last-start)/time.Duration(count), minBatchTime)

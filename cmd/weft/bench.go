@@ -24,6 +24,9 @@ measures that job; otherwise it starts ranks of its own on this host.
 
 Benchmarks:
 %s
+put, get, accumulate and atomic each run on two kinds of window. To measure only
+one, name it as in put/allocated or put/created.
+
 Options:
   -n, -np, --np N       start N ranks (default: 2)
       --transport LIST  measure each of auto, shm or tcp (default: shm,tcp)
@@ -39,6 +42,7 @@ Options:
 Examples:
   weft bench latency --transport shm --sizes 1:16M
   weft bench --compare rate
+  weft bench put atomic/created --sizes 8
   weft bench -n 8 allreduce barrier
   weft run -n 4 --fake-hosts 2 weft bench bandwidth
 `
@@ -65,11 +69,11 @@ func benchCommand(args []string) int {
 		return usageError("weft bench", err)
 	}
 	if o.help {
-		var list strings.Builder
+		var lines []string
 		for _, b := range bench.All() {
-			fmt.Fprintf(&list, "  %-12s%s\n", b.Name, b.Summary)
+			lines = append(lines, fmt.Sprintf("  %-13s%s\n", withoutVariant(b), b.Summary))
 		}
-		fmt.Printf(benchHelp, &list)
+		fmt.Printf(benchHelp, strings.Join(slices.Compact(lines), ""))
 		return 0
 	}
 	if o.measureLaunchedJob() {
@@ -122,13 +126,14 @@ func (o *benchOptions) parse(args []string) error {
 	return o.choose(flags.Args())
 }
 
-// choose selects the named benchmarks, or all of them if none is named.
+// choose selects the named benchmarks, or all of them if none is named. A name
+// with no variant stands for each of its variants.
 func (o *benchOptions) choose(names []string) error {
 	all := bench.All()
 	var known []string
 	for i := range all {
 		known = append(known, all[i].Name)
-		if movesData := slices.Max(all[i].Sizes) > 0; movesData && len(o.sizes) > 0 {
+		if !all[i].FixedSize && len(o.sizes) > 0 {
 			all[i].Sizes = o.sizes
 		}
 	}
@@ -136,13 +141,22 @@ func (o *benchOptions) choose(names []string) error {
 		names = known
 	}
 	for _, name := range names {
-		i := slices.Index(known, name)
-		if i < 0 {
+		chosen := len(o.benchmarks)
+		for _, b := range all {
+			if name == b.Name || name == withoutVariant(b) {
+				o.benchmarks = append(o.benchmarks, b)
+			}
+		}
+		if len(o.benchmarks) == chosen {
 			return fmt.Errorf("unknown benchmark %q; there are %s", name, strings.Join(known, ", "))
 		}
-		o.benchmarks = append(o.benchmarks, all[i])
 	}
 	return nil
+}
+
+func withoutVariant(b bench.Benchmark) string {
+	name, _, _ := strings.Cut(b.Name, "/")
+	return name
 }
 
 // measureOwnJobs starts a job for each benchmark on each transport.

@@ -84,7 +84,7 @@ func runInTurn(ctx context.Context, job benchJob, rounds int, mpis []*mpi) (weft
 	weft = &contender{}
 	all := []*contender{weft}
 	for _, m := range mpis {
-		for _, tuning := range m.family.tunings(job.transport) {
+		for _, tuning := range m.family.tunings(job) {
 			all = append(all, &contender{mpi: m, tuning: tuning})
 		}
 	}

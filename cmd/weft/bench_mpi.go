@@ -116,12 +116,26 @@ func (m *mpi) buildTwin(ctx context.Context, folder string) error {
 
 // runTwin runs the job with the given settings, and returns a result for each size.
 func (m *mpi) runTwin(ctx context.Context, j benchJob, tuning mpiTuning) ([]bench.Result, error) {
-	args := append(m.family.launcherArgs(j.ranks), m.twin, j.Name, strconv.FormatInt(j.budget.Nanoseconds(), 10))
+	return m.launchTwin(ctx, j, tuning, twinWork(j.Benchmark))
+}
+
+// twinWork returns the arguments that ask the twin for a benchmark at its sizes.
+// One start of the twin takes any number of these.
+func twinWork(b bench.Benchmark) []string {
+	work := []string{b.Name}
+	for _, size := range b.Sizes {
+		work = append(work, strconv.Itoa(size))
+	}
+	return work
+}
+
+// launchTwin starts the twin on work that has the job's sizes.
+func (m *mpi) launchTwin(ctx context.Context, j benchJob, tuning mpiTuning, work []string) ([]bench.Result, error) {
+	args := slices.Concat(m.family.launcherArgs(j.ranks), []string{m.twin, strconv.FormatInt(j.budget.Nanoseconds(), 10)}, work)
 	// The limit only ends a job that hangs, so it allows for a slow start and a
 	// second for each MiB of a message.
 	limit := 30 * time.Second
 	for _, size := range j.Sizes {
-		args = append(args, strconv.Itoa(size))
 		limit += 4*j.budget + time.Duration(size>>20)*time.Second
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not finished after %v", limit))
@@ -148,12 +162,13 @@ func (m *mpi) runTwin(ctx context.Context, j benchJob, tuning mpiTuning) ([]benc
 }
 
 // excerpt indents the first lines of a program's output to follow an error,
-// leaving out the rules and blank lines with which MPIs frame their messages.
+// leaving out results, and the rules and blank lines with which MPIs frame their
+// messages.
 func excerpt(output []byte) string {
 	const maxLines = 6
 	lines := []string{""}
 	for line := range strings.Lines(string(output)) {
-		if len(lines) <= maxLines && strings.Trim(line, "-= \r\n") != "" {
+		if len(lines) <= maxLines && strings.Trim(line, "-= \r\n") != "" && !strings.HasPrefix(line, "result ") {
 			lines = append(lines, strings.TrimSpace(line))
 		}
 	}

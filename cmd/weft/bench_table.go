@@ -13,7 +13,7 @@ import (
 // The columns have fixed widths so that a row can appear as soon as it is
 // measured. Each row starts with its benchmark, transport, size and unit.
 const (
-	rowLabelFormat = "%-11s %-9s %7s %-4s"
+	rowLabelFormat = "%-20s %-9s %7s %-4s"
 	figureFormat   = " %9s"
 )
 

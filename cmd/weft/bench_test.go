@@ -58,6 +58,23 @@ func TestBenchMeasuresABarrierOnceWhateverTheSizes(t *testing.T) {
 	checkBenchRows(t, rows, "barrier shm 0", "allreduce shm 4", "allreduce shm 1K")
 }
 
+func TestABenchmarkNameChoosesAllItsVariantsOrOne(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "put", "atomic/created", "--sizes", "1K", "--time", "1ms", "--transport", "shm")
+	checkBenchRows(t, rows, "put/allocated shm 1K", "put/created shm 1K", "atomic/created shm 8")
+}
+
+func TestEachMPIHasSettingsForEveryBenchmark(t *testing.T) {
+	for _, family := range mpiFamilies {
+		for _, b := range bench.All() {
+			for _, transport := range []string{"shm", "tcp"} {
+				if job := (benchJob{Benchmark: b, transport: transport}); len(family.tunings(job)) == 0 {
+					t.Errorf("%s has no settings for %v", family.name, job)
+				}
+			}
+		}
+	}
+}
+
 func TestBenchRefusesWhatALaunchedJobCannotDo(t *testing.T) {
 	for option, want := range map[string]string{
 		"--compare":           "without a launcher",
@@ -200,16 +217,24 @@ func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
 	if err != nil {
 		testenv.Missing(t, "Open MPI or MPICH")
 	}
+	// Starting an MPI job is slow, so each runs all the benchmarks.
+	var work []string
+	var sizes []int
+	for _, b := range bench.All() {
+		if !b.FixedSize {
+			b.Sizes = []int{0, 8, 70_001}
+		}
+		work, sizes = append(work, twinWork(b)...), append(sizes, b.Sizes...)
+	}
 	for _, m := range mpis {
 		t.Run(m.String(), func(t *testing.T) {
 			if err := m.buildTwin(t.Context(), t.TempDir()); err != nil {
 				t.Fatal(err)
 			}
-			// The transports take turns, since starting an MPI job is slow.
-			for i, b := range bench.All() {
-				job := benchJob{Benchmark: b, transport: []string{"shm", "tcp"}[i%2], ranks: 2, budget: time.Millisecond}
-				job.Sizes = []int{0, 8, 70_001}
-				results, err := m.runTwin(t.Context(), job, m.family.tunings(job.transport)[0])
+			for _, transport := range []string{"shm", "tcp"} {
+				// The settings for created windows can run every benchmark.
+				job := benchJob{Benchmark: bench.Benchmark{Name: "all", Window: "created", Sizes: sizes}, transport: transport, ranks: 2, budget: time.Millisecond}
+				results, err := m.launchTwin(t.Context(), job, m.family.tunings(job)[0], work)
 				if err != nil {
 					t.Error(err)
 				}

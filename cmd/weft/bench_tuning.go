@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/weft/weft/internal/settings"
@@ -17,6 +18,12 @@ type mpiFamily struct {
 
 	// Which settings are best depends on the size and the machine, by a factor
 	// of two or more, so every plausible choice runs and the fastest counts.
+	messages mpiTunings
+	windows  map[string]mpiTunings // by the kind of window
+}
+
+// mpiTunings holds the choices for each transport.
+type mpiTunings struct {
 	shm, tcp []mpiTuning
 }
 
@@ -26,11 +33,15 @@ type mpiTuning struct {
 	variables string // NAME=VALUE entries for the environment, separated by spaces
 }
 
-func (f *mpiFamily) tunings(transport string) []mpiTuning {
-	if transport == settings.TCP {
-		return f.tcp
+func (f *mpiFamily) tunings(job benchJob) []mpiTuning {
+	choices := f.messages
+	if job.Window != "" {
+		choices = f.windows[job.Window]
 	}
-	return f.shm
+	if job.transport == settings.TCP {
+		return choices.tcp
+	}
+	return choices.shm
 }
 
 // Open MPI 4 calls its shared memory "vader" and 5 calls it "sm", but takes the
@@ -42,6 +53,15 @@ const (
 	openMPIUCX     = "OMPI_MCA_pml=ucx OMPI_MCA_btl=self OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any "
 )
 
+// Open MPI's one-sided layer is chosen apart. Version 5 has no pt2pt, and naming
+// an absent one is an error, so most settings say only which not to use.
+const (
+	openMPITCP    = openMPIOwn + "tcp OMPI_MCA_btl_tcp_if_include=127.0.0.0/8"
+	openMPINoUCX  = " OMPI_MCA_osc=^ucx"
+	openMPINoRDMA = " OMPI_MCA_osc=^ucx,rdma"
+	openMPIOscUCX = " OMPI_MCA_osc=ucx"
+)
+
 // MPICH is built on either UCX or libfabric, so it gets the settings of both.
 const (
 	ucxShm     = "UCX_TLS=self,sm"
@@ -50,31 +70,73 @@ const (
 	fabricTCP  = " FI_PROVIDER=tcp FI_TCP_IFACE=lo"
 )
 
-var mpiFamilies = []*mpiFamily{{
-	name:             "Open MPI",
-	banner:           `\((?:Open MPI|OpenRTE)\) (\S+)`,
-	compilerVariable: "OMPI_CC",
-	launcherArgs:     openMPIArgs,
-	shm: []mpiTuning{
-		{"ob1", openMPIOwn + "vader"},
-		{"ob1, two copies", openMPIOwn + "vader" + openMPITwoCopy},
-		{"UCX", openMPIUCX + ucxShm},
-	},
-	tcp: []mpiTuning{
-		{"ob1", openMPIOwn + "tcp OMPI_MCA_btl_tcp_if_include=127.0.0.0/8"},
-		{"UCX", openMPIUCX + ucxTCP},
-	},
-}, {
-	name:             "MPICH",
-	banner:           `HYDRA build details:\s+Version:\s+(\S+)`,
-	compilerVariable: "MPICH_CC",
-	launcherArgs:     hydraArgs,
+var mpichTunings = mpiTunings{
 	shm: []mpiTuning{
 		{"default", ucxShm + fabricTCP},
 		{"two copies", ucxTwoCopy + fabricTCP + " MPIR_CVAR_CH4_CMA_ENABLE=0"},
 	},
 	tcp: []mpiTuning{
 		{"default", ucxTCP + fabricTCP + " MPIR_CVAR_NOLOCAL=1"},
+	},
+}
+
+// withProgressThread adds the setting with which MPICH serves a window while its
+// owner computes.
+func withProgressThread(tunings []mpiTuning) []mpiTuning {
+	return append(slices.Clip(tunings), mpiTuning{"progress thread", tunings[0].variables + " MPIR_CVAR_ASYNC_PROGRESS=1"})
+}
+
+var mpiFamilies = []*mpiFamily{{
+	name:             "Open MPI",
+	banner:           `\((?:Open MPI|OpenRTE)\) (\S+)`,
+	compilerVariable: "OMPI_CC",
+	launcherArgs:     openMPIArgs,
+	messages: mpiTunings{
+		shm: []mpiTuning{
+			{"ob1", openMPIOwn + "vader"},
+			{"ob1, two copies", openMPIOwn + "vader" + openMPITwoCopy},
+			{"UCX", openMPIUCX + ucxShm},
+		},
+		tcp: []mpiTuning{
+			{"ob1", openMPITCP},
+			{"UCX", openMPIUCX + ucxTCP},
+		},
+	},
+	windows: map[string]mpiTunings{
+		"allocated": {
+			shm: []mpiTuning{
+				{"osc sm", openMPIOwn + "vader" + openMPINoRDMA},
+				{"osc ucx", openMPIUCX + ucxShm + openMPIOscUCX},
+			},
+			// Whatever the transport, osc rdma maps the allocated windows of one
+			// host, and so would not use TCP at all.
+			tcp: []mpiTuning{
+				{"osc pt2pt", openMPITCP + " OMPI_MCA_osc=pt2pt"},
+				{"osc ucx", openMPIUCX + ucxTCP + openMPIOscUCX},
+			},
+		},
+		"created": {
+			shm: []mpiTuning{
+				{"osc rdma", openMPIOwn + "vader" + openMPINoUCX},
+				{"osc rdma, two copies", openMPIOwn + "vader" + openMPINoUCX + openMPITwoCopy},
+				{"osc pt2pt", openMPIOwn + "vader" + openMPINoRDMA},
+				{"osc ucx", openMPIUCX + ucxShm + openMPIOscUCX},
+			},
+			tcp: []mpiTuning{
+				{"ob1", openMPITCP + openMPINoUCX},
+				{"osc ucx", openMPIUCX + ucxTCP + openMPIOscUCX},
+			},
+		},
+	},
+}, {
+	name:             "MPICH",
+	banner:           `HYDRA build details:\s+Version:\s+(\S+)`,
+	compilerVariable: "MPICH_CC",
+	launcherArgs:     hydraArgs,
+	messages:         mpichTunings,
+	windows: map[string]mpiTunings{
+		"allocated": mpichTunings,
+		"created":   {withProgressThread(mpichTunings.shm), withProgressThread(mpichTunings.tcp)},
 	},
 }}
 

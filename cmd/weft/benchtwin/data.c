@@ -16,7 +16,7 @@ void *new_buffer(size_t size)
 
 unsigned char pattern(size_t i, int rank) { return ((uint32_t)i * 0x9e3779b1u >> 24) + rank; }
 
-static void fill(unsigned char *buf, size_t size, size_t offset, int rank)
+void fill(unsigned char *buf, size_t size, size_t offset, int rank)
 {
 	for (size_t i = 0; i < size; i++)
 		buf[i] = pattern(offset + i, rank);

@@ -20,7 +20,7 @@ struct batches {
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
 
-static int64_t now(void)
+int64_t now(void)
 {
 	struct timespec t;
 	clock_gettime(CLOCK_MONOTONIC, &t);
@@ -54,13 +54,13 @@ static int64_t announce(const struct trial *t, int64_t rounds)
 }
 
 /* Ends a phase on rank 0. On the other ranks it runs the whole phase. */
-static void finish_phase(const struct trial *t, struct workload w)
+static void finish_phase(struct trial *t, struct workload w)
 {
 	for (int64_t rounds; (rounds = announce(t, 0)) != 0;)
 		w.run(t, rounds);
 }
 
-static int64_t warm_up(const struct trial *t, struct workload w)
+static int64_t warm_up(struct trial *t, struct workload w)
 {
 	int64_t fastest = INT64_MAX;
 	for (int64_t rounds = 1, begin = now();; rounds *= 2) {
@@ -76,7 +76,7 @@ static int64_t warm_up(const struct trial *t, struct workload w)
 	}
 }
 
-static struct batches time_batches(const struct trial *t, struct workload w, int64_t round_time)
+static struct batches time_batches(struct trial *t, struct workload w, int64_t round_time)
 {
 	int64_t rounds = most(MIN_BATCH_TIME, MIN_BATCH_CLOCK_STEPS * clock_step()) / round_time + 1;
 	int64_t batch_time = rounds * round_time;
@@ -91,7 +91,7 @@ static struct batches time_batches(const struct trial *t, struct workload w, int
 		for (int64_t i = 0; i < count; i++) {
 			w.run(t, rounds);
 			int64_t end = now();
-			b.times[b.count++] = (double)(end - last) / (rounds * w.operations);
+			b.times[b.count++] = (double)(w.timed != NULL ? *w.timed : end - last) / (rounds * w.operations);
 			last = end;
 		}
 		batch_time = most((last - start) / count, MIN_BATCH_TIME);
@@ -116,7 +116,7 @@ static struct result summarize(struct batches b)
 	return (struct result){percentile(b, 50), percentile(b, 99), sum / b.count};
 }
 
-struct result measure(const struct trial *t, struct workload w)
+struct result measure(struct trial *t, struct workload w)
 {
 	w.spoil(t);
 	int64_t round_time = t->rank == 0 ? warm_up(t, w) : 0;

@@ -3,7 +3,7 @@
 
 enum { WINDOW = 64 };
 
-static void ping_pong_rounds(const struct trial *t, int64_t rounds)
+static void ping_pong_rounds(struct trial *t, int64_t rounds)
 {
 	int other = partner(t), first = leads(t);
 	while (rounds-- > 0) {
@@ -22,7 +22,7 @@ struct result ping_pong(struct trial *t)
 	return measure_pair(t, 2, ping_pong_rounds);
 }
 
-static void send_windows(const struct trial *t, int64_t rounds)
+static void send_windows(struct trial *t, int64_t rounds)
 {
 	MPI_Request requests[WINDOW];
 	int other = partner(t);
@@ -34,7 +34,7 @@ static void send_windows(const struct trial *t, int64_t rounds)
 	}
 }
 
-static void receive_windows(const struct trial *t, int64_t rounds)
+static void receive_windows(struct trial *t, int64_t rounds)
 {
 	MPI_Request requests[WINDOW];
 	int other = partner(t);

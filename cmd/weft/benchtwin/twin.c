@@ -2,12 +2,13 @@
  * The twin of package bench for MPI: the same work, by the same method. Each
  * file mirrors the Go file of its name, which gives the reasons.
  *
- *	mpirun -n 2 twin BENCHMARK NANOSECONDS SIZE...
+ *	mpirun -n 2 twin NANOSECONDS BENCHMARK SIZE... [BENCHMARK SIZE...]...
  *
  * For each size, rank 0 prints "result SIZE MEDIAN P99 MEAN", in nanoseconds
  * per operation. No MPI call is checked, because by default a failed one ends
  * the job.
  */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@
 static const struct benchmark {
 	const char *name;
 	struct result (*run)(struct trial *);
+	enum window_kind kind;
 } benchmarks[] = {
 	{"latency", ping_pong},
 	{"bandwidth", stream},
@@ -26,6 +28,15 @@ static const struct benchmark {
 	{"bcast", bcast},
 	{"barrier", barrier},
 	{"alltoall", alltoall},
+	{"put/allocated", put, ALLOCATED},
+	{"put/created", put, CREATED},
+	{"get/allocated", get, ALLOCATED},
+	{"get/created", get, CREATED},
+	{"accumulate/allocated", accumulate, ALLOCATED},
+	{"accumulate/created", accumulate, CREATED},
+	{"atomic/allocated", fetch_and_add, ALLOCATED},
+	{"atomic/created", fetch_and_add, CREATED},
+	{"busy-target", busy_target, CREATED},
 };
 
 void fail(const char *cause)
@@ -54,25 +65,33 @@ static void finalize(void)
 	MPI_Finalize();
 }
 
+static void run(const struct benchmark *benchmark, int size, int64_t budget)
+{
+	struct trial t = {.size = size, .budget = budget, .kind = benchmark->kind};
+	MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &t.ranks);
+	if (t.ranks < 2)
+		fail("the job has one rank; do the launcher and the compiler belong to one MPI?");
+	struct result r = benchmark->run(&t);
+	free(t.outbox);
+	free(t.inbox);
+	if (t.rank == 0) {
+		printf("result %d %.3f %.3f %.3f\n", t.size, r.median, r.p99, r.mean);
+		fflush(stdout);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
 	if (argc < 4)
-		fail("usage: twin BENCHMARK NANOSECONDS SIZE...");
-	const struct benchmark *benchmark = find(argv[1]);
+		fail("usage: twin NANOSECONDS BENCHMARK SIZE... [BENCHMARK SIZE...]...");
+	const struct benchmark *benchmark = find(argv[2]);
 	for (int i = 3; i < argc; i++) {
-		struct trial t = {.size = atoi(argv[i]), .budget = atoll(argv[2])};
-		MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
-		MPI_Comm_size(MPI_COMM_WORLD, &t.ranks);
-		if (t.ranks < 2)
-			fail("the job has one rank; do the launcher and the compiler belong to one MPI?");
-		struct result r = benchmark->run(&t);
-		free(t.outbox);
-		free(t.inbox);
-		if (t.rank == 0) {
-			printf("result %d %.3f %.3f %.3f\n", t.size, r.median, r.p99, r.mean);
-			fflush(stdout);
-		}
+		if (isdigit((unsigned char)argv[i][0]))
+			run(benchmark, atoi(argv[i]), atoll(argv[1]));
+		else
+			benchmark = find(argv[i]);
 	}
 	finalize();
 	return 0;

@@ -5,18 +5,28 @@
 
 enum { TAG_CONTROL, TAG_DATA, TAG_ACK };
 
+enum window_kind { NO_WINDOW, ALLOCATED, CREATED };
+
 /* One rank's view of one benchmark at one size. */
 struct trial {
 	int rank, ranks, size;
 	int64_t budget;
 	void *outbox, *inbox; /* the benchmark allocates those that it needs, and main frees them */
+
+	enum window_kind kind;
+	MPI_Win window;
+	void *part;     /* this rank's part of the window */
+	int terms;      /* how many sums a tally has */
+	int64_t rounds; /* since the tally was reset */
+	int64_t timed;
 };
 
 struct workload {
 	int operations;
-	void (*run)(const struct trial *, int64_t rounds);
-	void (*spoil)(const struct trial *);
-	void (*check)(const struct trial *);
+	void (*run)(struct trial *, int64_t rounds);
+	void (*spoil)(struct trial *);
+	void (*check)(struct trial *);
+	const int64_t *timed; /* NULL if the whole of a round counts */
 };
 
 struct result {
@@ -27,12 +37,14 @@ struct result {
 _Noreturn void fail(const char *cause);
 
 /* method.c */
-struct result measure(const struct trial *, struct workload);
+int64_t now(void);
+struct result measure(struct trial *, struct workload);
 
 /* data.c */
 void *new_buffer(size_t size);
 unsigned char *new_outbox(size_t size, int rank);
 unsigned char pattern(size_t i, int rank);
+void fill(unsigned char *buf, size_t size, size_t offset, int rank);
 void spoil(unsigned char *buf, size_t size, size_t offset, int from);
 void verify(const unsigned char *buf, size_t size, size_t offset, int from);
 void verify_sums(const double *sums, int count, int ranks);
@@ -40,7 +52,8 @@ void verify_sums(const double *sums, int count, int ranks);
 /* pair.c */
 int partner(const struct trial *);
 int leads(const struct trial *);
-struct result measure_pair(const struct trial *, int operations, void (*run)(const struct trial *, int64_t));
+struct workload pair_workload(const struct trial *, int operations, void (*run)(struct trial *, int64_t));
+struct result measure_pair(struct trial *, int operations, void (*run)(struct trial *, int64_t));
 
 /* pt2pt.c */
 struct result ping_pong(struct trial *);
@@ -51,3 +64,20 @@ struct result allreduce(struct trial *);
 struct result bcast(struct trial *);
 struct result barrier(struct trial *);
 struct result alltoall(struct trial *);
+
+/* window.c */
+void new_window(struct trial *, size_t size);
+void free_window(struct trial *);
+void *lock_part(const struct trial *);
+void unlock_part(const struct trial *);
+int is_target(const struct trial *);
+struct result measure_locked(struct trial *, struct workload);
+struct workload new_tally(struct trial *, int count, void (*run)(struct trial *, int64_t));
+void fetched(struct trial *, int64_t got);
+
+/* onesided.c */
+struct result put(struct trial *);
+struct result get(struct trial *);
+struct result accumulate(struct trial *);
+struct result fetch_and_add(struct trial *);
+struct result busy_target(struct trial *);
