@@ -1,0 +1,133 @@
+package osc_test
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/osc"
+	"github.com/weft/weft/proc"
+)
+
+func TestRankInsideFreeServesTheOthers(t *testing.T) {
+	eachWindowAndProcesses(t, 3, func(r *rank) {
+		n := streamedCount[int](r)
+		w := newWindow[int](r, n)
+		if r.ID == 0 {
+			r.tell(1)
+			r.tell(2)
+		} else {
+			r.hear(0)
+			r.Must(w.Lock(r.Ctx, osc.Exclusive, 0))
+			r.Must(w.Accumulate(0, w.at(0, 0), repeated(r.ID, n), proc.Sum))
+			r.Must(w.Unlock(r.Ctx, 0))
+		}
+		w.free()
+		if r.ID == 0 && (r.kind == created || r.kind == dynamic) {
+			equal(r, "the caller's memory after Free", w.mem, repeated(3, n))
+		}
+	})
+}
+
+func TestCallsAfterFreeGiveErrClosed(t *testing.T) {
+	eachWindow(t, 2, func(r *rank) {
+		w := newWindow[int](r, 1)
+		w.fence()
+		w.free()
+		for target := range r.Size {
+			for _, a := range everyAccess[int]() {
+				r.gives(a.name, a.issue(w, target, w.at(target, 0), []int{1}), proc.ErrClosed)
+			}
+		}
+		for call, err := range map[string]error{
+			"Fence": w.Fence(r.Ctx), "Post": w.Post(nil), "Start": w.Start(r.Ctx, nil), "Complete": w.Complete(r.Ctx),
+			"Wait": w.Wait(r.Ctx), "Test": errorOf(w.Test()), "Lock": w.Lock(r.Ctx, osc.Shared, 0), "Unlock": w.Unlock(r.Ctx, 0),
+			"LockAll": w.LockAll(r.Ctx), "UnlockAll": w.UnlockAll(r.Ctx), "Flush": w.Flush(r.Ctx, 0), "FlushAll": w.FlushAll(r.Ctx),
+			"FlushLocal": w.FlushLocal(r.Ctx, 0), "FlushLocalAll": w.FlushLocalAll(r.Ctx), "Shared": errorOf(w.Shared(0)),
+			"Attach": errorOf(w.Attach([]int{1})), "Detach": w.Detach(0), "As": errorOf(osc.As[byte](w.Window)), "Free": w.Free(r.Ctx),
+		} {
+			r.gives(call, err, proc.ErrClosed)
+		}
+		if w.Sync(); w.Local() != nil {
+			r.Fatalf("Local is not nil after Free")
+		}
+	})
+}
+
+func TestCallsRacingWithFreeSucceedOrGiveErrClosed(t *testing.T) {
+	eachWindow(t, 2, func(r *rank) {
+		n, target := streamedCount[int](r), r.right()
+		w := newWindow[int](r, n)
+		var epochs atomic.Int32
+		r.Together(3, func(i int) {
+			for buf, err := make([]int, n), error(nil); !errors.Is(err, proc.ErrClosed); runtime.Gosched() {
+				switch {
+				case i == 0 && epochs.Load() > 0:
+					err = w.Free(r.Ctx)
+				case i == 1:
+					if err = w.Lock(r.Ctx, osc.Shared, target); err == nil {
+						r.Must(w.Get(target, w.at(target, 0), buf))
+						r.Must(w.Unlock(r.Ctx, target))
+						epochs.Add(1)
+					}
+				case i == 2:
+					err = errorOf(w.FetchAndOp(r.Ctx, r.ID, w.at(r.ID, 0), 0, proc.NoOp))
+				}
+				if !errors.Is(err, osc.ErrSync) && !errors.Is(err, proc.ErrClosed) {
+					r.Must(errors.Join(err, r.Ctx.Err()))
+				}
+			}
+		})
+	})
+}
+
+// holdings counts this process's descriptors, and its mappings of files in dir,
+// where /proc can tell.
+func holdings(dir string) []int {
+	descriptors, _ := os.ReadDir("/proc/self/fd")
+	maps, _ := os.ReadFile("/proc/self/maps")
+	files, _ := os.ReadDir(dir)
+	return []int{len(descriptors), strings.Count(string(maps), dir), len(files)}
+}
+
+func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
+	cycles := 20
+	if testjob.Long() {
+		cycles = 1000
+	}
+	// A finalizer must not close what the library forgot.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
+		t.Run(string(path), func(t *testing.T) {
+			dir, goroutines := t.TempDir(), goleak.IgnoreCurrent()
+			testjob.Config{Path: path}.Run(t, 2, eachVariant(func(r *rank) {
+				measure := func() (held []int) {
+					if r.barrier(); r.ID == 0 {
+						held = holdings(dir)
+					}
+					r.barrier()
+					return held
+				}
+				passesRound(r)
+				before := measure()
+				for cycle := range cycles {
+					w := newWindow[int](r, 1)
+					w.during(epochStyles[cycle%len(epochStyles)], func() {
+						r.Must(w.Accumulate(r.right(), w.at(r.right(), 0), []int{cycle}, proc.Sum))
+					})
+					equal(r, "a new window", w.mem, []int{cycle})
+					w.free()
+				}
+				equal(r, "the counts of descriptors, mappings and files", measure(), before)
+			}), proc.WithShmDir(dir))
+			goleak.VerifyNone(t, goroutines)
+		})
+	}
+}
