@@ -38,6 +38,8 @@ var ErrCorrupt = errors.New("shm: the ring is corrupt")
 // capacity is a power of two from 1 KiB to 1 GiB.
 func RingBytes(capacity int) int { return controlBytes + capacity }
 
+func validCapacity(n int) bool { return n >= minCapacity && n <= maxCapacity && n&(n-1) == 0 }
+
 // ring is what both ends know about the memory between them.
 type ring struct {
 	tail *atomic.Uint32 // written by the reader; read by the writer only when short of room
@@ -52,7 +54,7 @@ type recordHead struct {
 
 func newRing(mem []byte) (ring, error) {
 	capacity := len(mem) - controlBytes
-	if capacity < minCapacity || capacity > maxCapacity || capacity&(capacity-1) != 0 {
+	if !validCapacity(capacity) {
 		return ring{}, fmt.Errorf("shm: %d bytes is not the size of a ring; see RingBytes", len(mem))
 	}
 	// The cast puts an atomic word in memory that Go did not allocate as one.

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/cpu"
 	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
@@ -81,7 +82,7 @@ type Engine struct {
 	cfg            Config
 	pollsPerTick   int
 	interceptPolls int
-	courtesy       courtesy
+	courtesy       cpu.Courtesy
 	alarm          *alarm
 	alarmAt        clock.Time
 

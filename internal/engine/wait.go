@@ -21,7 +21,6 @@ const (
 	// And it sleeps soon while it makes no offers of the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
 
-	yieldTime   = 12 * time.Microsecond // between offers of the core to other processes
 	goschedTime = 50 * time.Microsecond // before the first offer to other goroutines, which wakes a thread
 
 	// Reading the clock costs several polls of a ring, so it is done once a tick.
@@ -174,10 +173,10 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 		runtime.Gosched()
 	}
 	switch {
-	case now < e.courtesy.suspended:
+	case e.courtesy.Suspended(now):
 		return idle < unyieldingSpinTime && !e.cfg.Crowded
-	case e.cfg.Crowded || now.Sub(p.yielded) > yieldTime:
-		p.yielded = e.courtesy.yield(now, e.cfg.Crowded)
+	case e.cfg.Crowded || now.Sub(p.yielded) > cpu.OfferTime:
+		p.yielded = e.courtesy.Offer(now, e.cfg.Crowded)
 	}
 	return true
 }

@@ -4,7 +4,7 @@ package importorder
 // only from the lines below its own. A name may be a pattern for path.Match.
 // Test files are exempt, since a test of a low layer often needs a whole job.
 var layers = [][]string{
-	{"cmd/weft", "examples/*", "internal/thresholds"},
+	{"cmd/weft", "examples/*", "internal/launch/agent", "internal/thresholds"},
 	{"bench"},
 	{"osc", "osc/rdma", "proc/proctest"},
 	{"proc/coll"},
@@ -19,10 +19,11 @@ var layers = [][]string{
 	{"internal/bell"},
 	{"internal/settings"},
 	{"internal/network", "internal/pmi"},
-	{"shm", "tcp"},
+	{"shm"},
+	{"tcp"},
 	{"rcache", "internal/transport", "internal/elem"},
-	{"internal/epoll", "internal/fifo", "internal/pool"},
-	{"internal/clock", "internal/cpu", "internal/fault", "internal/race"},
+	{"internal/cpu", "internal/epoll", "internal/fifo", "internal/pool"},
+	{"internal/clock", "internal/fault", "internal/race"},
 }
 
 // forTests lists the packages that may import anything, and that only test

@@ -1,12 +1,14 @@
-package engine
+package cpu
 
 import (
 	"math/rand/v2"
 	"time"
 
 	"github.com/weft/weft/internal/clock"
-	"github.com/weft/weft/internal/cpu"
 )
+
+// OfferTime is how long a goroutine spins between offers of its processor.
+const OfferTime = 12 * time.Microsecond
 
 const (
 	// A thread that keeps the processor this long is computing, not waiting.
@@ -18,24 +20,28 @@ const (
 	suspendTime = 100 * time.Millisecond
 )
 
-// courtesy is a spinning rank's offers of its processor, and what it learns from
+// Courtesy is a spinning goroutine's offers of its processor, and what it learns from
 // how soon it gets it back.
 //
 // If a thread that computes takes the offers, each costs a whole time slice.
 // Sleeping serves better then, since the scheduler favours a thread that wakes.
 //
-// If every offer is taken briefly, another rank is spinning on this processor. A
+// If every offer is taken briefly, another process is spinning on this processor. A
 // scheduler may leave it so for a tenth of a second while another processor is
 // idle, above all in a virtual machine, so one of the two moves.
-type courtesy struct {
+type Courtesy struct {
 	suspended clock.Time // until when no offers are made
 	losses    int
 	taken     int // offers in a row
 }
 
-// yield makes an offer, and returns the time afterwards.
-func (c *courtesy) yield(before clock.Time, crowded bool) clock.Time {
-	cpu.Yield()
+// Suspended reports whether offers should not be made just now.
+func (c *Courtesy) Suspended(now clock.Time) bool { return now < c.suspended }
+
+// Offer makes an offer, and returns the time afterwards. Crowded says that others
+// are expected to take it.
+func (c *Courtesy) Offer(before clock.Time, crowded bool) clock.Time {
+	Yield()
 	now := clock.Now()
 	away := now.Sub(before)
 	if away < sliceTime {
@@ -43,11 +49,11 @@ func (c *courtesy) yield(before clock.Time, crowded bool) clock.Time {
 	} else if c.losses += lossWeight; c.losses >= lossLimit {
 		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
 	}
-	if crowded || away < yieldTime/2 || away >= sliceTime {
+	if crowded || away < OfferTime/2 || away >= sliceTime {
 		c.taken = 0
 	} else if c.taken++; c.taken > 3 && rand.N(4) == 0 { // at random, so that both do not
 		c.taken = 0
-		cpu.Move()
+		Move()
 	}
 	return now
 }

@@ -1,0 +1,176 @@
+package shm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+const (
+	defaultCapacity = 64 << 10
+
+	// backlog is how many callers may be set up, or waiting for Accept, at a time.
+	backlog   = 128
+	greetTime = 10 * time.Second
+)
+
+// ListenConfig holds the settings of a listener. Its zero value is what [Listen] uses.
+type ListenConfig struct {
+	// Dir is the folder for the connections' segments. The default is [DefaultDir].
+	Dir string
+
+	// Capacity is the size of each of a connection's two rings: a power of two from
+	// 1 KiB to 1 GiB. The default is 64 KiB, so that a connection takes 132 KiB.
+	Capacity int
+
+	// Mode gives the permissions of the meeting point and of the segments, and so
+	// says who may connect. The default is 0o600, this user alone. Those admitted
+	// must be trusted, since they can make this process fault by shrinking a segment.
+	// On Windows, the folders' own permissions apply instead.
+	Mode fs.FileMode
+}
+
+// Listen listens for connections through shared memory. The path names the meeting
+// point in the file system. One that a crashed process left there is replaced, but
+// any other file is an error, as is a live listener's.
+//
+// Connections behave as TCP's do, with deadlines and back-pressure, and also have the
+// method CloseWrite() error. If the other process dies, Read gives what it had written
+// and then an error that is not [io.EOF]. An idle connection uses no processor.
+func Listen(path string) (net.Listener, error) { return new(ListenConfig).Listen(path) }
+
+// Listen is [Listen] with settings.
+func (lc *ListenConfig) Listen(path string) (net.Listener, error) {
+	l, err := lc.listen(path)
+	if err != nil {
+		return nil, addr(path).wrap("listen", err)
+	}
+	return l, nil
+}
+
+type listener struct {
+	cfg     ListenConfig
+	path    string // absolute
+	addr    addr
+	sockets net.Listener
+	placed  fs.FileInfo
+	ready   chan net.Conn
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (lc *ListenConfig) listen(path string) (l *listener, err error) {
+	l = &listener{cfg: *lc, addr: addr(path), ready: make(chan net.Conn)}
+	l.cfg.Capacity, l.cfg.Mode = cmp.Or(lc.Capacity, defaultCapacity), cmp.Or(lc.Mode.Perm(), 0o600)
+	if !validCapacity(l.cfg.Capacity) {
+		return nil, fmt.Errorf("the capacity is %d, and must be a power of two from %d to %d", lc.Capacity, minCapacity, maxCapacity)
+	}
+	if l.cfg.Dir, err = filepath.Abs(orDefault(lc.Dir)); err != nil {
+		return nil, err
+	}
+	if l.path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if err := checkVacant(l.path); err != nil {
+		return nil, err
+	}
+	_ = Sweep(l.cfg.Dir) // a folder that cannot be read fails each connection, with the reason
+	if l.sockets, err = placeMeetingPoint(l.path, l.cfg.Mode); err != nil {
+		return nil, err
+	}
+	l.placed, _ = os.Lstat(l.path) // without it, Close leaves the path for the next Listen
+	l.ctx, l.stop = context.WithCancel(context.Background())
+	l.running.Go(l.admit)
+	return l, nil
+}
+
+// checkVacant returns an error unless path is free, or a meeting point at which
+// nobody listens.
+func checkVacant(path string) error {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !isMeetingPoint(path, info) {
+		return fmt.Errorf("%w, and is not a meeting point", fs.ErrExist)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), greetTime)
+	defer cancel()
+	socket, err := reachMeetingPoint(ctx, path)
+	if err == nil {
+		socket.Close()
+		return errors.New("another listener is using the path")
+	}
+	if isStale(err) {
+		return nil
+	}
+	return err
+}
+
+func (l *listener) admit() {
+	places := make(chan struct{}, backlog)
+	for {
+		select {
+		case places <- struct{}{}:
+		case <-l.ctx.Done():
+			return
+		}
+		socket, err := l.sockets.Accept()
+		l.running.Go(func() {
+			defer func() { <-places }()
+			if err == nil {
+				l.serve(socket)
+				return
+			}
+			select { // for want of a descriptor, which may pass
+			case <-time.After(time.Second):
+			case <-l.ctx.Done():
+			}
+		})
+	}
+}
+
+func (l *listener) serve(socket net.Conn) {
+	ctx, cancel := context.WithTimeout(l.ctx, greetTime)
+	defer cancel()
+	c, err := within(ctx, socket, func() (*conn, error) { return l.offer(socket) })
+	if err != nil {
+		return // the caller has been told, or has gone
+	}
+	select {
+	case l.ready <- c:
+	case <-l.ctx.Done():
+		c.Close()
+	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.ready:
+		return c, nil
+	case <-l.ctx.Done():
+		return nil, l.addr.wrap("accept", net.ErrClosed)
+	}
+}
+
+func (l *listener) Addr() net.Addr { return l.addr }
+
+func (l *listener) Close() error {
+	if now, err := os.Lstat(l.path); err == nil && l.ctx.Err() == nil && l.placed != nil && os.SameFile(now, l.placed) {
+		_ = os.Remove(l.path) // one that stays is replaced by the next Listen
+	}
+	l.stop()
+	err := l.sockets.Close()
+	l.running.Wait()
+	return l.addr.wrap("close", err)
+}
