@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/weft/weft/internal/pt2pt"
 )
@@ -12,6 +13,10 @@ import (
 type Request pt2pt.Request
 
 func (r *Request) inner() *pt2pt.Request { return (*pt2pt.Request)(r) }
+
+// inner views a slice of requests as what they are, with no copy. The two pointer
+// types have the same underlying one.
+func inner(reqs []*Request) []*pt2pt.Request { return *(*[]*pt2pt.Request)(unsafe.Pointer(&reqs)) }
 
 // Wait waits for r to complete and returns its result, as often as it is asked.
 // If the context ends first, r stays pending.
@@ -37,13 +42,13 @@ func (r *Request) Cancel() bool { return r.inner().Cancel() }
 // WaitAll waits for all the requests, even after one has failed, and joins their
 // errors. If the context ends first, the unfinished ones stay pending.
 func WaitAll(ctx context.Context, reqs ...*Request) error {
-	return pt2pt.WaitAll(ctx, reqs, (*Request).inner)
+	return pt2pt.WaitAll(ctx, inner(reqs))
 }
 
 // WaitAny waits for one of the requests that are not nil, and returns its index
 // and result. It returns the same one again unless the caller sets it to nil. The
 // index is [Undefined] if all are nil, or if the context ends.
 func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
-	i, status, err := pt2pt.WaitAny(ctx, reqs, (*Request).inner)
+	i, status, err := pt2pt.WaitAny(ctx, inner(reqs))
 	return i, Status(status), err
 }

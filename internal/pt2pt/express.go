@@ -89,10 +89,41 @@ func (ep *Endpoint) expressRecv(p *partner, h *engine.Header, least int, buf []b
 	return size, ok
 }
 
+// expressIrecv posts a receive, or completes it from an eager message that is
+// waiting. It returns nil if it does nothing.
+func (c *Comm) expressIrecv(p *partner, src, tag int, buf elem.Buffer) (r *Request) {
+	ep, v := c.ep, envelope{c.context, int32(p.Rank), int32(tag)}
+	ep.Engine.Lock()
+	var m *message
+	if ep.unexpected.index.count > 0 {
+		m = ep.unexpected.index.oldest(v)
+	}
+	switch o := ep.spare; {
+	case c.freed || p.eagerBytes < 0 || !p.Linked():
+	case m == nil && o != nil:
+		r, ep.spare = ep.NewRequest(), o.next
+		o.verb, o.comm, o.call, o.rank, o.tag, o.buf, o.partner = irecvVerb, c, nil, src, tag, buf, p
+		o.stage, o.status, o.envelope, o.request, r.op = posted, Status{}, v, r, o
+		ep.posted.add(o)
+	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
+		r = ep.NewRequest()
+		r.succeed(src, tag, buf.Type, copy(buf.Mem, m.body))
+		ep.forget(m)
+	}
+	ep.Engine.Unlock()
+	return r
+}
+
+func (r *Request) succeed(src, tag int, t *elem.Type, size int) {
+	r.source, r.tag, r.count, r.bytes = int32(src), int32(tag), t.Count(size), int64(size)
+	r.done.Store(true)
+}
+
 // expressArrive completes the posted receive that an eager message fits without
 // any complication.
 func (ep *Endpoint) expressArrive(from *partner, h *engine.Header, body []byte) bool {
-	o := ep.posted.earliest(envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag})
+	tag := int(h.Place>>32) & MaxTag
+	o := ep.posted.earliest(envelope{h.Scope, int32(from.Rank), int32(tag)})
 	if o == nil || o.partner == nil || o.call != nil || o.alloc != nil {
 		return false
 	}
@@ -102,8 +133,15 @@ func (ep *Endpoint) expressArrive(from *partner, h *engine.Header, body []byte) 
 	}
 	ep.posted.remove(o)
 	copy(o.buf.Mem, body)
-	o.status.Source, o.status.Tag = o.rank, int(h.Place>>32)&MaxTag
-	o.status.Count, o.status.Bytes = t.Count(len(body)), int64(len(body))
-	o.finish(nil)
+	r := o.request
+	if r == nil || r.rare != nil {
+		o.status.Source, o.status.Tag, o.status.Count, o.status.Bytes = o.rank, tag, t.Count(len(body)), int64(len(body))
+		o.finish(nil)
+		return true
+	}
+	r.op, o.request, o.stage, o.buf.Mem, o.next, ep.spare = nil, nil, done, nil, ep.spare, o
+	r.succeed(o.rank, tag, t, len(body))
+	ep.Engine.Notify(&r.finished)
+	ep.Engine.Notify(&ep.anyDone)
 	return true
 }

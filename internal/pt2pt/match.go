@@ -2,29 +2,40 @@ package pt2pt
 
 // postedSet holds the receives that wait for a message.
 type postedSet struct {
-	index  index[op]
-	wild   [patterns]int // how many have each pattern
-	posted uint64        // how many there have ever been
+	index     index[op]
+	wild      [patterns]int // how many have each pattern but the exact one
+	wildcards int           // their sum
+	posted    uint64        // how many there have ever been
 }
 
 func (s *postedSet) add(o *op) {
 	s.posted++
 	o.turn = s.posted
-	s.wild[o.envelope.pattern()]++
+	if o.envelope.source|o.envelope.tag < 0 {
+		s.wild[o.envelope.pattern()]++
+		s.wildcards++
+	}
 	s.index.add(&o.node, o.envelope, o)
 }
 
 func (s *postedSet) remove(o *op) {
-	s.wild[o.envelope.pattern()]--
+	if o.envelope.source|o.envelope.tag < 0 {
+		s.wild[o.envelope.pattern()]--
+		s.wildcards--
+	}
 	s.index.remove(&o.node)
 }
 
 // earliest returns the first posted of the receives that a message fits.
 func (s *postedSet) earliest(v envelope) *op {
-	best := s.index.oldest(v)
-	if s.wild[exact] == s.index.count {
-		return best
+	if s.wildcards == 0 {
+		return s.index.oldest(v)
 	}
+	return s.earliestOfAny(v)
+}
+
+func (s *postedSet) earliestOfAny(v envelope) *op {
+	best := s.index.oldest(v)
 	for p := exact + 1; p < patterns; p++ {
 		if s.wild[p] == 0 {
 			continue

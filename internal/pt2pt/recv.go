@@ -41,17 +41,21 @@ func (c *Comm) recv(ctx context.Context, a *args) (Status, error) {
 	return status, err
 }
 
+const irecvVerb = "Irecv from"
+
 // Irecv starts a receive.
 func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	if c == nil {
 		return Completed(Status{}, ErrNil)
 	}
-	var a args
-	a.verb, a.comm, a.rank, a.tag, a.buf = "Irecv from", c, src, tag, buf
-	if c.expressPartner(src, tag, buf.Type) == nil {
-		if err := c.check(src, tag, buf.Type, true); err != nil {
-			return Completed(Status{}, a.wrap(err))
+	if p := c.expressPartner(src, tag, buf.Type); p != nil {
+		if r := c.expressIrecv(p, src, tag, buf); r != nil {
+			return r
 		}
+	}
+	a := args{verb: irecvVerb, comm: c, rank: src, tag: tag, buf: buf}
+	if err := c.check(src, tag, buf.Type, true); err != nil {
+		return Completed(Status{}, a.wrap(err))
 	}
 	e := c.ep.Engine
 	e.Lock()

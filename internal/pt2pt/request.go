@@ -195,12 +195,10 @@ func (r *Request) Cancel() bool {
 	return true
 }
 
-// WaitAll waits for every request that is not nil, and joins their errors. It
-// is generic so that callers need not copy a slice of their own pointer type.
-func WaitAll[R any](ctx context.Context, reqs []R, open func(R) *Request) error {
+// WaitAll waits for every request that is not nil, and joins their errors.
+func WaitAll(ctx context.Context, reqs []*Request) error {
 	var errs []error
-	for _, req := range reqs {
-		r := open(req)
+	for _, r := range reqs {
 		if r != nil && r.done.Load() && r.rare == nil && (r.ep == nil || !r.ep.Engine.InBurst()) {
 			continue
 		}
@@ -214,12 +212,12 @@ func WaitAll[R any](ctx context.Context, reqs []R, open func(R) *Request) error 
 }
 
 // WaitAny waits for any request that is not nil, and returns its index.
-func WaitAny[R any](ctx context.Context, reqs []R, open func(R) *Request) (int, Status, error) {
+func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
 	for {
 		var ep *Endpoint
 		manyJobs := false
-		for i, req := range reqs {
-			switch r := open(req); {
+		for i, r := range reqs {
+			switch {
 			case r == nil:
 			case r.done.Load():
 				status, err := r.result()
@@ -234,9 +232,9 @@ func WaitAny[R any](ctx context.Context, reqs []R, open func(R) *Request) (int, 
 		case ep == nil:
 			return Undefined, nullStatus, nil
 		case manyJobs:
-			err = selectAny(ctx, reqs, open)
+			err = selectAny(ctx, reqs)
 		default:
-			err = awaitAny(ctx, ep, reqs, open)
+			err = awaitAny(ctx, ep, reqs)
 		}
 		if err != nil {
 			return Undefined, Status{}, err
@@ -245,11 +243,11 @@ func WaitAny[R any](ctx context.Context, reqs []R, open func(R) *Request) (int, 
 }
 
 // awaitAny returns when one of the requests, all of one endpoint, may be done.
-func awaitAny[R any](ctx context.Context, ep *Endpoint, reqs []R, open func(R) *Request) error {
+func awaitAny(ctx context.Context, ep *Endpoint, reqs []*Request) error {
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
-	for _, req := range reqs {
-		if r := open(req); r != nil && r.done.Load() {
+	for _, r := range reqs {
+		if r != nil && r.done.Load() {
 			return nil
 		}
 	}
@@ -257,10 +255,10 @@ func awaitAny[R any](ctx context.Context, ep *Endpoint, reqs []R, open func(R) *
 }
 
 // selectAny is awaitAny for requests of several jobs, which no one engine serves.
-func selectAny[R any](ctx context.Context, reqs []R, open func(R) *Request) error {
+func selectAny(ctx context.Context, reqs []*Request) error {
 	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
-	for _, req := range reqs {
-		if r := open(req); r != nil {
+	for _, r := range reqs {
+		if r != nil {
 			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(r.Done())})
 		}
 	}
