@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -52,6 +53,8 @@ func (p Policy) Listen(port int, known netip.Addr) (*Listener, error) {
 		for _, a := range usable {
 			hosts = append(hosts, a.IP.String())
 		}
+	} else if all, _ := Local(); !slices.ContainsFunc(all, func(a Address) bool { return a.IP.Is4() }) {
+		hosts = []string{anyIPv6}
 	}
 	inner, err := p.listen(hosts, port)
 	if err != nil {
@@ -102,10 +105,18 @@ func (p Policy) listen(hosts []string, port int) (l net.Listener, err error) {
 		EnvPorts, p.FirstPort, p.LastPort, err)
 }
 
+// anyIPv6 is where a host with no IPv4 address listens. Go listens for both families
+// only if it can bind 127.0.0.1, and otherwise for IPv4 alone unless told "tcp6".
+const anyIPv6 = "::"
+
 func listenAt(address string) (net.Listener, error) {
+	family := "tcp"
+	if host, _, _ := net.SplitHostPort(address); host == anyIPv6 {
+		family = "tcp6"
+	}
 	var config net.ListenConfig
 	config.SetMultipathTCP(false) // its sockets are slower even when the caller does not use it
-	return config.Listen(context.Background(), "tcp", address)
+	return config.Listen(context.Background(), family, address)
 }
 
 func listenAll(hosts []string, port int) (net.Listener, error) {
