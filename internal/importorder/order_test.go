@@ -32,7 +32,7 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 		{"internal/testjob/a.go", "proc", ""},
 		{"shm/testdata/a.go", "proc", ""},
 		{"shm/a_windows.go", "proc", "not below"},
-		{"shm/a.go", "tcp", "not below"},
+		{"tcp/a.go", "shm", "not below"},
 		{"proc/a.go", "internal/testenv", "only for tests"},
 		{"examples/heat/a.go", "internal/engine", "public API"},
 		{"unlisted/a.go", "shm", "no place"},
