@@ -17,18 +17,28 @@ import (
 
 const runHelp = `Usage: weft run [OPTION...] PROGRAM [ARG...]
 
-Start PROGRAM as the ranks of one job on this host. PROGRAM is an executable, or
-a Go package folder or file, which is built once. What follows it is its own.
+Start PROGRAM as the ranks of one job, here or on other hosts. PROGRAM is an
+executable, or a Go package folder or file, which is built once. What follows it
+is its own.
 
 Options:
-  -n, -np, --np N       start N ranks (default: one per processor)
+  -n, -np, --np N       start N ranks (default: one per processor, or per slot)
       --transport KIND  connect the ranks by auto, shm or tcp
       --fake-hosts K    deal the ranks in blocks onto K pretended hosts, which
                         share no memory with each other
+  -x, --env NAME[=VAL]  give the ranks a variable; may be repeated
       --tag-output      start each line of output with "[RANK] "
       --keep-going      let the other ranks run on when one fails
       --dry-run         print "RANK HOST" for each rank and start nothing
   -h, --help            print this help
+
+Options for other hosts:
+      --hosts LIST      run on these hosts, as in a:4,b:4 or node[01-04]
+      --hostfile FILE   run on the hosts in an Open MPI or MPICH host file
+      --ship            copy weft and PROGRAM to the hosts, built for each
+      --agent PATH      where weft is on the hosts (default: in their PATH)
+      --ssh COMMAND     what reaches a host (default: $WEFT_SSH, or "ssh -T")
+      --wdir FOLDER     the working folder on the hosts (default: this one)
 
 Rank 0 reads the standard input. When a rank fails the rest are stopped, and
 the exit status is that of the first failure.
@@ -36,11 +46,14 @@ the exit status is that of the first failure.
 Examples:
   weft run -n 4 ./examples/heat
   weft run -n 8 --fake-hosts 2 --tag-output ./solver --steps 100
+  weft run --hosts a:4,b:4 --ship ./examples/heat
 `
 
 // runOptions is the command line of "weft run".
 type runOptions struct {
 	spec         launch.Spec
+	hosts        hostOptions
+	exports      []string
 	dryRun, help bool
 }
 
@@ -82,6 +95,8 @@ func (o *runOptions) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "")
 	flags.BoolVarP(&o.help, "help", "h", false, "")
+	flags.StringArrayVarP(&o.exports, "env", "x", nil, "")
+	o.hosts.addFlags(flags)
 	return flags
 }
 
@@ -92,6 +107,18 @@ func (o *runOptions) parse(args []string) error {
 	}
 	if flags.NArg() > 0 {
 		o.spec.Program, o.spec.Args = flags.Arg(0), flags.Args()[1:]
+	}
+	env, err := exported(o.exports)
+	if err != nil {
+		return err
+	}
+	if o.spec.Remote, err = o.hosts.place(flags, o.spec.Ranks); err != nil {
+		return err
+	}
+	if remote := o.spec.Remote; remote != nil {
+		o.spec.Ranks, remote.Env = len(remote.Hosts), env
+	} else {
+		o.spec.Env = env
 	}
 	if o.spec.Ranks == 0 {
 		o.spec.Ranks = max(runtime.NumCPU(), o.spec.FakeHosts)

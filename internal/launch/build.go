@@ -14,9 +14,31 @@ import (
 )
 
 // build compiles the Go package folder or file at the absolute path source and
-// returns the executable. The compiler is supervised like a rank, so a job
-// that ends during the build leaves nothing behind either.
-func (j *job) build(ctx context.Context, source string) (string, error) {
+// returns the executable, which is for this host if target is zero.
+func (j *job) build(ctx context.Context, source string, target system) (string, error) {
+	// Building in the source's own folder selects the module that holds it.
+	dir, what := sourceFolder(source), source
+	if dir == source {
+		what = "."
+	}
+	name := strings.TrimSuffix(filepath.Base(source), ".go")
+	if target != (system{}) {
+		name += "-" + target.label()
+	}
+	return j.compile(ctx, dir, what, name, target.buildEnv(j.getenv("CGO_ENABLED")))
+}
+
+func sourceFolder(source string) string {
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		return filepath.Dir(source)
+	}
+	return source
+}
+
+// compile runs "go build what" in dir, and returns the executable, which has
+// the given name in the job's folder. The compiler is supervised like a rank,
+// so a job that ends during the build leaves nothing behind either.
+func (j *job) compile(ctx context.Context, dir, what, name string, env []string) (string, error) {
 	goTool, err := exec.LookPath("go")
 	if err != nil {
 		return "", fmt.Errorf("the go command is needed: %w", err)
@@ -24,20 +46,15 @@ func (j *job) build(ctx context.Context, source string) (string, error) {
 	if err := j.makeScratch(); err != nil {
 		return "", err
 	}
-	executable := filepath.Join(j.scratch, strings.TrimSuffix(filepath.Base(source), ".go"))
+	executable := filepath.Join(j.scratch, name)
 	if runtime.GOOS == "windows" {
 		executable += ".exe"
 	}
 
-	// Building in the source's own folder selects the module that holds it.
-	dir, target := source, "."
-	if info, err := os.Stat(source); err == nil && !info.IsDir() {
-		dir, target = filepath.Dir(source), source
-	}
 	// Like go run, it does not ask git, which is slow and may refuse.
-	cmd := exec.Command(goTool, "build", "-buildvcs=false", "-o", executable, target)
+	cmd := exec.Command(goTool, "build", "-buildvcs=false", "-o", executable, what)
 	cmd.Dir = dir
-	cmd.Env = append(j.environ(), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
+	cmd.Env = append(append(j.environ(), env...), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
 
 	compiler := newCrew(j)
 	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}); err != nil {
@@ -52,9 +69,12 @@ func (j *job) build(ctx context.Context, source string) (string, error) {
 	return executable, nil
 }
 
-// makeScratch creates the job's private folder. The guard learns the name
-// first, so that there is no moment at which a kill would leave it behind.
+// makeScratch creates the job's private folder, unless it has one. The guard
+// learns the name first, so that at no moment would a kill leave it behind.
 func (j *job) makeScratch() error {
+	if j.scratch != "" {
+		return nil
+	}
 	// GOTMPDIR is how people whose temporary folder forbids execution use go run.
 	parent := j.getenv("GOTMPDIR")
 	if parent == "" {

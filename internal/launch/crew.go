@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -23,14 +24,20 @@ const (
 // Only the goroutine that called Run uses it.
 type crew struct {
 	job     *job
-	members []*process // by rank
-	onExit  func(exit) // hears of every exit, if set
+	targets []signaler        // together they reach every member
+	outputs []*sync.WaitGroup // by rank; done when its last line has been written
+	onExit  func(exit)        // hears of every exit, if set
 
 	exits   chan exit     // a member's own process has ended
 	cleared chan struct{} // and so has everything that it started
 
 	stopping bool             // failures from now on are the launcher's doing
 	kill     <-chan time.Time // fires when the grace is over
+}
+
+// A signaler is a process here, or another host with all its ranks.
+type signaler interface {
+	signal(sig syscall.Signal)
 }
 
 // An outcome is how a crew ended.
@@ -49,8 +56,8 @@ func (c *crew) start(cmd *exec.Cmd, files stdio) error {
 	if err != nil {
 		return err
 	}
-	rank := len(c.members)
-	c.members = append(c.members, p)
+	rank := len(c.outputs)
+	c.targets, c.outputs = append(c.targets, p), append(c.outputs, &p.forwarding)
 	c.job.writers.Go(p.forwarding.Wait)
 	go func() {
 		c.exits <- exitOf(rank, p.wait())
@@ -67,7 +74,7 @@ func (c *crew) wait(ctx context.Context) outcome {
 		settling <-chan time.Time // runs from the first failure seen
 		canceled = ctx.Done()
 	)
-	for left := len(c.members); left > 0; {
+	for left := len(c.outputs); left > 0; {
 		select {
 		case e := <-c.exits:
 			switch {
@@ -124,16 +131,16 @@ func (c *crew) stop(sig syscall.Signal) {
 }
 
 func (c *crew) signal(sig syscall.Signal) {
-	for _, p := range c.members {
-		p.signal(sig)
+	for _, target := range c.targets {
+		target.signal(sig)
 	}
 }
 
 // sayAfter prints a remark once the last line of an ended rank is out.
 func (c *crew) sayAfter(rank int, remark string) {
-	p := c.members[rank]
+	output := c.outputs[rank]
 	c.job.writers.Go(func() {
-		p.forwarding.Wait()
+		output.Wait()
 		c.job.out.say(remark)
 	})
 }

@@ -17,12 +17,39 @@ func (s *Spec) environ() []string {
 
 // getenv returns the value that the ranks will see for a variable.
 func (s *Spec) getenv(name string) string {
-	for _, entry := range slices.Backward(s.Env) {
+	value, _ := s.lookupEnv(name)
+	return value
+}
+
+func (s *Spec) lookupEnv(name string) (string, bool) {
+	if value, ok := lastValue(s.Env, name); ok {
+		return value, true
+	}
+	return os.LookupEnv(name)
+}
+
+func lastValue(env []string, name string) (string, bool) {
+	for _, entry := range slices.Backward(env) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
+			return value, true
 		}
 	}
-	return os.Getenv(name)
+	return "", false
+}
+
+// passedEnv returns what other hosts add to their own environments: the WEFT_
+// settings, less those that belong to another job or to this host alone, and
+// then the chosen variables.
+func (s *Spec) passedEnv() []string {
+	private := []string{
+		settings.EnvRank, settings.EnvSize, settings.EnvRoot, settings.EnvServed,
+		settings.EnvSecret, settings.EnvSecretFile, envMark, EnvSSH,
+	}
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !strings.HasPrefix(name, "WEFT_") || slices.Contains(private, name)
+	})
+	return slices.Concat(inherited, s.Env, s.Remote.Env)
 }
 
 // rankEnv returns the environment with which a rank joins the rendezvous at root.

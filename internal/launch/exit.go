@@ -19,6 +19,7 @@ const (
 	statusNotExecutable = 126
 	statusNotFound      = 127
 	statusSignalBase    = 128
+	statusHostLost      = 255 // as ssh itself reports it
 	highestSignal       = 64
 )
 
@@ -37,6 +38,8 @@ type exit struct {
 	rank   int
 	status int            // as a shell would report it
 	signal syscall.Signal // what killed the process, or 0
+	host   string         // where it ran, in a job across hosts
+	lost   bool           // the connection ended first, so the true status is unknown
 }
 
 func exitOf(rank int, state *os.ProcessState) exit {
@@ -61,6 +64,8 @@ func (e exit) blame() int {
 	switch {
 	case !e.failed():
 		return 0
+	case e.lost:
+		return 5
 	case e.status == statusFailed:
 		return 1
 	case e.status == statusPanicked:
@@ -74,10 +79,18 @@ func (e exit) blame() int {
 
 // how completes a sentence whose subject is the process.
 func (e exit) how() string {
-	if e.signal != 0 {
-		return fmt.Sprintf("was ended by signal %d (%v)", int(e.signal), e.signal)
+	var where string
+	if e.host != "" {
+		where = " on host " + e.host
 	}
-	return fmt.Sprintf("exited with status %d", e.status)
+	switch {
+	case e.lost:
+		return "was lost with host " + e.host
+	case e.signal != 0:
+		return fmt.Sprintf("was ended by signal %d (%v)%s", int(e.signal), e.signal, where)
+	default:
+		return fmt.Sprintf("exited with status %d%s", e.status, where)
+	}
 }
 
 func (e exit) String() string { return fmt.Sprintf("rank %d %s", e.rank, e.how()) }

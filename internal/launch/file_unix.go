@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,6 +32,38 @@ func readReady(pipe *os.File, buf []byte) (n int) {
 		return true
 	})
 	return max(n, 0)
+}
+
+// awaitInput waits until a read of f would not block, and reports false if stop
+// is closed first. A terminal is left alone while the launcher is in the
+// background, where reading would suspend it.
+func awaitInput(f *os.File, stop <-chan struct{}) bool {
+	const look = 100 * time.Millisecond
+	for {
+		idle := inspect(f, func(fd int) bool {
+			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(look.Milliseconds()))
+			if foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && !isOwnGroup(foreground) {
+				time.Sleep(look)
+				return true
+			}
+			return n == 0 || errors.Is(err, unix.EINTR)
+		})
+		select {
+		case <-stop:
+			return false
+		default:
+			if !idle {
+				return true
+			}
+		}
+	}
+}
+
+// isOwnGroup takes a 32-bit number that the system wrote into an int, which on
+// a big-endian machine is the upper half.
+func isOwnGroup(written int) bool {
+	own, err := unix.Getpgid(0)
+	return err != nil || written == own || int64(written)>>32 == int64(own)
 }
 
 func isClosedPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }

@@ -19,6 +19,17 @@ func readReady(pipe *os.File, buf []byte) int {
 	return n
 }
 
+// awaitInput cannot wait without reading, so it only reports whether stop is
+// still open.
+func awaitInput(_ *os.File, stop <-chan struct{}) bool {
+	select {
+	case <-stop:
+		return false
+	default:
+		return true
+	}
+}
+
 func isClosedPipe(err error) bool {
 	return errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_NO_DATA)
 }

@@ -36,8 +36,9 @@ func (group) empty() bool { return true }
 // memberAttr leaves a child on the launcher's console, where Ctrl-C finds it.
 func memberAttr(*os.File) *syscall.SysProcAttr { return nil }
 
-// guardAttr keeps the guard off the console, whose closing it has to survive.
-func guardAttr() *syscall.SysProcAttr {
+// detachedAttr keeps the guard or ssh off the console, whose Ctrl-C and closing
+// they have to survive.
+func detachedAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
 }
 

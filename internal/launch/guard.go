@@ -47,11 +47,9 @@ type guard struct {
 }
 
 func startGuard(shmDir string) (*guard, error) {
-	self, err := os.Executable()
-	if err != nil { // Linux without /proc
-		if self, err = exec.LookPath(os.Args[0]); err != nil {
-			return nil, err
-		}
+	self, err := ownExecutable()
+	if err != nil {
+		return nil, err
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -63,7 +61,7 @@ func startGuard(shmDir string) (*guard, error) {
 	// The guard prints nothing. It must not hold the launcher's output open,
 	// and a bare root has no null device.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, r, r
-	cmd.SysProcAttr = guardAttr()
+	cmd.SysProcAttr = detachedAttr()
 	if err := cmd.Start(); err != nil {
 		_ = w.Close()
 		return nil, err
@@ -71,6 +69,13 @@ func startGuard(shmDir string) (*guard, error) {
 	g := &guard{cmd: cmd, orders: w}
 	g.tell(orderSweep, shmDir)
 	return g, nil
+}
+
+func ownExecutable() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		return self, nil
+	}
+	return exec.LookPath(os.Args[0]) // Linux without /proc
 }
 
 // start starts a child and puts its group under guard. The group has no number

@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 )
 
+// remarkPrefix starts the launcher's own lines.
+const remarkPrefix = "weft: "
+
 // output is where all of a job's lines go.
 type output struct {
 	stdout, stderr *sink
@@ -38,7 +41,7 @@ func statWriter(w io.Writer) os.FileInfo {
 
 // say prints a line of the launcher's own.
 func (o *output) say(remark string) {
-	o.stderr.write(nil, []byte("weft: "+remark+"\n"))
+	o.stderr.write(nil, []byte(remarkPrefix+remark+"\n"))
 }
 
 // closed reports whether a reader of the output has gone away.
@@ -107,6 +110,8 @@ func (s *sink) write(from *stream, text []byte) bool {
 	}
 	return true
 }
+
+func (s *sink) watched() bool { return s.terminal }
 
 func (s *sink) err() error {
 	if err := s.failure.Load(); err != nil {

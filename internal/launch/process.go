@@ -15,7 +15,8 @@ const killWait = time.Second
 // stdio says where a process's input comes from and where its lines go.
 type stdio struct {
 	in       *os.File // nil for an empty input
-	out, err *sink
+	typed    bool     // in is a pipe that a terminal elsewhere feeds
+	out, err destination
 	tag      string
 }
 
@@ -55,7 +56,7 @@ func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
 		files.in, theirs = r, append(theirs, r, w)
 	}
 	cmd.Stdin = files.in
-	interactive := isTerminal(files.in)
+	interactive := files.typed || isTerminal(files.in)
 	cmd.SysProcAttr = memberAttr(files.in)
 	started, err := g.start(cmd)
 	if err != nil {
@@ -64,8 +65,8 @@ func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
 	}
 
 	p := &process{cmd: cmd, group: started, guard: g}
-	for i, to := range []*sink{files.out, files.err} {
-		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.terminal}
+	for i, to := range []destination{files.out, files.err} {
+		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.watched()}
 		p.streams = append(p.streams, s)
 		p.forwarding.Go(s.forward)
 	}

@@ -1,10 +1,12 @@
-// Package launch starts the ranks of a job on this host and supervises them.
+// Package launch starts the ranks of a job, on this host or through ssh on
+// others, and supervises them.
 //
 // It guarantees that lines of different ranks never mix, that the job's status
 // is that of the failure which set off the others, and that no process or file
 // outlives the job. To keep the last promise when the launcher itself is
 // killed, it runs a second copy of the current executable as a guard; any
-// program that imports the package can play that part.
+// program that imports the package can play that part, and likewise that of the
+// agent, which starts another host's ranks and does as the launcher tells it.
 //
 // One goroutine, the caller of [Run], takes every decision, and never writes
 // to the job's output, so a reader that has stalled cannot keep it from
@@ -26,6 +28,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/internal/settings"
 	"github.com/weft/weft/shm"
 )
@@ -46,7 +49,7 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 		return signalStatus(syscall.SIGTERM), context.Cause(ctx)
 	}
 	program, err := findProgram(spec.Program)
-	if err != nil {
+	if err != nil && spec.Remote == nil { // Other hosts may have what this one lacks.
 		return startStatus(err), err
 	}
 
@@ -58,13 +61,13 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 	j := newJob(spec)
 	status, err := j.run(ctx, program)
 	j.cleanUp()
-	if !j.flush(ctx) {
+	flushed := j.flush(ctx)
+	lostOutput := j.hangUp()
+	if !flushed {
 		// The stall itself is no error, because printing one could stall too.
 		return cmp.Or(status, signalStatus(j.interrupt)), cmp.Or(err, context.Cause(ctx))
 	}
-	if err == nil {
-		err = j.out.err()
-	}
+	err = cmp.Or(err, j.out.err(), lostOutput)
 	if err != nil && status == 0 {
 		status = statusFailed
 	}
@@ -77,7 +80,8 @@ type job struct {
 	out     *output
 	guard   *guard
 	shmDir  string
-	scratch string // the folder of the built program, if there is one
+	scratch string  // the folder of the built program, if there is one
+	hosts   []*host // in a job across hosts, those that were dialled
 
 	writers   sync.WaitGroup // the goroutines that may still write to out
 	remarks   []string       // what the launcher says after the ranks' last line
@@ -87,7 +91,11 @@ type job struct {
 func newJob(spec Spec) *job {
 	spec.grace = cmp.Or(spec.grace, defaultGrace)
 	spec.settle = cmp.Or(spec.settle, defaultSettle)
-	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr), shmDir: spec.getenv(settings.EnvShmDir)}
+	spec.beat = cmp.Or(spec.beat, defaultBeat)
+	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr)}
+	if spec.Remote == nil { // Otherwise it names a folder on the other hosts.
+		j.shmDir = spec.getenv(settings.EnvShmDir)
+	}
 
 	var err error
 	if j.guard, err = startGuard(j.shmDir); err != nil {
@@ -98,10 +106,13 @@ func newJob(spec Spec) *job {
 }
 
 func (j *job) run(ctx context.Context, p program) (int, error) {
+	if j.Remote != nil {
+		return j.runRemote(ctx, p)
+	}
 	if !p.source {
 		return j.runRanks(ctx, p.path)
 	}
-	executable, err := j.build(ctx, p.path)
+	executable, err := j.build(ctx, p.path, system{})
 	switch {
 	case j.interrupt != 0:
 		return signalStatus(j.interrupt), context.Cause(ctx)
@@ -113,19 +124,13 @@ func (j *job) run(ctx context.Context, p program) (int, error) {
 
 func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 	secret := rand.Text()
-	server, err := bootstrap.Serve(bootstrap.ServerConfig{Address: "127.0.0.1:0", Size: j.Ranks, Secret: []byte(secret)})
+	server, err := j.serve(secret, false)
 	if err != nil {
-		return statusFailed, fmt.Errorf("cannot host the rendezvous: %w", err)
+		return statusFailed, err
 	}
 	defer server.Close()
 
-	ranks := newCrew(j)
-	ranks.onExit = func(e exit) {
-		server.Exited(e.rank, errors.New("it "+e.how()))
-		if j.KeepGoing && e.failed() && j.interrupt == 0 {
-			ranks.sayAfter(e.rank, e.String())
-		}
-	}
+	ranks := j.newRanks(func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
 	for rank := range j.Ranks {
 		cmd := exec.Command(executable, j.Args...)
 		cmd.Env = j.rankEnv(rank, server.Addr(), secret)
@@ -135,7 +140,36 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 			return startStatus(err), fmt.Errorf("cannot start rank %d: %w", rank, err)
 		}
 	}
+	return j.supervise(ctx, ranks)
+}
 
+// serve starts the rendezvous, which other hosts can reach only if remote.
+func (j *job) serve(secret string, remote bool) (*bootstrap.Server, error) {
+	policy, err := network.FromEnv(j.lookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	server, err := bootstrap.Serve(bootstrap.ServerConfig{Size: j.Ranks, Secret: []byte(secret), Network: policy, Remote: remote})
+	if err != nil {
+		return nil, fmt.Errorf("cannot host the rendezvous: %w", err)
+	}
+	return server, nil
+}
+
+// newRanks returns an empty crew that tells the rendezvous of each exit.
+func (j *job) newRanks(tellRendezvous func(exit)) *crew {
+	ranks := newCrew(j)
+	ranks.onExit = func(e exit) {
+		tellRendezvous(e)
+		if j.KeepGoing && e.failed() && j.interrupt == 0 {
+			ranks.sayAfter(e.rank, e.String())
+		}
+	}
+	return ranks
+}
+
+// supervise waits for the ranks and returns what Run does.
+func (j *job) supervise(ctx context.Context, ranks *crew) (int, error) {
 	result := ranks.wait(ctx)
 	switch {
 	case result.first.failed():
@@ -152,14 +186,19 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 }
 
 func (j *job) rankStdio(rank int) stdio {
-	s := stdio{out: j.out.stdout, err: j.out.stderr}
+	s := stdio{out: j.out.stdout, err: j.out.stderr, tag: j.tag(rank)}
 	if rank == 0 {
 		s.in = j.Stdin
 	}
-	if j.TagOutput {
-		s.tag = "[" + strconv.Itoa(rank) + "] "
-	}
 	return s
+}
+
+// tag returns what starts each of a rank's lines.
+func (j *job) tag(rank int) string {
+	if !j.TagOutput {
+		return ""
+	}
+	return "[" + strconv.Itoa(rank) + "] "
 }
 
 // cleanUp removes the job's files, and only then lets the guard go.

@@ -6,6 +6,9 @@ import (
 	"syscall"
 )
 
+// nameOfStop is the signalName of SIGSTOP, which not every system has.
+const nameOfStop = "SIGSTOP"
+
 // CatchSignals diverts the signals that concern a job to a channel for
 // [Spec.Signals], until release is called. Meanwhile a closed output pipe is
 // an error from Write and not the death of the launcher.

@@ -27,11 +27,14 @@ type Spec struct {
 	// FakeHosts, if positive, deals the ranks in blocks onto that many
 	// pretended hosts, between which they cannot share memory.
 	FakeHosts int
+	// Remote, if set, puts the ranks on other hosts.
+	Remote *Remote
 	// KeepGoing lets the other ranks run on after one has failed.
 	KeepGoing bool
 
 	// Stdin is rank 0's standard input; nil is an empty one. It is a file so
-	// that the rank can inherit it, and the launcher takes no byte from it.
+	// that the rank can inherit it, and the launcher takes no byte from it
+	// unless the rank is on another host.
 	Stdin *os.File
 	// Stdout and Stderr receive the ranks' lines, and Stderr the launcher's own
 	// too. They may be the same writer, and need no lock. Nil discards.
@@ -42,8 +45,9 @@ type Spec struct {
 	// Signals, usually from [CatchSignals], are passed on to the ranks.
 	Signals <-chan os.Signal
 
-	// Only tests set these. Zero selects defaultGrace and defaultSettle.
-	grace, settle time.Duration
+	// Only tests set these. Zero selects defaultGrace, defaultSettle and
+	// defaultBeat.
+	grace, settle, beat time.Duration
 }
 
 // Check reports the first thing that keeps the spec from describing a job. It
@@ -57,6 +61,11 @@ func (s *Spec) Check() error {
 	case s.FakeHosts < 0 || s.FakeHosts > s.Ranks:
 		return fmt.Errorf("cannot deal %d ranks onto %d fake hosts: each host needs a rank", s.Ranks, s.FakeHosts)
 	}
+	if s.Remote != nil {
+		if err := s.checkRemote(); err != nil {
+			return err
+		}
+	}
 	switch s.Transport {
 	case "", settings.Auto, settings.Shm, settings.TCP:
 		return nil
@@ -67,6 +76,9 @@ func (s *Spec) Check() error {
 
 // Host names the host on which a rank of a checked spec runs.
 func (s *Spec) Host(rank int) string {
+	if s.Remote != nil {
+		return s.Remote.Hosts[rank].Name
+	}
 	if s.FakeHosts == 0 {
 		return "localhost"
 	}

@@ -25,11 +25,20 @@ const (
 	promptDelay = 50 * time.Millisecond
 )
 
+// A destination takes a stream's lines: a sink here, or the way to one on the
+// launcher's host.
+type destination interface {
+	// write reports whether the destination still works. It does not keep text.
+	write(from *stream, text []byte) bool
+	// watched reports whether the lines appear on a terminal.
+	watched() bool
+}
+
 // A stream carries one process's standard output or error to a sink, in whole
 // lines.
 type stream struct {
 	pipe    *os.File
-	sink    *sink
+	sink    destination
 	tag     string
 	prompts bool // a person may be waiting to see an unfinished line
 

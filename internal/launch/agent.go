@@ -1,0 +1,192 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/weft/weft/internal/bootstrap"
+)
+
+// agentFlag is the sole argument with which an executable becomes an agent.
+const agentFlag = "--weft-launch-agent"
+
+// The agent takes over before main, as the guard does. That also keeps it on
+// the first thread, whose end would make Linux kill the ranks.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != agentFlag {
+		return
+	}
+	if err := serveLauncher(); err != nil {
+		fmt.Fprintln(os.Stderr, "weft agent:", err)
+		os.Exit(statusFailed)
+	}
+	os.Exit(0)
+}
+
+// An agent runs one host's ranks for a launcher elsewhere. It reports and obeys,
+// and decides only one thing: that ranks do not outlive the connection.
+type agent struct {
+	*description
+	job     *job
+	link    *link
+	windows [outputChannels]*window
+	input   chan message // for rank 0
+
+	dirErr     error    // why the working folder could not be entered
+	sent       *os.File // the executable that is arriving, if any
+	sentErr    error
+	executable string
+	server     *bootstrap.Server
+
+	ranks   []*process
+	running sync.WaitGroup // done when no process of theirs is left
+	tidy    func()         // waits for that, then removes the job's files
+}
+
+// serveLauncher is the agent's whole life. It changes the process's environment
+// and working folder.
+func serveLauncher() error {
+	l := newLink(os.Stdin, os.Stdout)
+	// A login script may have left a line unfinished.
+	fmt.Printf("\n%s %d %s %s\n", agentGreeting, protocolVersion, runtime.GOOS, runtime.GOARCH)
+	first, err := l.receive()
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot read the job's description: %w", err)
+	case first.Job == nil:
+		return errors.New("the launcher did not describe a job")
+	case first.Job.Version != protocolVersion:
+		return fmt.Errorf("the launcher speaks protocol %d, and this agent %d", first.Job.Version, protocolVersion)
+	}
+
+	signals, release := CatchSignals()
+	defer release()
+	a := newAgent(first.Job, l)
+	go l.transmit(a.Beat)
+	err = a.obey(signals)
+	a.signal(syscall.SIGKILL)
+	a.tidy()
+	return err
+}
+
+func newAgent(d *description, l *link) *agent {
+	a := &agent{description: d, link: l, input: make(chan message, windowUnits)}
+	for c := range a.windows {
+		a.windows[c] = newWindow(l)
+	}
+	for _, entry := range d.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value) // It refuses only what no environment can hold.
+	}
+	// The guard has to start in the folder too, since WEFT_SHM_DIR may be relative.
+	if a.dirErr = os.Chdir(d.Dir); a.dirErr == nil {
+		_ = os.Setenv("PWD", d.Dir) // Getwd uses this spelling if it is absolute and true.
+		if dir, err := os.Getwd(); err == nil {
+			_ = os.Setenv("PWD", dir)
+		}
+	}
+	a.job = newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: remarker{l}, grace: d.Grace})
+	a.tidy = sync.OnceFunc(func() {
+		a.running.Wait()
+		if a.server != nil {
+			a.server.Close()
+		}
+		a.job.cleanUp()
+		for _, remark := range a.job.remarks {
+			a.job.out.say(remark)
+		}
+	})
+	return a
+}
+
+// A remarker sends the launcher what a job says of its own.
+type remarker struct{ link *link }
+
+func (r remarker) Write(line []byte) (int, error) {
+	r.link.send(message{Kind: kindRemark, Text: strings.TrimSpace(strings.TrimPrefix(string(line), remarkPrefix))})
+	return len(line), nil
+}
+
+// obey follows the launcher's orders until the job is over or the launcher lost.
+func (a *agent) obey(signals <-chan os.Signal) error {
+	orders, lost := make(chan message), make(chan error, 2)
+	go func() {
+		for {
+			m, err := a.link.receive()
+			if err != nil {
+				lost <- err
+				return
+			}
+			orders <- m
+		}
+	}()
+	go func() {
+		if a.link.fallsSilent(a.Beat) {
+			lost <- fmt.Errorf("it said nothing for %v", silentBeats*a.Beat)
+		}
+	}()
+
+	finished := make(chan struct{})
+	for {
+		select {
+		case m := <-orders:
+			if m.Kind == kindFinish {
+				go a.finish(finished)
+			} else {
+				a.follow(m)
+			}
+		case <-finished:
+			return nil
+		case err := <-lost:
+			return fmt.Errorf("lost the launcher: %w", err)
+		case sig := <-signals:
+			if sig, ok := sig.(syscall.Signal); ok && endsJob(sig) {
+				return fmt.Errorf("ended by signal %d (%v)", int(sig), sig)
+			}
+		}
+	}
+}
+
+func (a *agent) follow(m message) {
+	switch m.Kind {
+	case kindProgram:
+		a.sentErr = cmp.Or(a.sentErr, a.store(m.Data))
+	case kindPrepare:
+		a.link.send(a.prepare())
+	case kindStart:
+		for _, rank := range a.Ranks {
+			a.start(rank, m.Text)
+		}
+	case kindInput:
+		a.input <- m
+	case kindTaken:
+		a.windows[m.Channel].release(m)
+	case kindSignal:
+		a.link.excused.Store(m.Text == nameOfStop)
+		if sig := signalNamed(m.Text); sig != 0 {
+			a.signal(sig)
+		}
+	case kindExited:
+		a.server.Exited(m.Rank, errors.New(m.Text))
+	}
+}
+
+func (a *agent) signal(sig syscall.Signal) {
+	for _, p := range a.ranks {
+		p.signal(sig)
+	}
+}
+
+// finish closes done when the files are gone and the last output has been sent.
+func (a *agent) finish(done chan<- struct{}) {
+	a.tidy()
+	a.job.writers.Wait()
+	<-a.link.flushed()
+	close(done)
+}

@@ -1,0 +1,139 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// store appends to the executable that the launcher sends.
+func (a *agent) store(piece []byte) (err error) {
+	if a.sent == nil {
+		if err := a.job.makeScratch(); err != nil {
+			return err
+		}
+		path := filepath.Join(a.job.scratch, filepath.Base(a.Program))
+		if a.sent, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700); err != nil {
+			return err
+		}
+	}
+	_, err = a.sent.Write(piece)
+	return err
+}
+
+// prepare does all that can fail before any host starts a rank, and returns the
+// answer for the launcher.
+func (a *agent) prepare() message {
+	refuse := func(status int, err error) message {
+		return message{Kind: kindRefused, Status: status, Text: err.Error()}
+	}
+	if a.dirErr != nil {
+		err := fmt.Errorf("cannot enter the working folder %s: %w", a.Dir, rootCause(a.dirErr))
+		if !a.DirOptional {
+			return refuse(statusFailed, fmt.Errorf("%w; choose another with --wdir", err))
+		}
+		a.job.out.say(err.Error() + "; the ranks run in the login folder")
+	}
+	if err := a.findExecutable(); err != nil {
+		return refuse(startStatus(err), err)
+	}
+	if !a.Serve {
+		return message{Kind: kindReady}
+	}
+	var err error
+	if a.server, err = a.job.serve(a.Secret, !a.Alone); err != nil {
+		return refuse(statusFailed, err)
+	}
+	return message{Kind: kindReady, Text: a.server.Addr()}
+}
+
+func (a *agent) findExecutable() error {
+	if a.sent != nil {
+		a.executable, a.sentErr = a.sent.Name(), cmp.Or(a.sentErr, a.sent.Close())
+	}
+	if a.sentErr != nil {
+		return fmt.Errorf("cannot store the program: %w", a.sentErr)
+	}
+	if a.sent != nil {
+		return nil
+	}
+	found, err := findProgram(a.Program)
+	if err == nil && found.source {
+		err = errors.New("cannot run " + a.Program + ": it is source, which has to be on the launcher's host")
+	}
+	a.executable = found.path
+	return err
+}
+
+// start starts a rank and reports on it until it is gone. One that cannot be
+// started fails as it would under a shell.
+func (a *agent) start(rank int, root string) {
+	out := uplink{a, rank, channelOut}
+	errs := uplink{a, rank, channelErr}
+	p, err := a.spawn(rank, root, stdio{out: out, err: errs, tag: a.job.tag(rank)})
+	if err != nil {
+		a.job.out.say(fmt.Sprintf("cannot start rank %d: %v", rank, err))
+		a.link.send(message{Kind: kindExited, Rank: rank, Status: startStatus(err)})
+		a.link.send(message{Kind: kindCleared, Rank: rank})
+	} else {
+		a.ranks = append(a.ranks, p)
+		a.running.Go(func() {
+			e := exitOf(rank, p.wait())
+			a.link.send(message{Kind: kindExited, Rank: rank, Status: e.status, Signal: int(e.signal)})
+			p.clear(a.job.grace)
+			a.link.send(message{Kind: kindCleared, Rank: rank})
+		})
+	}
+	a.job.writers.Go(func() {
+		if p != nil {
+			p.forwarding.Wait()
+		}
+		out.write(nil, nil)
+		errs.write(nil, nil)
+	})
+}
+
+func (a *agent) spawn(rank int, root string, files stdio) (*process, error) {
+	if rank == 0 {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		files.in, files.typed = r, a.Typed
+		go a.feed(w)
+	}
+	cmd := exec.Command(a.executable, a.Args...)
+	cmd.Env = a.job.rankEnv(rank, root, a.Secret)
+	return startProcess(cmd, files, a.job.guard)
+}
+
+// feed writes the launcher's input to rank 0.
+func (a *agent) feed(pipe *os.File) {
+	defer pipe.Close()
+	for m := range a.input {
+		if len(m.Data) == 0 {
+			return
+		}
+		_, err := pipe.Write(m.Data)
+		a.link.send(receipt(m, err == nil))
+	}
+}
+
+// An uplink carries one stream's lines to the launcher, which adds the tags
+// because it alone knows whose text came last.
+type uplink struct {
+	agent   *agent
+	rank    int
+	channel channel
+}
+
+func (u uplink) write(_ *stream, text []byte) bool {
+	return u.agent.windows[u.channel].send(message{Kind: kindOutput, Rank: u.rank, Channel: u.channel, Data: slices.Clone(text)})
+}
+
+func (u uplink) watched() bool { return u.agent.Watched[u.channel] }

@@ -1,0 +1,148 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A remoteRank is what the launcher has heard of a rank on another host. Only
+// the goroutine that listens to the host uses its flags.
+type remoteRank struct {
+	exited, cleared bool
+	closed          [outputChannels]bool
+
+	streams [outputChannels]stream // only their tags and identities count
+	output  sync.WaitGroup         // done when its last line has been written
+}
+
+// start makes the host's ranks members of c, and has the agent start them.
+func (h *host) start(c *crew, root string) {
+	for rank, r := range h.ranks {
+		for i := range r.streams {
+			r.streams[i].tag = h.job.tag(rank)
+		}
+		r.output.Add(outputChannels)
+		c.outputs[rank] = &r.output
+	}
+	c.targets = append(c.targets, h)
+	h.uncleared.Store(int32(len(h.ranks)))
+	h.link.send(message{Kind: kindStart, Text: root})
+
+	var queues [outputChannels]chan message
+	for i, to := range []*sink{channelOut: h.job.out.stdout, channelErr: h.job.out.stderr} {
+		// The room beyond the window lets abandon end every stream without waiting.
+		queues[i] = make(chan message, windowUnits+len(h.ranks))
+		h.job.writers.Go(func() { h.print(queues[i], to) })
+	}
+	h.job.writers.Go(func() {
+		h.abandon(c, queues, h.listen(c, queues))
+		for _, queue := range queues {
+			close(queue)
+		}
+	})
+}
+
+// listen acts on the agent's reports until the connection ends.
+func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
+	for {
+		m, err := h.link.receive()
+		if err != nil {
+			return err
+		}
+		switch r := h.ranks[m.Rank]; {
+		case m.Kind == kindTaken:
+			h.input.release(m)
+		case m.Kind == kindRemark:
+			h.remark(m.Text)
+		case m.Kind == kindOutput && r != nil && m.Channel < outputChannels && !r.closed[m.Channel]:
+			r.closed[m.Channel] = len(m.Data) == 0
+			queues[m.Channel] <- m
+		case m.Kind == kindExited && r != nil && !r.exited:
+			r.exited = true
+			c.exits <- exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: h.name}
+		case m.Kind == kindCleared && r != nil && r.exited && !r.cleared:
+			r.cleared = true
+			h.uncleared.Add(-1)
+			c.cleared <- struct{}{}
+		default:
+			return fmt.Errorf("its agent sent a message of kind %d out of turn", m.Kind)
+		}
+	}
+}
+
+// abandon accounts for whatever the agent had not reported when the connection
+// ended with err. After a job that ran its course there is nothing.
+func (h *host) abandon(c *crew, queues [outputChannels]chan message, err error) {
+	var running, unheard bool
+	for _, rank := range slices.Sorted(maps.Keys(h.ranks)) {
+		r := h.ranks[rank]
+		for i, closed := range r.closed {
+			if !closed {
+				unheard = true
+				queues[i] <- message{Rank: rank, Channel: channel(i)}
+			}
+		}
+		if !r.exited {
+			running = true
+			c.exits <- exit{rank: rank, status: statusHostLost, host: h.name, lost: true}
+		}
+		if !r.cleared {
+			c.cleared <- struct{}{}
+		}
+	}
+	// Waiting for ssh comes last, so that the loss is known before its effects.
+	if err = h.ssh.explain(err); (running || unheard) && !h.ssh.hungUp.Load() {
+		h.truncated.Store(!running)
+		h.job.writers.Go(func() { h.job.out.say(fmt.Sprintf("lost host %s: %v", h.name, err)) })
+	}
+}
+
+// print writes one channel of all the host's ranks.
+func (h *host) print(queue <-chan message, to *sink) {
+	for m := range queue {
+		if r := h.ranks[m.Rank]; len(m.Data) > 0 {
+			to.write(&r.streams[m.Channel], m.Data)
+		} else {
+			r.output.Done()
+		}
+		h.link.send(receipt(m, to.err() == nil))
+	}
+}
+
+// signal passes sig to all the host's ranks.
+func (h *host) signal(sig syscall.Signal) {
+	name := signalName(sig)
+	h.link.send(message{Kind: kindSignal, Text: name})
+	switch {
+	case name == nameOfStop: // The launcher is about to stop too.
+		select {
+		case <-h.link.flushed():
+		case <-h.link.closed:
+		case <-time.After(killWait):
+		}
+	case sig == syscall.SIGKILL:
+		time.AfterFunc(partingWait, func() {
+			if h.uncleared.Load() > 0 {
+				h.ssh.drop(errors.New("it did not answer the order to kill its ranks"))
+			}
+		})
+	}
+}
+
+// forwardInput sends f to rank 0, until either has had enough.
+func (h *host) forwardInput(f *os.File) {
+	defer h.input.send(message{Kind: kindInput, Channel: channelIn})
+	buf := make([]byte, pieceBytes)
+	for f != nil && awaitInput(f, h.link.closed) {
+		n, err := f.Read(buf)
+		if n > 0 && !h.input.send(message{Kind: kindInput, Channel: channelIn, Data: slices.Clone(buf[:n])}) || err != nil {
+			return
+		}
+	}
+}

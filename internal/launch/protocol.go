@@ -1,0 +1,93 @@
+package launch
+
+import "time"
+
+// The launcher and an agent talk over the agent's standard input and output.
+// The agent first prints a line of text, "weft-agent VERSION GOOS GOARCH", which
+// no version may change. The rest is messages in gob, which unlike JSON leaves
+// an argument that is not UTF-8 as it is:
+//
+//	launcher                      agent
+//	describe, program..., prepare
+//	                              ready, or refused
+//	start
+//	input, signal, exited, taken  output, exited, cleared, taken
+//	finish
+//	                              the last output, and then it exits
+//
+// An agent whose input ends before that kills its ranks.
+const (
+	agentGreeting = "weft-agent"
+
+	// protocolVersion has to change with the meaning of any message.
+	protocolVersion = 1
+)
+
+// A kind says what a message means, and so which of its fields are set.
+type kind uint8
+
+const (
+	kindBeat     kind = iota // the sender is alive
+	kindDescribe             // Job
+	kindProgram              // Data continues the executable
+	kindPrepare              // the executable is whole, if there is one
+	kindReady                // Text is the rendezvous, if this agent hosts it
+	kindRefused              // Text is why the ranks cannot start, and Status the job's
+	kindStart                // Text is the rendezvous
+	kindInput                // Data continues rank 0's input, or ends it if empty
+	kindOutput               // Data continues Rank's Channel, or ends it if empty
+	kindTaken                // Cost is free again in Channel's window; Broken if nobody reads it
+	kindSignal               // Text names a signal for every rank
+	kindExited               // Rank ended with Status and Signal or, to the rendezvous, as Text says
+	kindCleared              // all that Rank started has ended too
+	kindRemark               // Text is for the user
+	kindFinish               // every rank of the job has ended
+)
+
+// A channel is one of a rank's standard files.
+type channel uint8
+
+const (
+	channelOut channel = iota
+	channelErr
+	channelIn
+
+	outputChannels = 2
+)
+
+type message struct {
+	Kind           kind
+	Job            *description
+	Rank           int
+	Channel        channel
+	Data           []byte
+	Text           string
+	Status, Signal int
+	Cost           int
+	Broken         bool
+
+	sent chan struct{} // if set, closed once the message has left this process
+}
+
+// A description is one host's part in a job.
+type description struct {
+	Version int
+	Secret  string
+	Size    int
+	Ranks   []int
+
+	Serve bool // host the rendezvous
+	Alone bool // no other host needs to reach it
+
+	Program     string // sought on the host, unless an executable is sent
+	Args, Env   []string
+	Dir         string
+	DirOptional bool // without Dir, the login folder will do
+	Transport   string
+
+	TagOutput bool
+	Typed     bool                 // the launcher's input is a terminal
+	Watched   [outputChannels]bool // and so is its output
+
+	Grace, Beat time.Duration
+}
