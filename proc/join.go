@@ -70,7 +70,7 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 	job := &Job{detach: func(int) {}}
 	if j.session != nil {
 		if err != nil {
-			j.session.Abandon(err)
+			err = j.session.Abandon(err)
 		} else if j.Served && j.pmi == nil {
 			job.detach = j.session.Attend(j.engine.Describe)
 		}

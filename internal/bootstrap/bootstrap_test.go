@@ -196,7 +196,7 @@ func TestAbandonTellsTheRestWhy(t *testing.T) {
 	j := newJob(t, 2)
 	s := j.form()
 	other := speak(j.ctx, s[0], 0, true)
-	s[1].Abandon(errors.New("out of memory"))
+	_ = s[1].Abandon(errors.New("out of memory"))
 	wantText(t, errOf(other()), "rank 1 gave up: out of memory")
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,7 @@ type Session struct {
 	cfg    Config
 	conn   *tcp.Conn
 	server *Server // on rank 0, unless a launcher serves
+	over   bool    // the meeting has failed, and there is nobody left to tell
 }
 
 // Join returns once every rank of the job has come.
@@ -161,6 +163,7 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 	if !stop() {
 		<-gaveUp
 	}
+	s.over = err != nil || r.Failure != nil
 	switch {
 	case err == nil && r.Failure == nil:
 		return r, nil
@@ -173,18 +176,39 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 	case s.cfg.Served:
 		return nil, fmt.Errorf("lost the launcher while the job was forming: %w", err)
 	}
-	return nil, &fault.PeerError{Rank: 0, Err: fmt.Errorf("its connection ended while the job was forming: %w", err)}
+	return nil, lostRoot(err)
 }
 
 func (s *Session) giveUp(cause error) {
 	_ = s.conn.NetConn().SetDeadline(time.Now().Add(lingerTime))
-	_ = send(s.conn, &request{GiveUp: cause.Error()}) // failing that, the others see this rank die
+	q := &request{GiveUp: cause.Error()}
+	if gone, ok := errors.AsType[*fault.PeerError](cause); ok {
+		q.Dead = &gone.Rank
+	}
+	_ = send(s.conn, q) // failing that, the others see this rank die
 }
 
-// Abandon tells the other ranks why this one cannot go on.
-func (s *Session) Abandon(cause error) {
+// Abandon tells the other ranks why this one cannot go on, and returns the error to
+// report. That is cause, unless it blames a rank that only gave up because of another's death.
+func (s *Session) Abandon(cause error) error {
+	if s.over {
+		return cause
+	}
 	s.giveUp(cause)
-	_, _ = receive[reply](s.conn, maxReplyBytes) // the answer shows that all were told
+	r, err := receive[reply](s.conn, maxReplyBytes) // the answer shows that all were told
+	gone, blames := errors.AsType[*fault.PeerError](cause)
+	switch {
+	case !blames:
+	case err == nil && r.Failure != nil && (r.Failure.Dead == nil || *r.Failure.Dead != gone.Rank):
+		return r.Failure.err()
+	case err != nil && !s.cfg.Served && !errors.Is(err, os.ErrDeadlineExceeded):
+		return lostRoot(err)
+	}
+	return cause
+}
+
+func lostRoot(err error) error {
+	return &fault.PeerError{Rank: 0, Err: fmt.Errorf("its connection ended while the job was forming: %w", err)}
 }
 
 // Close ends the session.

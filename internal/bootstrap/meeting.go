@@ -79,7 +79,7 @@ func (m *meeting) hear(rank int, r *request) {
 	switch {
 	case m.over || m.failure != nil:
 	case r.GiveUp != "":
-		m.fail(&failure{Reason: m.explain(rank, r.GiveUp)})
+		m.fail(&failure{Reason: m.explain(rank, r.GiveUp), Dead: r.Dead})
 	case m.seated < len(m.seats) || r.Part == nil || m.parts[rank] != nil:
 		m.fail(&failure{Reason: fmt.Sprintf("rank %d spoke out of turn", rank)})
 	default:

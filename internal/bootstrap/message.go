@@ -30,6 +30,7 @@ type request struct {
 	Part       json.RawMessage `json:",omitempty"`
 	Last       bool            `json:",omitempty"` // no round follows this one
 	GiveUp     string          `json:",omitempty"` // why this rank stops waiting
+	Dead       *int            `json:",omitempty"` // the rank whose death makes it give up
 
 	// Once the job has formed; see report.go.
 	Report string `json:",omitempty"`

@@ -35,6 +35,7 @@ type departures struct {
 	fresh     []*Peer // those not yet passed on
 	deaths    []*Peer
 	successor int
+	witnessed bool // this rank has been linked to the next, without which the job cannot have formed
 }
 
 // Deaths returns the ranks known to have died, in the order that became known.
@@ -94,11 +95,12 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 
 // explainAbsence decides the fate of a rank that went unseen. Every death has a
 // witness unless another death took it, so with none known, the rank has left.
+// Nobody can have done so before the job has formed.
 func (e *Engine) explainAbsence(p *Peer, absence error) error {
 	switch {
 	case p.rumour == left:
 		return fault.ErrLeft
-	case len(e.deaths) == 0:
+	case len(e.deaths) == 0 && e.witnessed:
 		return fmt.Errorf("%w, it seems: %w", fault.ErrLeft, absence)
 	}
 	return absence

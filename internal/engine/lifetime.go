@@ -23,7 +23,7 @@ func (e *Engine) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	if !next.up {
+	if e.witnessed = next.up; !next.up {
 		return next.err
 	}
 	return nil
