@@ -16,7 +16,7 @@ type Stats struct {
 // neighbour's window or region passes through none.
 type Traffic struct {
 	MessagesSent, MessagesReceived int64 // those of collectives too
-	BytesSent, BytesReceived       int64 // the data of messages and of one-sided operations, without headers
+	BytesSent, BytesReceived       int64 // messages, one-sided data and a few bytes of the library's own, without headers
 }
 
 // PeerStats describes the caller's link to one rank.
@@ -39,7 +39,7 @@ func (j *Job) Stats() Stats {
 	for rank := range s.Peers {
 		peer, p := e.Peer(rank), &s.Peers[rank]
 		p.Rank, p.Transport, p.Address = rank, peer.Transport, peer.Address()
-		if err := peer.Err(); err != nil {
+		if err := peer.Fate(); err != nil {
 			p.Gone = err.Error()
 		}
 		p.MessagesSent, p.MessagesReceived = ep.Messages(rank)

@@ -74,6 +74,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		e.cfg.Logger.Debug("a peer has left", "peer", p.Rank)
 	case e.finished != nil && errors.Is(cause, transport.ErrLost):
 		// Hanging up is how a peer acknowledges this rank's goodbye.
+		p.hungUp = true
 		e.cfg.Logger.Debug("a peer has hung up", "peer", p.Rank)
 	default:
 		e.cfg.Logger.Info("a peer has died", "peer", p.Rank, "cause", cause)

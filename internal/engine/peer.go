@@ -24,6 +24,7 @@ type Peer struct {
 	busy        bool // on the engine's busy list
 	err         *fault.PeerError
 	rumour      fate // what others have said of it
+	hungUp      bool // its link ended only because this rank was closing
 
 	backlog                  fifo.Queue[parcel] // frames that the link had no room for
 	senders                  fifo.Queue[Sender] // which go on once the backlog is empty
@@ -71,6 +72,15 @@ func (p *Peer) Err() error {
 		return nil
 	}
 	return p.err
+}
+
+// Fate is Err for reports, which must not take the ending of links by this rank's own
+// Close for news of the peer.
+func (p *Peer) Fate() error {
+	if p.hungUp {
+		return nil
+	}
+	return p.Err()
 }
 
 // Watch makes sure that the peer's end will be noticed, for a caller about to
@@ -130,15 +140,22 @@ func (p *Peer) TrySendFrom(h *Header, body []byte, how transport.Manner) bool {
 // CanIntercept reports whether Intercept can ever succeed. It needs no lock.
 func (p *Peer) CanIntercept() bool { return p.interceptor != nil }
 
+// AnswersAtOnce reports whether Intercept would wait a moment for an answer just now.
+func (p *Peer) AnswersAtOnce() bool { return p.engine.interceptPolls > 0 && p.interceptable() }
+
+func (p *Peer) interceptable() bool {
+	e := p.engine
+	return p.interceptor != nil && !e.polling && !e.dirty && e.armed == 0 && len(e.busy) == 0 && p.err == nil && e.finished == nil
+}
+
 // Intercept takes the peer's next frame past its handler, if it has the given
 // header and its body is from least to len(buf) bytes long, and copies the body
 // to buf. It waits a moment for the frame if the engine has nothing else to do.
 func (p *Peer) Intercept(h *Header, least int, buf []byte) (size int, ok bool) {
-	e := p.engine
-	if p.interceptor == nil || e.polling || e.dirty || e.armed != 0 || len(e.busy) > 0 || p.err != nil || e.finished != nil {
+	if !p.interceptable() {
 		return 0, false
 	}
-	size, ok = p.interceptor.Intercept(h, least, buf, e.interceptPolls)
+	size, ok = p.interceptor.Intercept(h, least, buf, p.engine.interceptPolls)
 	p.receivedBytes += int64(size)
 	return size, ok
 }

@@ -73,7 +73,7 @@ func (c *Comm) Err(rank int) error {
 	e := c.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	return c.Peer(rank).Err()
+	return c.Peer(rank).Fate()
 }
 
 // ErrNil is the error for any call on a nil communicator.
