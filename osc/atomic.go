@@ -64,7 +64,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 	case t.mem != nil && w.updatesDirectly(t, code, t.mem[offset:]):
 		w.access.use()
 		race.Release()
-		w.table.Updater.Exchange(code, t.mem[offset:][:size], values, w.region.Shared)
+		w.table.Updater.Exchange(code, t.mem[offset:][:size], values, w.contested(t))
 		race.Acquire()
 	default:
 		w.access.use()

@@ -134,7 +134,7 @@ func (b *builder) prepare(t *elem.Type) (own card, err error) {
 	if err = checkElement(b.parent, t); err == nil && (b.flavor == allocated || b.flavor == allocatedShared) {
 		err = b.allocate(&own, t)
 	}
-	b.region = rma.Region{Access: rma.All, Controller: (*controller)(b.window), Shared: b.flavor == allocated || b.flavor == allocatedShared}
+	b.region = rma.Region{Access: rma.All, Controller: (*controller)(b.window), Shared: b.flavor == allocatedShared || own.Address != rma.Address{}}
 	if b.flavor == dynamic {
 		b.region.Resolve = b.attached.resolve
 	}

@@ -21,11 +21,18 @@ func (w *window) updatesDirectly(t *target, code rma.Code, mem []byte) bool {
 	return (t.channel == nil || t.channel.Idle()) && (w.isSelf(t) || code.ByProcessor(mem))
 }
 
+// contested reports whether others may update a target's part at the same time as the
+// caller, without the caller's engine lock. If not, whole vectors can be combined
+// at once, which is many times faster than an atomic instruction for each element.
+func (w *window) contested(t *target) bool {
+	return t.hold.kind != Exclusive && (w.region.Shared || !w.isSelf(t))
+}
+
 func (w *window) direct(t *target, o *operation) {
 	mem := t.mem[o.offset:][:o.span]
-	atomically := w.region.Shared && o.code != 0 && o.code.ByProcessor(mem)
-	if o.size <= briefBytes || o.code != 0 && !atomically {
-		o.apply(mem, &w.table.Updater, w.region.Shared)
+	shared := w.contested(t)
+	if o.size <= briefBytes || o.code != 0 && !(shared && o.code.ByProcessor(mem)) {
+		o.apply(mem, &w.table.Updater, shared)
 		return
 	}
 	t.copying++

@@ -39,6 +39,8 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 		err = w.forbid()
 	case t.channel == nil:
 		w.barrier.Add(1)
+	case remote && w.flavor != dynamic && t.channel.ConfirmAtOnce():
+		err = w.collect([]*target{t})
 	default:
 		err = w.flush(ctx, []*target{t}, remote)
 	}

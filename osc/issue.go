@@ -49,9 +49,9 @@ func offsetOf(disp, elemBytes int) int64 {
 	return math.MaxInt64
 }
 
-// express does a short Put or Get that meets no obstacle, in as few instructions as
+// express does a short Put, Get or Accumulate that meets no obstacle, in as few instructions as
 // can be. Otherwise it does nothing, and the general path takes over.
-func (w *window) express(rank, disp int, buf elem.Buffer, v verb) (done bool) {
+func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code) (done bool) {
 	n := len(buf.Mem)
 	if uint(rank) >= uint(len(w.targets)) || n == 0 || n > briefBytes {
 		return false
@@ -62,10 +62,12 @@ func (w *window) express(rank, disp int, buf elem.Buffer, v verb) (done bool) {
 		switch done = true; {
 		case t.mem != nil && v == put:
 			copy(t.mem[offset:], buf.Mem)
-		case t.mem != nil:
+		case t.mem != nil && v == get:
 			copy(buf.Mem, t.mem[offset:])
+		case t.mem != nil && w.updatesDirectly(t, code, t.mem[offset:]):
+			w.table.Updater.Apply(code, t.mem[offset:][:n], buf.Mem, nil, w.contested(t))
 		default:
-			done = v == put && w.channelTo(t).Batch(t.key, offset, 0, buf.Mem)
+			done = v != get && w.channelTo(t).Batch(t.key, offset, code, buf.Mem)
 		}
 		if done {
 			w.access.use()

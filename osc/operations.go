@@ -10,7 +10,7 @@ import (
 // owns its buffer until then.
 func (w *Window[T]) Put(target, disp int, src []T) error {
 	buf := elem.Buffer{Mem: elem.AsBytes(src), Type: w.elem}
-	if w.w.express(target, disp, buf, put) {
+	if w.w.express(target, disp, buf, put, 0) {
 		return nil
 	}
 	return w.w.do(&operation{call: "Put", verb: put, rank: target, disp: disp, data: buf})
@@ -19,7 +19,7 @@ func (w *Window[T]) Put(target, disp int, src []T) error {
 // Get reads into dst from the target's part, from element disp on.
 func (w *Window[T]) Get(target, disp int, dst []T) error {
 	buf := elem.Buffer{Mem: elem.AsBytes(dst), Type: w.elem}
-	if w.w.express(target, disp, buf, get) {
+	if w.w.express(target, disp, buf, get, 0) {
 		return nil
 	}
 	return w.w.do(&operation{call: "Get", verb: get, rank: target, disp: disp, result: buf})
@@ -29,6 +29,9 @@ func (w *Window[T]) Get(target, disp int, dst []T) error {
 // element is updated atomically, though the whole is not. The operator is a
 // predefined one that suits T, or [proc.Replace].
 func (w *Window[T]) Accumulate(target, disp int, src []T, op proc.Op) error {
+	if code, err := codeOf(op, w.elem, false); err == nil && w.w.express(target, disp, w.buffer(src), accumulate, code) {
+		return nil
+	}
 	return w.w.do(&operation{call: "Accumulate", verb: accumulate, rank: target, disp: disp, data: w.buffer(src), op: op})
 }
 

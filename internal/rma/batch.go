@@ -52,6 +52,34 @@ func (c *Channel) newBatch() *pool.Buffer {
 	return b
 }
 
+// ConfirmAtOnce sends the writes collected so far, if they are all that is
+// outstanding, and catches a neighbour's acknowledgement as it arrives, with no Op.
+// It reports whether they are complete. If not, Confirm asks again and the first
+// acknowledgement is dropped, so this is not for regions where a write can fail.
+func (c *Channel) ConfirmAtOnce() bool {
+	p, h := c.peer, &c.table.express
+	if c.batch == nil || c.open.Len() > 0 || !p.AnswersAtOnce() {
+		return false
+	}
+	h.Kind, h.Flags, h.ID, h.Scope = engine.KindWrites, flagReply, p.NewID(), uint64(c.batchKey)
+	if !p.TrySendFrom(h, c.batch.B, 0) {
+		return false
+	}
+	c.table.keepBatch(c.batch)
+	c.batch = nil
+	h.Kind, h.Flags, h.Scope = engine.KindReply, 0, 0
+	_, confirmed := p.Intercept(h, 0, nil)
+	c.unconfirmed = !confirmed
+	return confirmed
+}
+
+func (t *Table) keepBatch(b *pool.Buffer) {
+	if t.spareBatch != nil {
+		pool.Put(t.spareBatch)
+	}
+	t.spareBatch = b
+}
+
 // seal issues the writes collected so far.
 func (c *Channel) seal(confirm bool) {
 	o := c.table.NewOp()

@@ -185,11 +185,7 @@ func (c *Channel) Abort(cause error) {
 	c.peer.Unschedule(c)
 	pool.Put(c.batch)
 	c.batch, c.unsent = nil, fifo.Queue[*Op]{}
-	for id, a := range c.table.awaited[c.peer.Rank] {
-		if a.op.channel == c {
-			delete(c.table.awaited[c.peer.Rank], id)
-		}
-	}
+	c.table.awaited[c.peer.Rank].removeAllOf(c)
 	for c.open.Len() > 0 {
 		(*c.open.At(0)).abort(cause)
 	}

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/pages"
 	"github.com/weft/weft/shm"
 )
 
@@ -15,12 +14,12 @@ import (
 // lines of their own.
 const HeadBytes = 128
 
-// Memory is zeroed memory outside the heap, which other ranks of the host can map
-// if it is in a segment. It needs no lock.
+// Memory is zeroed memory, outside the heap where the system allows, which other
+// ranks of the host can map if it is in a segment. It needs no lock.
 type Memory struct {
 	All     []byte
 	segment *shm.Segment
-	private mmap.MMap
+	private []byte
 }
 
 // Address tells another rank how to map a Memory. The zero Address says that it
@@ -48,7 +47,7 @@ func (t *Table) Allocate(size int, share bool) (*Memory, error) {
 		}
 		t.Engine.Logger().Info("memory cannot be shared, and will be reached by messages", "error", err)
 	}
-	private, err := mmap.MapRegion(nil, size, mmap.RDWR, mmap.ANON, 0)
+	private, err := pages.Allocate(size)
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 	}
@@ -99,6 +98,7 @@ func (m *Memory) Close() {
 	if m.segment != nil {
 		m.segment.Close()
 	} else {
-		_ = m.private.Unmap() // fails only for memory that is not a mapping
+		pages.Free(m.private)
+		m.private = nil
 	}
 }

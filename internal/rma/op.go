@@ -65,12 +65,6 @@ type flow struct {
 	started bool
 }
 
-// awaited is a reply that is due.
-type awaited struct {
-	op       *Op
-	at, size int // the part of the op's result that it brings
-}
-
 // NewOp returns a blank operation.
 func (t *Table) NewOp() *Op {
 	o := t.spareOps
@@ -186,7 +180,6 @@ func (o *Op) send(p *engine.Peer) engine.Pumped {
 
 // request sends one frame of o, whose reply if any brings the given part of the result.
 func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int) (id uint32, ok bool) {
-	due := &o.channel.table.awaited[p.Rank]
 	how := o.How
 	if h.ID = p.NewID(); o.wantsReply() {
 		h.Flags |= flagReply
@@ -204,10 +197,7 @@ func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int)
 		return 0, false
 	}
 	if o.wantsReply() {
-		if *due == nil {
-			*due = map[uint32]awaited{}
-		}
-		(*due)[h.ID] = awaited{o, at, size}
+		o.channel.table.awaited[p.Rank].add(awaited{o, h.ID, at, size})
 		o.waits++
 		o.channel.replyBytes += replyOverhead + size
 	}
@@ -245,9 +235,9 @@ func (o *Op) Flowed() {
 }
 
 func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error {
-	a, ok := t.awaited[from.Rank][h.ID]
-	if !ok {
-		return nil // to a channel that has been aborted
+	a := t.awaited[from.Rank].find(h.ID)
+	if a.op == nil {
+		return nil // to a channel that has been aborted, or has asked again
 	}
 	code := outcome(h.Code)
 	if code >= outcomes || h.Place > uint64(a.size) || len(body) > a.size-int(h.Place) || code == succeeded && a.op.flow.in.Owner != nil {
@@ -264,7 +254,7 @@ func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error 
 
 func (o *Op) replied(id uint32, size int, err error) {
 	c := o.channel
-	delete(c.table.awaited[c.peer.Rank], id)
+	c.table.awaited[c.peer.Rank].remove(id)
 	c.replyBytes -= replyOverhead + size
 	if o.flow.in.Owner != nil {
 		c.peer.Ignore(&o.flow.in)
@@ -287,8 +277,8 @@ func (o *Op) settle(err error) {
 		return
 	}
 	if o.batch != nil {
-		pool.Put(c.table.spareBatch)
-		c.table.spareBatch, o.batch = o.batch, nil
+		c.table.keepBatch(o.batch)
+		o.batch = nil
 	}
 	switch {
 	case o.Then != nil:

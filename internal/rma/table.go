@@ -61,7 +61,8 @@ type Table struct {
 	last     *Region // the one most recently accessed
 	clients  map[Client]struct{}
 	channels map[*Channel]struct{}
-	awaited  []map[uint32]awaited // by world rank, then by ID
+	awaited  []awaitedSet  // by world rank
+	express  engine.Header // here, it does not escape to the heap
 
 	spareOps       *Op
 	spareBatch     *pool.Buffer
@@ -87,7 +88,7 @@ func New(e *engine.Engine, shmDir string) *Table {
 		regions:  map[Key]*Region{},
 		clients:  map[Client]struct{}{},
 		channels: map[*Channel]struct{}{},
-		awaited:  make([]map[uint32]awaited, e.Size()),
+		awaited:  make([]awaitedSet, e.Size()),
 	}
 	e.Handle(engine.KindWrites, t.onWrites)
 	e.Handle(engine.KindPut, t.onAccess)

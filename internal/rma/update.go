@@ -3,6 +3,7 @@ package rma
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -84,10 +85,11 @@ func (u *Updater) Exchange(c Code, element, values []byte, shared bool) {
 	copy(values, old)
 }
 
-// Counters are the commonest use, and have an instruction of their own.
+// Sums are the commonest use, and have paths of their own.
 var (
-	sumOfInt64  = CodeOf(elem.Sum, elem.Of[int64]().Class)
-	sumOfUint64 = CodeOf(elem.Sum, elem.Of[uint64]().Class)
+	sumOfFloat64 = CodeOf(elem.Sum, elem.Of[float64]().Class)
+	sumOfInt64   = CodeOf(elem.Sum, elem.Of[int64]().Class)
+	sumOfUint64  = CodeOf(elem.Sum, elem.Of[uint64]().Class)
 )
 
 // Apply combines operand into mem, and stores the earlier elements in old unless
@@ -106,6 +108,9 @@ func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 		combine(c, mem, operand)
 		return
 	}
+	if len(old) == 0 && addAtomically(c, mem, operand) {
+		return
+	}
 	for at := 0; at < len(mem); at += size {
 		own := operand
 		if len(operand) == len(mem) {
@@ -115,6 +120,27 @@ func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 			copy(old[at:], was)
 		}
 	}
+}
+
+// addAtomically does the commonest updates with no call for each element, and
+// reports whether this is one.
+func addAtomically(c Code, mem, operand []byte) bool {
+	switch c {
+	case sumOfInt64, sumOfUint64:
+		for ; len(mem) >= 8; mem, operand = mem[8:], operand[8:] {
+			Word(mem).Add(binary.NativeEndian.Uint64(operand))
+		}
+	case sumOfFloat64:
+		for ; len(mem) >= 8; mem, operand = mem[8:], operand[8:] {
+			word, term := Word(mem), math.Float64frombits(binary.NativeEndian.Uint64(operand))
+			for old := word.Load(); !word.CompareAndSwap(old, math.Float64bits(math.Float64frombits(old)+term)); {
+				old = word.Load()
+			}
+		}
+	default:
+		return false
+	}
+	return true
 }
 
 func combine(c Code, mem, operand []byte) {
