@@ -45,6 +45,11 @@ func (c *Comm) Free() error { return c.inner().Free() }
 // program shrinks again.
 //
 // If the context ends first, calling Shrink again takes up the same agreement.
+//
+// Of two members that cannot reach each other, at least one is taken for dead. A rank
+// that finds it has been gets [ErrCanceled]. But each side of a split network sees the
+// other die and shrinks to itself, so a program that must not run twice checks that
+// it has kept most of the ranks.
 func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	d, err := c.inner().Shrink(ctx)
 	return (*Comm)(d), err

@@ -81,6 +81,8 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		e.deaths = append(e.deaths, p)
 	}
 	if e.finished == nil {
+		// If the peer cut the link, the verdict is the peer's to publish.
+		p.unpublished = !certain && !errors.Is(cause, transport.ErrExpelled)
 		for _, layer := range e.layers {
 			layer.PeerGone(p)
 		}
@@ -92,6 +94,17 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	p.backlog, p.senders = fifo.Queue[parcel]{}, fifo.Queue[Sender]{}
 	p.holder, p.inflows = nil, nil
 	e.Notify(&e.changed)
+}
+
+// Publish has all ranks take the peer for dead, if this one has lost it through a
+// failure of their own link. It is for a caller that needs them to share one view.
+func (p *Peer) Publish() {
+	if e := p.engine; p.unpublished {
+		p.unpublished, e.fresh = false, append(e.fresh, p)
+		if !e.delivering { // otherwise the round ends with this
+			e.spreadNews()
+		}
+	}
 }
 
 // explainAbsence decides the fate of a rank that went unseen. Every death has a

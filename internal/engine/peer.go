@@ -25,6 +25,7 @@ type Peer struct {
 	err         *fault.PeerError
 	rumour      fate // what others have said of it
 	hungUp      bool // its link ended only because this rank was closing
+	unpublished bool // it is lost for a reason that other ranks have not been told of
 
 	backlog                  fifo.Queue[parcel] // frames that the link had no room for
 	senders                  fifo.Queue[Sender] // which go on once the backlog is empty

@@ -11,7 +11,8 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// Shrink rests on one fact: every rank learns of every departure in the end.
+// Shrink rests on one fact: every rank learns of every departure in the end. To
+// make that so, a member publishes the losses that only it has seen.
 //
 // The lowest member that has not gone coordinates. The others join it; it proposes
 // a set of members and a context; they acknowledge; it commits. If it goes, the
@@ -98,16 +99,27 @@ func (c *Comm) shrink(ctx context.Context) (*Comm, error) {
 		}
 	}
 	c.shrinks++
-	if !a.held.has(c.rank) {
-		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", fault.ErrCanceled)
-	}
 	var members []int
 	for rank := range c.Size() {
 		if a.held.has(rank) {
 			members = append(members, rank)
 		}
 	}
+	if !a.held.has(c.rank) || len(members) == 1 && c.expelled() {
+		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", fault.ErrCanceled)
+	}
 	return c.Derive(a.held.context, members), nil
+}
+
+// expelled reports whether a member has cut this rank off. To such a rank the others
+// all seem gone, but they carry on without it.
+func (c *Comm) expelled() bool {
+	for rank := range c.Size() {
+		if errors.Is(c.Peer(rank).Err(), transport.ErrExpelled) {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *agreement) send(to *engine.Peer, step uint16, context uint64) {
@@ -123,8 +135,10 @@ func (a *agreement) advance() {
 	var coordinator *engine.Peer
 	for rank := range c.Size() {
 		if p := c.Peer(rank); p.Err() != nil {
-			// Members that have yet to notice may be waiting in a collective for this rank.
-			c.denounce(c.nextCall, p.Err())
+			// Until all have joined, some may be waiting in a collective for this rank.
+			if p.Publish(); a.held == nil {
+				c.denounce(c.nextCall, p.Err())
+			}
 		} else if coordinator == nil {
 			coordinator = p
 		}
