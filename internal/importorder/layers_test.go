@@ -4,7 +4,7 @@ package importorder
 // only from the lines below its own. A name may be a pattern for path.Match.
 // Test files are exempt, since a test of a low layer often needs a whole job.
 var layers = [][]string{
-	{"cmd/weft", "examples/*", "internal/launch/agent", "internal/thresholds"},
+	{"cmd/weft", "examples/*", "internal/launch/agent", "internal/ports/probe", "internal/thresholds"},
 	{"bench"},
 	{"osc", "osc/rdma", "proc/proctest"},
 	{"proc/coll"},
@@ -22,13 +22,13 @@ var layers = [][]string{
 	{"shm"},
 	{"tcp"},
 	{"rcache", "internal/transport", "internal/elem"},
-	{"internal/cpu", "internal/epoll", "internal/fifo", "internal/pool"},
+	{"internal/cpu", "internal/epoll", "internal/fifo", "internal/pages", "internal/pool"},
 	{"internal/clock", "internal/fault", "internal/race"},
 }
 
 // forTests lists the packages that may import anything, and that only test
 // files and each other may import.
-var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/testenv", "internal/testhost", "internal/testjob"}
+var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/limits", "internal/ports", "internal/testenv", "internal/testhost", "internal/testjob"}
 
 // publicOnly lists the packages that show what a user can do, and so import
 // nothing internal.
