@@ -91,15 +91,15 @@ func (p *Pins) deregister(_ []byte, n *pin) {
 	delete(p.locked, n)
 	_ = n.mem.Unlock() // fails only if the user has unmapped it
 	// Locks do not nest, so those that shared a page with this one are renewed.
-	first, last := pages(n.mem)
+	first, last := pageSpan(n.mem)
 	for other := range p.locked {
-		if from, to := pages(other.mem); from <= last && first <= to {
+		if from, to := pageSpan(other.mem); from <= last && first <= to {
 			_ = other.mem.Lock() // within the limit, as it was a moment ago
 		}
 	}
 }
 
-func pages(mem []byte) (first, last uintptr) {
+func pageSpan(mem []byte) (first, last uintptr) {
 	size := uintptr(os.Getpagesize())
 	return elem.Address(mem) / size, (elem.Address(mem) + uintptr(len(mem)) - 1) / size
 }
