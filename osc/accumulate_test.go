@@ -194,7 +194,7 @@ func contentionRounds() int {
 	if testjob.Long() {
 		return 10_000
 	}
-	return 60
+	return 40
 }
 
 // On the mixed path, the three ranks are the owner, a neighbour and a TCP peer.

@@ -8,18 +8,18 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 )
 
 // onDynamic runs fn on every path, with a dynamic window that has no regions.
 func onDynamic(t *testing.T, n int, fn func(r *rank, w *window[int64])) {
-	testjob.Run(t, n, func(job *testjob.Rank) {
-		r := &rank{job, variant{dynamic, noRank}}
-		w := newWindow[int64](r, 0)
-		fn(r, w)
-		w.free()
+	eachWindowAndProcesses(t, n, func(r *rank) {
+		if r.kind == dynamic {
+			w := newWindow[int64](r, 0)
+			fn(r, w)
+			w.free()
+		}
 	})
 }
 

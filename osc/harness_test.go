@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
@@ -96,16 +97,37 @@ func (r *rank) run(fn func(r *rank)) {
 func eachWindow(t *testing.T, n int, fn func(r *rank)) {
 	t.Helper()
 	for _, c := range testjob.Configs() {
-		if n > 2 || c.Path != testjob.Mixed { // two ranks on two hosts only repeat TCP
+		if worthRunning(c, n) {
 			t.Run(c.String(), func(t *testing.T) { c.Run(t, n, eachVariant(fn)) })
 		}
 	}
+}
+
+// hurried says that the race detector, which is slow, gets fewer and smaller jobs.
+func hurried() bool { return race.Enabled && !testjob.Long() }
+
+// worthRunning reports whether a job of n ranks adds enough to the others. In a
+// hurry two remain, which have both transports and both sets of thresholds.
+func worthRunning(c testjob.Config, n int) bool {
+	switch {
+	case c.Path == testjob.Mixed && n <= 2: // two ranks on two hosts only repeat TCP
+		return false
+	case !hurried():
+		return true
+	case c.Path == testjob.Shm:
+		return c.Shrunk
+	}
+	return !c.Shrunk && (c.Path == testjob.Mixed || n <= 2)
 }
 
 // eachWindowAndProcesses is eachWindow that also runs across real processes, with
 // the limits that testjob.Run puts on a test.
 func eachWindowAndProcesses(t *testing.T, n int, fn func(r *rank)) {
 	t.Helper()
+	if hurried() { // the detector cannot see from one process into another
+		eachWindow(t, n, fn)
+		return
+	}
 	testjob.Run(t, n, eachVariant(fn))
 }
 

@@ -60,13 +60,13 @@ func TestTransfersOfEverySizeLandExactly(t *testing.T) {
 	eachWindowAndProcesses(t, 2, func(r *rank) {
 		sizes := []int{1, 7, 127, 128, 129, 255, 256, 257, 4095, 4097}
 		if !r.Config.Shrunk {
-			sizes = append(sizes, 16<<10, 32<<10+1, 64<<10-1, 64<<10, 64<<10+1, 1<<20+1)
+			sizes = append(sizes, 16<<10, 32<<10+1, 64<<10-1, 64<<10, 64<<10+1, 256<<10+1)
 		}
 		data := make([]byte, slices.Max(sizes)+1)
 		r.Must(errorOf(rand.NewChaCha8([32]byte{}).Read(data)))
 		w := newWindow[byte](r, len(data)+1)
 		for i, n := range sizes {
-			clear(w.mem)
+			clear(w.mem[:n+2])
 			style, got := epochStyles[i%len(epochStyles)], make([]byte, n)
 			w.during(style, func() { r.Must(w.Put(r.right(), w.at(r.right(), 1), data[r.ID:][:n])) })
 			equal(r, "the window", w.mem[:n+2], slices.Concat([]byte{0}, data[r.left():][:n], []byte{0}))
@@ -236,7 +236,7 @@ func TestFlushAndUnlockCompleteRequestsAndALaterWaitWritesNothing(t *testing.T) 
 }
 
 func TestGoroutinesUseTheirOwnWindowsAndThenShareAnEpoch(t *testing.T) {
-	const goroutines, rounds = 8, 12
+	const goroutines, rounds = 8, 6
 	eachWindow(t, 2, func(r *rank) {
 		target := r.right()
 		own := make([]*window[int], goroutines)

@@ -27,7 +27,7 @@ func TestManyOperationsInOneEpochComplete(t *testing.T) {
 					}
 				})
 				if r.ID == 0 {
-					equal(r, "what the Gets read, and the sum", append(got, w.mem[n]), sequence(0, n+1))
+					equal(r, "what the Gets read, and the sum", slices.Concat(got, w.mem[n:]), sequence(0, n+1))
 				}
 				w.free()
 			})
@@ -101,6 +101,8 @@ func TestSmallPutsTakeMemoryOnlyUntilTheyAreSent(t *testing.T) {
 	puts := 1_000_000
 	if testjob.Long() {
 		puts = 10_000_000
+	} else if hurried() {
+		puts = stride
 	}
 	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
 		t.Run(string(path), func(t *testing.T) {
