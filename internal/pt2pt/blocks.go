@@ -3,7 +3,7 @@ package pt2pt
 import (
 	"fmt"
 
-	"github.com/edsrzf/mmap-go"
+	"github.com/weft/weft/internal/pages"
 )
 
 // Blocks is the fixed set of receive blocks in which eager messages wait for
@@ -25,14 +25,9 @@ type block struct {
 	live int // bytes of messages still waiting
 }
 
-// NewBlocks makes all the blocks, or none. They are mapped outside the heap, so
-// they cost no memory until used, and do not make the collector run less often.
+// NewBlocks makes all the blocks, or none.
 func NewBlocks(count, size int) (*Blocks, error) {
-	return newBlocks(count, func() ([]byte, error) {
-		return mmap.MapRegion(nil, size, mmap.RDWR, mmap.ANON, 0)
-	}, func(mem []byte) {
-		_ = (*mmap.MMap)(&mem).Unmap() // fails only for memory that is not a mapping
-	})
+	return newBlocks(count, func() ([]byte, error) { return pages.Allocate(size) }, pages.Free)
 }
 
 func newBlocks(count int, mapOne func() ([]byte, error), unmap func([]byte)) (*Blocks, error) {

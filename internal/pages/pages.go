@@ -1,0 +1,44 @@
+// Package pages provides large zeroed buffers that are private to the process.
+// They are mapped outside the heap where the system can do that, so they cost no
+// memory until used, and do not make the collector run less often.
+package pages
+
+import (
+	"errors"
+
+	"github.com/edsrzf/mmap-go"
+)
+
+// mapped says whether this system has anonymous mappings. It is decided once, so
+// that Free need not be told where a buffer came from.
+var mapped = canMap()
+
+func canMap() bool {
+	mem, err := mapPages(1)
+	if err == nil {
+		_ = mem.Unmap() // fails only for memory that is not a mapping
+	}
+	return !errors.Is(err, errors.ErrUnsupported)
+}
+
+func mapPages(size int) (mmap.MMap, error) {
+	return mmap.MapRegion(nil, size, mmap.RDWR, mmap.ANON, 0)
+}
+
+// Allocate returns size zeroed bytes, aligned for any element. Size must be
+// positive. A lack of memory is an error, and never a reason to try the heap,
+// where it would end the process.
+func Allocate(size int) ([]byte, error) {
+	if mapped {
+		return mapPages(size)
+	}
+	const unpacked = 16 // The heap packs smaller buffers together, unaligned.
+	return make([]byte, size, max(size, unpacked)), nil
+}
+
+// Free gives back a buffer exactly as Allocate returned it.
+func Free(mem []byte) {
+	if mapped {
+		_ = (*mmap.MMap)(&mem).Unmap() // fails only for memory that is not a mapping
+	}
+}
