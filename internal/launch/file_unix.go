@@ -25,6 +25,9 @@ func isTerminal(f *os.File) bool {
 	})
 }
 
+// outputPipe returns a pipe whose reading end takes deadlines.
+func outputPipe() (r, w *os.File, err error) { return os.Pipe() }
+
 // readReady reads what a pipe holds, and returns 0 rather than wait for more.
 func readReady(pipe *os.File, buf []byte) (n int) {
 	inspect(pipe, func(fd int) bool {

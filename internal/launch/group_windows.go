@@ -2,13 +2,39 @@ package launch
 
 import (
 	"os"
+	"runtime"
+	"sync"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-// A group is a child's process id. On Windows it does not reach the processes
-// that the child starts.
+// enclose puts the launcher into a job object, which its children and theirs then
+// join as they are born, and reports whether it could. Nobody else has the job's
+// handle, so Windows kills every member when the launcher ends, however it does.
+// Assigning each child instead would miss what the child started before that.
+var enclose = sync.OnceValue(func() bool {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return false
+	}
+	// The call takes the limits' address as a number, so they must not move.
+	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
+	var pinner runtime.Pinner
+	pinner.Pin(limits)
+	defer pinner.Unpin()
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
+	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)))
+	if err != nil || windows.AssignProcessToJobObject(job, windows.CurrentProcess()) != nil {
+		_ = windows.CloseHandle(job) // The guard still ends the ranks themselves.
+		return false
+	}
+	return true
+})
+
+// A group is a child's process id. The processes that the child starts are out of
+// its reach, and end with the launcher: see enclose.
 type group int
 
 // signal ends the process, which is the only request that Windows can deliver.
@@ -33,13 +59,22 @@ func (g group) signal(sig syscall.Signal) {
 // the system could find a stranger, because Windows reuses ids at once.
 func (group) empty() bool { return true }
 
-// memberAttr leaves a child on the launcher's console, where Ctrl-C finds it.
-func memberAttr(*os.File) *syscall.SysProcAttr { return nil }
+// memberAttr leaves a child on the launcher's console, where Ctrl-C finds it, and
+// in the launcher's job object.
+func memberAttr(*os.File) *syscall.SysProcAttr {
+	enclose()
+	return nil
+}
 
 // detachedAttr keeps the guard or ssh off the console, whose Ctrl-C and closing
-// they have to survive.
+// they have to survive, and out of the job object, since the guard's work begins
+// when the launcher is gone.
 func detachedAttr() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
+	attr := &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
+	if enclose() {
+		attr.CreationFlags |= windows.CREATE_BREAKAWAY_FROM_JOB
+	}
+	return attr
 }
 
 // killMarked finds nothing, because Windows has no /proc to search.

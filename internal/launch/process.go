@@ -37,7 +37,7 @@ func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
 	var ours, theirs []*os.File // the two ends of each pipe
 	defer func() { closeAll(theirs) }()
 	for range 2 {
-		r, w, err := os.Pipe()
+		r, w, err := outputPipe()
 		if err != nil {
 			closeAll(ours)
 			return nil, err
