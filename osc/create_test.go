@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
@@ -66,7 +67,7 @@ func TestAllocatedMemoryStartsZeroed(t *testing.T) {
 }
 
 func TestAllocateWorksWhereNoMemoryCanBeShared(t *testing.T) {
-	dir := t.TempDir() + "/segments"
+	dir := testenv.TempDir(t) + "/segments"
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
@@ -106,7 +107,7 @@ func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
 		t.Run(string(path), func(t *testing.T) {
-			dir, goroutines := t.TempDir(), goleak.IgnoreCurrent()
+			dir, goroutines := testenv.TempDir(t), goleak.IgnoreCurrent()
 			testjob.Config{Path: path}.Run(t, 2, eachVariant(func(r *rank) {
 				measure := func() (held []int) {
 					if r.barrier(); r.ID == 0 {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/proc"
 )
@@ -145,7 +146,7 @@ func TestRanksJoinWithNoLauncherInAnyOrder(t *testing.T) {
 }
 
 func TestSecretMayComeFromAFile(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "secret")
+	file := filepath.Join(testenv.TempDir(t), "secret")
 	must(t, os.WriteFile(file, []byte(secret+"\n"), 0o600))
 	m := newMeeting(t, 2)
 	formJob(t, m.join(t.Context(), 0), m.join(t.Context(), 1, proc.WithSecretFile(file)))

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/proc"
 )
@@ -18,7 +19,7 @@ import (
 // goroutine or file, and on Linux no descriptor or mapping.
 func leavesNothing(t *testing.T, fn func(t *testing.T, shmDir proc.Option)) {
 	t.Helper()
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	// The runtime opens its own descriptors when the network is first used.
 	freeAddress(t)
 	// A finalizer must not close what the library forgot.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/proc"
 )
@@ -64,7 +65,7 @@ func TestBadOptionIsNamed(t *testing.T) {
 		{"WEFT_RANK", proc.WithRank(2)},
 		{"WEFT_SIZE", proc.WithSize(0)},
 		{"WEFT_ROOT", proc.WithRoot("127.0.0.1")},
-		{"WEFT_SECRET_FILE", proc.WithSecretFile(filepath.Join(t.TempDir(), "absent"))},
+		{"WEFT_SECRET_FILE", proc.WithSecretFile(filepath.Join(testenv.TempDir(t), "absent"))},
 		{"WEFT_TRANSPORT", proc.WithTransport("pigeon")},
 		{"WEFT_JOIN_TIMEOUT", proc.WithJoinTimeout(-time.Second)},
 		{"WEFT_PEER_TIMEOUT", proc.WithPeerTimeout(-time.Second)},
@@ -136,7 +137,7 @@ func (b *logBuffer) Write(p []byte) (int, error) {
 
 func TestWithoutSharedMemoryRanksUseTCPAndSayWhy(t *testing.T) {
 	var log logBuffer
-	dir := filepath.Join(t.TempDir(), "absent")
+	dir := filepath.Join(testenv.TempDir(t), "absent")
 	testjob.Config{Path: testjob.Shm}.Run(t, 2, func(r *testjob.Rank) {
 		equal(r, r.World.Transport(1-r.ID), "tcp")
 		greetAll(r, 1)

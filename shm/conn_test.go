@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/net/nettest"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/shm"
 )
 
@@ -42,7 +43,7 @@ func connectTo(l net.Listener) (caller, called net.Conn, err error) {
 
 func pair(t *testing.T, lc shm.ListenConfig) (caller, called net.Conn) {
 	t.Helper()
-	caller, called, err := connectTo(listenAt(t, lc, filepath.Join(t.TempDir(), "s")))
+	caller, called, err := connectTo(listenAt(t, lc, filepath.Join(testenv.TempDir(t), "s")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func pair(t *testing.T, lc shm.ListenConfig) (caller, called net.Conn) {
 func TestConnectionsPassTheStandardSuite(t *testing.T) {
 	for name, lc := range map[string]shm.ListenConfig{"default": {}, "smallest": {Capacity: 1 << 10}} {
 		t.Run(name, func(t *testing.T) {
-			l := listenAt(t, lc, filepath.Join(t.TempDir(), "s"))
+			l := listenAt(t, lc, filepath.Join(testenv.TempDir(t), "s"))
 			nettest.TestConn(t, func() (a, b net.Conn, stop func(), err error) {
 				a, b, err = connectTo(l)
 				return a, b, func() { a.Close(); b.Close() }, err
@@ -132,7 +133,7 @@ func TestADeathIsAnErrorAndItsPathCanBeReused(t *testing.T) {
 }
 
 func TestListenSparesAFileThatIsInTheWay(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "notes")
+	path := filepath.Join(testenv.TempDir(t), "notes")
 	if err := os.WriteFile(path, []byte("precious"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +147,7 @@ func TestListenSparesAFileThatIsInTheWay(t *testing.T) {
 }
 
 func TestALongPathWorksAndIsPrivateAndLeavesNothing(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	path := filepath.Join(dir, strings.Repeat("long ", 22)+"name")
 	l := listenAt(t, shm.ListenConfig{Dir: dir}, path)
 	a, b, err := connectTo(l)
@@ -165,7 +166,7 @@ func TestALongPathWorksAndIsPrivateAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheCallerHearsWhyTheListenerHasNoMemory(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	l := listenAt(t, shm.ListenConfig{Dir: filepath.Join(dir, "absent")}, filepath.Join(dir, "s"))
 	if _, err := shm.Dial(t.Context(), l.Addr().String()); err == nil || !strings.Contains(err.Error(), "absent") {
 		t.Fatalf("got %v", err)

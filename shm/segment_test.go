@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const (
@@ -112,7 +114,7 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 }
 
 func TestMappingsShareMemoryAndOutliveTheFile(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	a := create(t, dir, 5000)
 	if !bytes.Equal(a.Bytes(), make([]byte, 5000)) {
 		t.Fatal("a new segment is not 5000 zeros")
@@ -138,7 +140,7 @@ func TestOpenSaysWhyASegmentIsNotTheOneMeant(t *testing.T) {
 		"size has changed": sizeAt,
 		fmt.Sprintf("version %d, and this program reads version %d", layoutVersion+1, layoutVersion): len(segmentMagic),
 	} {
-		dir := t.TempDir()
+		dir := testenv.TempDir(t)
 		s := create(t, dir, 64)
 		s.mem[at]++
 		if _, err := Open(dir, s.Name(), s.Token()); err == nil || !strings.Contains(err.Error(), want) {
@@ -148,7 +150,7 @@ func TestOpenSaysWhyASegmentIsNotTheOneMeant(t *testing.T) {
 }
 
 func TestOpenRefusesOtherFiles(t *testing.T) {
-	dir, short := t.TempDir(), newName()
+	dir, short := testenv.TempDir(t), newName()
 	check(t, os.WriteFile(filepath.Join(dir, short), []byte(segmentMagic), 0o600))
 	for name, want := range map[string]string{
 		short: "not a segment", "": "not the name", "../" + short: "not the name", "weft-A/../A.seg": "not the name",
@@ -163,7 +165,7 @@ func TestOpenRefusesOtherFiles(t *testing.T) {
 }
 
 func TestHopelessSizeFailsAndLeavesNoFile(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	sizes := map[int]string{-1: "cannot hold", math.MaxInt: "cannot hold"}
 	// Without a figure for the free space, Create would find out by filling it.
 	if free, err := freeBytes(dir); err == nil && free > 0 && free < math.MaxInt/2 && bits.UintSize == 64 {
@@ -181,7 +183,7 @@ func TestSegmentIsPrivateToItsUser(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no file modes")
 	}
-	info, err := os.Stat(create(t, t.TempDir(), 1).path)
+	info, err := os.Stat(create(t, testenv.TempDir(t), 1).path)
 	check(t, err)
 	if info.Mode() != 0o600 {
 		t.Fatalf("the mode is %v", info.Mode())
@@ -189,7 +191,7 @@ func TestSegmentIsPrivateToItsUser(t *testing.T) {
 }
 
 func TestSweepRemovesOnlyTheFilesOfDeadProcesses(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	own, live, dead := create(t, dir, 1), startChild(t, dir), startChild(t, dir)
 	others := []string{live.name + ".bell", "notes.txt", "weft-notes.seg"}
 	for _, name := range append(others, dead.name+".bell") {
@@ -202,7 +204,7 @@ func TestSweepRemovesOnlyTheFilesOfDeadProcesses(t *testing.T) {
 }
 
 func TestStreamBetweenProcessesArrivesInOrder(t *testing.T) {
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	p := startChild(t, dir)
 	s, err := Open(dir, p.name, p.token)
 	check(t, err)

@@ -8,13 +8,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 // events is a folder with one entry for each event that has happened. Making
 // and finding an entry give the race detector no edge, so they hide no race.
 type events string
 
-func newEvents(t *testing.T) events { return events(t.TempDir()) }
+func newEvents(t *testing.T) events { return events(testenv.TempDir(t)) }
 
 func eventName(parts []any) string { return strings.TrimSpace(fmt.Sprintln(parts...)) }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/edsrzf/mmap-go"
 
 	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/internal/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
@@ -23,7 +24,7 @@ import (
 func shmDir(t *testing.T) string {
 	dir, err := os.MkdirTemp(shm.DefaultDir(), "rdma-test-")
 	if err != nil {
-		return t.TempDir()
+		return testenv.TempDir(t)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
