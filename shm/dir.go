@@ -65,8 +65,8 @@ func Sweep(dir string) error {
 		if isSegmentName(entry.Name()) {
 			removeIfAbandoned(path)
 		} else if owner := strings.TrimSuffix(path, filepath.Ext(path)); isSegmentName(filepath.Base(owner)) {
-			if _, err := os.Lstat(owner); errors.Is(err, fs.ErrNotExist) {
-				_ = os.Remove(path) // another user's, or another sweep came first
+			if _, err := os.Lstat(owner); errors.Is(err, fs.ErrNotExist) && isOwn(path) {
+				_ = os.Remove(path) // another sweep may have come first
 			}
 		}
 	}

@@ -19,4 +19,6 @@ func removeFile(string) error { return nil }
 
 func removeIfAbandoned(string) {}
 
+func isOwn(string) bool { return false }
+
 func freeBytes(string) (uint64, error) { return 0, errors.ErrUnsupported }

@@ -64,6 +64,12 @@ func removeIfAbandoned(path string) {
 	}
 }
 
+// isOwn reports whether a file is this user's. Root could remove anyone's.
+func isOwn(path string) bool {
+	var st unix.Stat_t
+	return unix.Lstat(path, &st) == nil && st.Uid == uint32(os.Geteuid())
+}
+
 func freeBytes(dir string) (uint64, error) {
 	var st unix.Statfs_t
 	if err := unix.Statfs(dir, &st); err != nil {

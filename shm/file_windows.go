@@ -39,6 +39,9 @@ func removeFile(string) error { return nil }
 
 func removeIfAbandoned(string) {}
 
+// isOwn leaves it to the system to refuse the removal of another user's file.
+func isOwn(string) bool { return true }
+
 func freeBytes(dir string) (free uint64, err error) {
 	name, err := windows.UTF16PtrFromString(dir)
 	if err != nil {
