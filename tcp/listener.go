@@ -16,6 +16,9 @@ import (
 const (
 	maxUnproved   = 512
 	handshakeTime = 10 * time.Second
+
+	// loneCallerTime is how long the only one may keep the last descriptor.
+	loneCallerTime = 500 * time.Millisecond
 )
 
 // Listener accepts connections from callers that know the secret. Handshakes
@@ -118,6 +121,18 @@ func (l *Listener) admit() {
 // relieve deals with a failed accept, which is nearly always for want of a
 // descriptor: a stranger gives one up if there is any, or else Accept hears.
 func (l *Listener) relieve(err error) {
+	// A lone caller has just taken the last descriptor, and is most likely a peer.
+	// Dropping it at once would drop it again on every try.
+	for start := time.Now(); l.unprovedCount() == 1 && time.Since(start) < loneCallerTime; {
+		select {
+		case <-time.After(time.Millisecond):
+		case <-l.closed:
+			return
+		}
+		if l.unprovedCount() == 0 {
+			return
+		}
+	}
 	if l.dropOldest(0) {
 		return
 	}
@@ -126,6 +141,12 @@ func (l *Listener) relieve(err error) {
 		time.Sleep(20 * time.Millisecond)
 	case <-l.closed:
 	}
+}
+
+func (l *Listener) unprovedCount() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unproved.Len()
 }
 
 // dropOldest closes the oldest unproved caller if there are more than keep.

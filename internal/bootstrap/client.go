@@ -109,7 +109,7 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 		if errors.Is(err, tcp.ErrSecret) && settled(err) {
 			return nil, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
 		}
-		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || settled(err) || network.OutOfDescriptors(err) {
+		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || settled(err) || network.Exhausted(err) {
 			return nil, fmt.Errorf("at WEFT_ROOT: %w", err)
 		}
 		if last == nil || ctx.Err() == nil {

@@ -33,7 +33,7 @@ func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, e
 			pending++
 			go func() {
 				c, err := tcp.Dial(ctx, address, cfg)
-				results <- attempt{c, err}
+				results <- attempt{c, explainDial(address, err)}
 			}()
 		}
 		select {

@@ -89,10 +89,10 @@ func (p Policy) listen(hosts []string, port int) (l net.Listener, err error) {
 	if p.FirstPort == 0 {
 		for range anyPortTries {
 			if l, err = listenAll(hosts, 0); !inUse(err) {
-				break
+				return l, err
 			}
 		}
-		return l, err
+		return nil, fmt.Errorf("%w: %w", err, errNoPort)
 	}
 	// Ranks start at random places, so that they seldom try the same port.
 	n := p.LastPort - p.FirstPort + 1

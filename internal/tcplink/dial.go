@@ -72,7 +72,7 @@ func (l *link) persist(ctx context.Context, step func() error) error {
 
 func isFinal(err error) bool {
 	return errors.Is(err, transport.ErrAbsent) || errors.Is(err, transport.ErrExpelled) ||
-		errors.Is(err, fault.ErrLeft) || errors.Is(err, errBadSignal) || network.OutOfDescriptors(err)
+		errors.Is(err, fault.ErrLeft) || errors.Is(err, errBadSignal) || network.Exhausted(err)
 }
 
 // claim asks the peer to make c the link's control connection.
@@ -122,7 +122,7 @@ func (l *link) claim(ctx context.Context, c *tcp.Conn) error {
 }
 
 func (l *link) dialData(ctx context.Context, address string) error {
-	c, err := tcp.Dial(ctx, address, l.mesh.access(l.rank))
+	c, err := network.Dial(ctx, []string{address}, l.mesh.access(l.rank))
 	if err != nil {
 		return err
 	}
