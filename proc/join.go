@@ -3,6 +3,7 @@ package proc
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -40,6 +41,18 @@ type card struct {
 	Machine string
 	Process string
 	CPUs    cpu.Set
+}
+
+// check refuses numbers that would turn off this rank's heartbeats, flood its peer
+// with them, or overflow its count of credit.
+func (c *card) check() error {
+	if c.PeerTimeout != 0 && c.PeerTimeout < settings.MinPeerTimeout {
+		return fmt.Errorf("a peer time-out of %v", c.PeerTimeout)
+	}
+	if c.Terms.EagerBytes < 0 || c.Terms.Credit < 0 || c.Terms.Credit > math.MaxInt32 {
+		return fmt.Errorf("an eager limit of %d with credit of %d", c.Terms.EagerBytes, c.Terms.Credit)
+	}
+	return nil
 }
 
 // A joiner holds what a rank has made on its way into a job.
@@ -126,7 +139,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
 	}
-	if j.Size > 1 {
+	if j.session != nil {
 		// Once this round is over, every rank has a witness to its end.
 		_, err = bootstrap.Exchange(ctx, j.session, true, true)
 	}
@@ -139,6 +152,11 @@ func (j *joiner) link(ctx context.Context, own card) (err error) {
 	own.Stack = network.Stack(own.Machine)
 	if j.cards, err = bootstrap.Exchange(ctx, j.session, own, false); err != nil {
 		return err
+	}
+	for rank, c := range j.cards {
+		if err := c.check(); err != nil {
+			return fmt.Errorf("rank %d states %w, which no rank can have", rank, err)
+		}
 	}
 	if rank := slices.IndexFunc(j.cards, func(c card) bool { return c.TLS != own.TLS }); rank >= 0 {
 		return fmt.Errorf("%s differs between ranks %d and %d", network.EnvTLS, j.Rank, rank)

@@ -46,6 +46,10 @@ func startIdleJob(t *testing.T, script, role string) *idleJob {
 	j.launcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdout, err := j.launcher.StdoutPipe()
 	ok(t, err)
+	stderr, err := os.Create(j.dir + ".stderr")
+	ok(t, err)
+	defer stderr.Close()
+	j.launcher.Stderr = stderr
 	ok(t, j.launcher.Start())
 
 	for lines := bufio.NewReader(stdout); len(j.pids) < 2; {
@@ -120,8 +124,8 @@ func forEachScript(t *testing.T, test func(t *testing.T, script string)) {
 
 func TestASignalEndsTheJobAndLeavesNothing(t *testing.T) {
 	forEachScript(t, func(t *testing.T, script string) {
-		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
-			j := startIdleJob(t, "ulimit -c 0; "+script, "idle")
+		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+			j := startIdleJob(t, script, "idle")
 			ok(t, j.launcher.Process.Signal(sig))
 			j.wantStatus(128 + int(sig))
 			j.wantNothingLeft()
@@ -140,13 +144,55 @@ func TestAKilledRankEndsTheJobAndLeavesNothing(t *testing.T) {
 
 func TestAKilledLauncherLeavesNothing(t *testing.T) {
 	forEachScript(t, func(t *testing.T, script string) {
-		j := startIdleJob(t, script, "deaf")
-		// Its whole group goes, as with "kill -9 %1".
-		ok(t, syscall.Kill(-j.launcher.Process.Pid, syscall.SIGKILL))
-		j.wantStatus(-1)
-		j.wantRanksGone()
-		eventually(t, "the segments are swept", func() bool { return isEmpty(t, j.dir) })
+		for _, role := range []string{"deaf", "barrier"} {
+			j := startIdleJob(t, script, role)
+			// Its whole group goes, as with "kill -9 %1".
+			ok(t, syscall.Kill(-j.launcher.Process.Pid, syscall.SIGKILL))
+			j.wantStatus(-1)
+			j.wantRanksGone()
+			eventually(t, "the segments are swept", func() bool { return isEmpty(t, j.dir) })
+		}
 	})
+}
+
+func TestSIGQUITEndsNeitherTheLauncherNorARank(t *testing.T) {
+	t.Parallel()
+	j := startIdleJob(t, directly, "barrier")
+	ok(t, j.launcher.Process.Signal(syscall.SIGQUIT))
+	eventually(t, "the launcher reports", func() bool {
+		text, err := os.ReadFile(j.dir + ".stderr")
+		return err == nil && strings.Contains(string(text), "weft: rank 0 is in no call that waits\n")
+	})
+	ok(t, j.launcher.Process.Signal(syscall.SIGTERM))
+	j.wantStatus(143)
+	j.wantNothingLeft()
+}
+
+func TestATimeoutEndsTheJobAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	// The file is named as a segment is, and no live process holds it.
+	status, _, stderr := runWeft(t, "run", "-n", "2", "--timeout", "300ms", "-x", "WEFT_SHM_DIR="+dir,
+		"sh", "-c", `: >"$WEFT_SHM_DIR/weft-A.seg"; sleep 600; :`)
+	if status != 124 || !strings.Contains(stderr, "weft: rank 1 has not called Init") || !isEmpty(t, dir) {
+		t.Fatalf("status %d, stderr %q", status, stderr)
+	}
+}
+
+func TestALauncherShortOfDescriptorsSaysSoAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	const fewest, enough = 12, 48
+	for limit := fewest; limit <= enough; limit += 3 {
+		dir := t.TempDir()
+		cmd := weftCommand(t, "run", "-n", "4", self(t), rankWord, "join")
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d; exec "$@"`, limit), "sh"}, cmd.Args...)
+		cmd.Env = append(cmd.Env, "WEFT_SHM_DIR="+dir)
+		output, err := cmd.CombinedOutput()
+		explained := cmd.ProcessState.Exited() && strings.Contains(string(output), "too many open files")
+		if err != nil && (limit == enough || !explained) || err == nil && limit == fewest || !isEmpty(t, dir) {
+			t.Errorf("with a limit of %d: %v\n%s", limit, err, output)
+		}
+	}
 }
 
 func TestACommandThatIgnoresTheSignalIsKilledAfterItsShell(t *testing.T) {

@@ -86,6 +86,8 @@ func TestAMistakeIsNamedOnStandardError(t *testing.T) {
 		"run -n 0 p":                 "1 or more",
 		"run -np four p":             `"four"`,
 		"run -n 2 --fake-hosts 3 p":  "3 fake hosts",
+		"run --timeout 5 p":          "--timeout",
+		"run --timeout -1s p":        "a timeout is positive",
 		"run --transport pigeon p":   `"pigeon"`,
 		"run --dry-run -n 9999999 p": "9999999 ranks",
 	} {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
 	"github.com/weft/weft/shm"
 )
 
@@ -29,6 +32,16 @@ func playRank(role string, args []string) {
 			panic("the rank's own bug")
 		}
 		time.Sleep(patience)
+	case "join":
+		proc.Main(coll.Barrier)
+	case "barrier":
+		// Rank 0 never comes to it.
+		job, err := proc.Init(context.Background())
+		must(err)
+		if job.World().Rank() != 0 {
+			go func() { _ = coll.Barrier(context.Background(), job.World()) }() // A death may end it.
+		}
+		playRank("idle", args)
 	case "deaf":
 		signal.Ignore(syscall.SIGTERM)
 		fallthrough

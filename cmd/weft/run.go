@@ -29,6 +29,8 @@ Options:
   -x, --env NAME[=VAL]  give the ranks a variable; may be repeated
       --tag-output      start each line of output with "[RANK] "
       --keep-going      let the other ranks run on when one fails
+      --timeout D       after D, as in 90s or 5m, print what each rank is
+                        waiting for, stop the job and exit with status 124
       --dry-run         print "RANK HOST" for each rank and start nothing
   -h, --help            print this help
 
@@ -41,7 +43,8 @@ Options for other hosts:
       --wdir FOLDER     the working folder on the hosts (default: this one)
 
 Rank 0 reads the standard input. When a rank fails the rest are stopped, and
-the exit status is that of the first failure.
+the exit status is that of the first failure. SIGQUIT (Ctrl-\) prints what each
+rank is waiting for, and lets the job go on.
 
 Examples:
   weft run -n 4 ./examples/heat
@@ -93,6 +96,7 @@ func (o *runOptions) flags() *pflag.FlagSet {
 	flags.Var((*positiveFlag)(&o.spec.FakeHosts), "fake-hosts", "")
 	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, "")
 	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
+	flags.DurationVar(&o.spec.Timeout, "timeout", 0, "")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "")
 	flags.BoolVarP(&o.help, "help", "h", false, "")
 	flags.StringArrayVarP(&o.exports, "env", "x", nil, "")

@@ -37,6 +37,7 @@ func (s *Session) Attend(describe func() string) (leave func(blame int)) {
 type attendant struct {
 	conn    *tcp.Conn
 	reports chan string
+	gone    chan struct{} // closed after its last request
 }
 
 // follow handles a request from a rank whose meeting is over. The lock is held.
@@ -52,7 +53,18 @@ func (s *Server) follow(rank int, r *request) {
 }
 
 // Blame returns the rank whose end a rank has given as the cause of its own failure.
-func (s *Server) Blame(rank int) (cause int, ok bool) {
+// The rank's process must have ended. Its last words may still be on their way, so
+// Blame waits for the end of its connection, or of ctx.
+func (s *Server) Blame(ctx context.Context, rank int) (cause int, ok bool) {
+	s.mu.Lock()
+	a := s.attendants[rank]
+	s.mu.Unlock()
+	if a != nil {
+		select {
+		case <-a.gone:
+		case <-ctx.Done():
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cause, ok = s.blames[rank]
@@ -63,6 +75,8 @@ func (s *Server) Blame(rank int) (cause int, ok bool) {
 // one line or more, as the words that follow "rank N". A rank that is slower than
 // ctx is reported as that. One that is in no job gets the empty string.
 func (s *Server) Report(ctx context.Context) []string {
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
 	s.mu.Lock()
 	m := s.current()
 	texts, asked := make([]string, len(m.seats)), map[int]*attendant{}
@@ -82,11 +96,15 @@ func (s *Server) Report(ctx context.Context) []string {
 	for rank, a := range asked {
 		select {
 		case texts[rank] = <-a.reports:
+			continue
+		case <-a.gone:
 		case <-ctx.Done():
+		}
+		select {
+		case texts[rank] = <-a.reports:
+		case <-a.gone:
+		default:
 			texts[rank] = "does not answer; is it stopped?"
-			if len(a.reports) > 0 {
-				texts[rank] = <-a.reports
-			}
 		}
 	}
 	return texts

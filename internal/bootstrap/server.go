@@ -40,6 +40,8 @@ type Server struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
+	reporting sync.Mutex // keeps two reports from taking each other's answers; taken before mu
+
 	mu         sync.Mutex
 	meeting    *meeting
 	attendants map[int]*attendant
@@ -154,6 +156,7 @@ func (s *Server) attend(c *tcp.Conn) {
 		case err != nil:
 			if m.lost(intro.Rank, err); a != nil && a.conn == c {
 				delete(s.attendants, intro.Rank)
+				close(a.gone)
 			}
 		case m.over:
 			s.follow(intro.Rank, r)
@@ -161,7 +164,7 @@ func (s *Server) attend(c *tcp.Conn) {
 			if m.hear(intro.Rank, r); m.over && m.failure == nil {
 				for rank, seat := range m.seats {
 					_ = seat.NetConn().SetWriteDeadline(time.Time{})
-					s.attendants[rank] = &attendant{seat, make(chan string, 1)}
+					s.attendants[rank] = &attendant{seat, make(chan string, 1), make(chan struct{})}
 				}
 			}
 		}

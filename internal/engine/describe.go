@@ -49,6 +49,13 @@ func (d *Description) Pending(s *Signal, format string, args ...any) {
 	})
 }
 
+// Waiting is Pending for a call that only counts while somebody waits on s.
+func (d *Description) Waiting(s *Signal, call string) {
+	if s.first != nil {
+		d.Pending(s, "%s", call)
+	}
+}
+
 // Holds describes something that has arrived and that nothing has asked for.
 func (d *Description) Holds(format string, args ...any) {
 	d.held.add(func() string { return "holds, unmatched, " + fmt.Sprintf(format, args...) })

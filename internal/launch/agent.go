@@ -172,6 +172,8 @@ func (a *agent) follow(m message) {
 		if sig := signalNamed(m.Text); sig != 0 {
 			a.signal(sig)
 		}
+	case kindReport, kindBlame:
+		go a.answer(m)
 	case kindExited:
 		a.server.Exited(m.Rank, errors.New(m.Text))
 	}

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"sync"
 	"syscall"
@@ -27,12 +28,15 @@ type crew struct {
 	targets []signaler        // together they reach every member
 	outputs []*sync.WaitGroup // by rank; done when its last line has been written
 	onExit  func(exit)        // hears of every exit, if set
+	witness witness           // set if the members are ranks
+	ended   map[int]exit      // by rank
 
 	exits   chan exit     // a member's own process has ended
 	cleared chan struct{} // and so has everything that it started
 
 	stopping bool             // failures from now on are the launcher's doing
 	kill     <-chan time.Time // fires when the grace is over
+	sent     map[int]bool     // the statuses of the signals that the members have been sent
 }
 
 // A signaler is a process here, or another host with all its ranks.
@@ -44,10 +48,11 @@ type signaler interface {
 type outcome struct {
 	first    exit // the failure that came of itself, if there was one
 	cutShort bool // a member failed after the launcher had signalled it
+	timedOut bool // the launcher signalled them because the job's time was up
 }
 
 func newCrew(j *job) *crew {
-	return &crew{job: j, exits: make(chan exit), cleared: make(chan struct{})}
+	return &crew{job: j, ended: map[int]exit{}, sent: map[int]bool{}, exits: make(chan exit), cleared: make(chan struct{})}
 }
 
 // start adds the next rank. Once it has succeeded, wait must be called.
@@ -73,10 +78,18 @@ func (c *crew) wait(ctx context.Context) outcome {
 		result   outcome
 		settling <-chan time.Time // runs from the first failure seen
 		canceled = ctx.Done()
+
+		timeUp           <-chan time.Time
+		inquiry, autopsy <-chan struct{} // a report is under way, for SIGQUIT or for timeUp
 	)
+	if c.witness != nil && c.job.Timeout > 0 {
+		timeUp = time.After(c.job.Timeout)
+	}
 	for left := len(c.outputs); left > 0; {
 		select {
 		case e := <-c.exits:
+			e.signalled = c.sent[e.status]
+			c.ended[e.rank] = e
 			switch {
 			case !e.failed():
 			case c.stopping:
@@ -96,14 +109,27 @@ func (c *crew) wait(ctx context.Context) outcome {
 			if !c.job.KeepGoing && !c.stopping {
 				c.stop(syscall.SIGTERM)
 			}
+		case <-timeUp:
+			if !c.stopping {
+				autopsy = c.inquire(ctx, fmt.Sprintf("the job has not ended after %v; its ranks are doing this:", c.job.Timeout))
+			}
+		case <-autopsy:
+			if autopsy = nil; !c.stopping {
+				result.timedOut = true
+				c.pass(syscall.SIGTERM)
+			}
+		case <-inquiry:
+			inquiry = nil
 		case <-c.kill:
 			c.signal(syscall.SIGKILL)
 		case <-canceled:
 			canceled = nil
 			c.pass(syscall.SIGTERM)
 		case sig := <-c.job.Signals:
-			if sig, ok := sig.(syscall.Signal); ok {
+			if sig, ok := sig.(syscall.Signal); ok && sig != syscall.SIGQUIT {
 				c.pass(sig)
+			} else if ok && c.witness != nil && inquiry == nil {
+				inquiry = c.inquire(ctx, "the job goes on; its ranks are doing this:")
 			}
 		}
 	}
@@ -131,6 +157,9 @@ func (c *crew) stop(sig syscall.Signal) {
 }
 
 func (c *crew) signal(sig syscall.Signal) {
+	if c.stopping {
+		c.sent[signalStatus(sig)] = true
+	}
 	for _, target := range c.targets {
 		target.signal(sig)
 	}

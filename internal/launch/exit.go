@@ -16,6 +16,7 @@ const StatusUsage = 2
 const (
 	statusFailed        = 1
 	statusPanicked      = 2
+	statusTimedOut      = 124 // as timeout(1) reports it
 	statusNotExecutable = 126
 	statusNotFound      = 127
 	statusSignalBase    = 128
@@ -40,6 +41,8 @@ type exit struct {
 	signal syscall.Signal // what killed the process, or 0
 	host   string         // where it ran, in a job across hosts
 	lost   bool           // the connection ended first, so the true status is unknown
+
+	signalled bool // the status is that of a signal which the launcher had sent
 }
 
 func exitOf(rank int, state *os.ProcessState) exit {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weft/weft/internal/hostlist"
@@ -26,6 +27,10 @@ type host struct {
 	input  *window
 	system system
 	root   string // the rendezvous, if it is here
+
+	asking    sync.Mutex // held from a question to its answer
+	questions int
+	answers   chan message // closed when the connection ends
 
 	uncleared atomic.Int32 // how many ranks may still have a process
 	truncated atomic.Bool  // ranks ended by themselves, but not all their output came
@@ -44,7 +49,10 @@ func (j *job) dial(to hostlist.Host) (*host, error) {
 	if err != nil {
 		return nil, startError{statusHostLost, fmt.Errorf("cannot reach host %s: %w", to.Name, err)}
 	}
-	return &host{job: j, name: to.Name, ranks: map[int]*remoteRank{}, ssh: s, link: s.link, input: newWindow(s.link)}, nil
+	return &host{
+		job: j, name: to.Name, ranks: map[int]*remoteRank{}, ssh: s, link: s.link,
+		input: newWindow(s.link), answers: make(chan message, 1),
+	}, nil
 }
 
 // unreachable explains a connection that failed before the ranks started.

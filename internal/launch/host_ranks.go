@@ -50,6 +50,7 @@ func (h *host) start(c *crew, root string) {
 
 // listen acts on the agent's reports until the connection ends.
 func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
+	defer close(h.answers)
 	for {
 		m, err := h.link.receive()
 		if err != nil {
@@ -60,6 +61,12 @@ func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
 			h.input.release(m)
 		case m.Kind == kindRemark:
 			h.remark(m.Text)
+		case m.Kind == kindReport || m.Kind == kindBlame:
+			select {
+			case <-h.answers: // Nobody waited for the last one.
+			default:
+			}
+			h.answers <- m
 		case m.Kind == kindOutput && r != nil && m.Channel < outputChannels && !r.closed[m.Channel]:
 			r.closed[m.Channel] = len(m.Data) == 0
 			queues[m.Channel] <- m

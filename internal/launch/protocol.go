@@ -12,6 +12,7 @@ import "time"
 //	                              ready, or refused
 //	start
 //	input, signal, exited, taken  output, exited, cleared, taken
+//	report, blame                 the answer, of the same kind
 //	finish
 //	                              the last output, and then it exits
 //
@@ -42,6 +43,8 @@ const (
 	kindCleared              // all that Rank started has ended too
 	kindRemark               // Text is for the user
 	kindFinish               // every rank of the job has ended
+	kindReport               // what is each rank waiting for? Texts says, by rank
+	kindBlame                // whose death made Rank fail? Rank says, and is unchanged if nobody's
 )
 
 // A channel is one of a rank's standard files.
@@ -65,6 +68,8 @@ type message struct {
 	Status, Signal int
 	Cost           int
 	Broken         bool
+	Texts          []string
+	Serial         int // pairs an answer with its question
 
 	sent chan struct{} // if set, closed once the message has left this process
 }

@@ -69,7 +69,7 @@ func (j *job) runRemote(ctx context.Context, p program) (int, error) {
 	}
 
 	first := j.hosts[0] // It has rank 0 and the rendezvous.
-	ranks := j.newRanks(func(e exit) {
+	ranks := j.newRanks(first, func(e exit) {
 		first.link.send(message{Kind: kindExited, Rank: e.rank, Text: "it " + e.how()})
 	})
 	ranks.outputs = make([]*sync.WaitGroup, j.Ranks)

@@ -10,7 +10,7 @@
 //
 // One goroutine, the caller of [Run], takes every decision, and never writes
 // to the job's output, so a reader that has stalled cannot keep it from
-// stopping the ranks. No lock is taken while another is held.
+// stopping the ranks. No lock but a link's is taken while another is held.
 package launch
 
 import (
@@ -23,6 +23,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -34,10 +35,12 @@ import (
 )
 
 // Run runs the job to its end and returns the status for the launcher to exit
-// with: 0 if every rank succeeded, and otherwise the first failure's, which it
-// also names on the spec's Stderr. The error is for the caller to print. It is
-// set, along with a status other than 0, only if the job could not be started,
-// its output could not be written, or ctx ended it.
+// with: 0 if every rank succeeded, and otherwise the first failure's or that of a
+// timeout, which it also names on the spec's Stderr.
+//
+// The error is for the caller to print. It is set, along with a status other
+// than 0, only if the job could not be started, its output could not be
+// written, or ctx ended it.
 //
 // A job that a signal or ctx has ended does not wait long for a stalled writer,
 // so in that case alone a Write may still be under way when Run returns.
@@ -94,7 +97,7 @@ func newJob(spec Spec) *job {
 	spec.beat = cmp.Or(spec.beat, defaultBeat)
 	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr)}
 	if spec.Remote == nil { // Otherwise it names a folder on the other hosts.
-		j.shmDir = spec.getenv(settings.EnvShmDir)
+		j.shmDir = strings.TrimSpace(spec.getenv(settings.EnvShmDir)) // as the ranks read it
 	}
 
 	var err error
@@ -130,7 +133,7 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 	}
 	defer server.Close()
 
-	ranks := j.newRanks(func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
+	ranks := j.newRanks(localWitness{server}, func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
 	for rank := range j.Ranks {
 		cmd := exec.Command(executable, j.Args...)
 		cmd.Env = j.rankEnv(rank, server.Addr(), secret)
@@ -157,8 +160,9 @@ func (j *job) serve(secret string, remote bool) (*bootstrap.Server, error) {
 }
 
 // newRanks returns an empty crew that tells the rendezvous of each exit.
-func (j *job) newRanks(tellRendezvous func(exit)) *crew {
+func (j *job) newRanks(w witness, tellRendezvous func(exit)) *crew {
 	ranks := newCrew(j)
+	ranks.witness = w
 	ranks.onExit = func(e exit) {
 		tellRendezvous(e)
 		if j.KeepGoing && e.failed() && j.interrupt == 0 {
@@ -173,11 +177,19 @@ func (j *job) supervise(ctx context.Context, ranks *crew) (int, error) {
 	result := ranks.wait(ctx)
 	switch {
 	case result.first.failed():
-		// A shell says nothing either when a pipeline's reader has had enough.
-		if result.first.status != signalStatus(syscall.SIGPIPE) || !j.out.closed() {
-			j.remarks = append(j.remarks, "the job failed because "+result.first.String())
+		first, lost := ranks.trace(ctx, result.first)
+		remark := "the job failed because " + first.String()
+		if lost >= 0 {
+			remark += fmt.Sprintf(", after it lost rank %d", lost)
 		}
-		return result.first.status, nil
+		// A shell says nothing either when a pipeline's reader has had enough.
+		if first.status != signalStatus(syscall.SIGPIPE) || !j.out.closed() {
+			j.remarks = append(j.remarks, remark)
+		}
+		return first.status, nil
+	case result.timedOut:
+		j.remarks = append(j.remarks, fmt.Sprintf("the job was stopped at its timeout of %v", j.Timeout))
+		return statusTimedOut, nil
 	case result.cutShort:
 		return signalStatus(j.interrupt), context.Cause(ctx)
 	default:

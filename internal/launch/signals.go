@@ -33,5 +33,5 @@ func CatchSignals() (signals <-chan os.Signal, release func()) {
 
 // endsJob reports whether a signal asks the job to end, and so starts the grace.
 func endsJob(sig syscall.Signal) bool {
-	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
+	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
 }

@@ -31,6 +31,9 @@ type Spec struct {
 	Remote *Remote
 	// KeepGoing lets the other ranks run on after one has failed.
 	KeepGoing bool
+	// Timeout, if positive, is how long the ranks may run. The launcher then
+	// prints what each is waiting for, and stops them.
+	Timeout time.Duration
 
 	// Stdin is rank 0's standard input; nil is an empty one. It is a file so
 	// that the rank can inherit it, and the launcher takes no byte from it
@@ -42,7 +45,8 @@ type Spec struct {
 	// TagOutput starts each line with "[RANK] ".
 	TagOutput bool
 
-	// Signals, usually from [CatchSignals], are passed on to the ranks.
+	// Signals, usually from [CatchSignals], are passed on to the ranks, except
+	// that SIGQUIT prints what each is waiting for.
 	Signals <-chan os.Signal
 
 	// Only tests set these. Zero selects defaultGrace, defaultSettle and
@@ -58,6 +62,8 @@ func (s *Spec) Check() error {
 		return errors.New("no program to run")
 	case s.Ranks < 1 || s.Ranks > settings.MaxRanks:
 		return fmt.Errorf("cannot run %d ranks: a job has from 1 to %d", s.Ranks, settings.MaxRanks)
+	case s.Timeout < 0:
+		return fmt.Errorf("cannot run for %v: a timeout is positive, or 0 for none", s.Timeout)
 	case s.FakeHosts < 0 || s.FakeHosts > s.Ranks:
 		return fmt.Errorf("cannot deal %d ranks onto %d fake hosts: each host needs a rank", s.Ranks, s.FakeHosts)
 	}

@@ -25,6 +25,10 @@ func TestMain(m *testing.M) {
 		// Unlike os.Exit, this skips the race detector's sleep.
 		syscall.Exit(playSSH(os.Args[2], os.Args[4], strings.Join(os.Args[5:], " ")))
 	}
+	if len(os.Args) == 3 && os.Args[1] == rankWord {
+		playRank(os.Args[2])
+		syscall.Exit(0)
+	}
 	os.Exit(m.Run())
 }
 

@@ -19,6 +19,7 @@ func (l *layer) Describe(d *engine.Description) {
 			d.Pending(&a.changed, "Shrink%s", a.comm.label())
 		}
 	}
+	d.Waiting(&ep.anyDone, "WaitAny")
 	ops := ep.waiting()
 	for rank := range ep.partners {
 		p := &ep.partners[rank]

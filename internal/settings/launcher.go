@@ -52,7 +52,7 @@ func (r *resolver) identity(s *Settings) {
 	if l.size != EnvSize && r.text(EnvSize) != "" && r.number(EnvSize, 1, MaxRanks) != s.Size {
 		r.reject("%s is %s, but %s started %d ranks", EnvSize, r.text(EnvSize), l.name, s.Size)
 	}
-	if s.Size == 1 {
+	if s.Size == 1 && !s.Served {
 		return
 	}
 	if r.require(l, EnvRoot) {

@@ -1,0 +1,129 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap"
+)
+
+const (
+	// answerWait is how long the ranks have to answer the rendezvous, and
+	// relayWait how much longer their answers may take to reach the user.
+	answerWait = 2 * time.Second
+	relayWait  = 2 * time.Second
+)
+
+// A witness is the rendezvous, here or on the first host, which stays in touch
+// with every rank that has joined. Its methods are those of [bootstrap.Server].
+type witness interface {
+	Report(ctx context.Context) []string
+	Blame(ctx context.Context, rank int) (cause int, ok bool)
+}
+
+// A localWitness is a rendezvous in this process.
+type localWitness struct{ server *bootstrap.Server }
+
+func (w localWitness) Report(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return w.server.Report(ctx)
+}
+
+func (w localWitness) Blame(ctx context.Context, rank int) (int, bool) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return w.server.Blame(ctx, rank)
+}
+
+// Report implements witness for the first host. It returns nil if that is silent.
+func (h *host) Report(ctx context.Context) []string {
+	return h.ask(ctx, message{Kind: kindReport}).Texts
+}
+
+// Blame implements witness for the first host.
+func (h *host) Blame(ctx context.Context, rank int) (int, bool) {
+	answer := h.ask(ctx, message{Kind: kindBlame, Rank: rank})
+	return answer.Rank, answer.Kind == kindBlame && answer.Rank != rank
+}
+
+// ask returns the agent's answer to a question, or the zero message.
+func (h *host) ask(ctx context.Context, question message) message {
+	h.asking.Lock()
+	defer h.asking.Unlock()
+	h.questions++
+	question.Serial = h.questions
+	h.link.send(question)
+	for {
+		select {
+		case answer, open := <-h.answers:
+			if !open || answer.Serial == question.Serial {
+				return answer
+			}
+		case <-ctx.Done():
+			return message{}
+		}
+	}
+}
+
+// answer is the agent's side of ask.
+func (a *agent) answer(m message) {
+	w := localWitness{a.server}
+	if m.Kind == kindReport {
+		m.Texts = w.Report(context.Background())
+	} else if cause, ok := w.Blame(context.Background(), m.Rank); ok {
+		m.Rank = cause
+	}
+	a.link.send(m)
+}
+
+// inquire prints what each rank is waiting for. The channel is closed once that is
+// done or has taken too long, as it does behind a stalled reader.
+func (c *crew) inquire(ctx context.Context, heading string) <-chan struct{} {
+	ended := maps.Clone(c.ended)
+	ctx, done := context.WithTimeout(ctx, answerWait+relayWait)
+	c.job.writers.Go(func() {
+		defer done()
+		texts := c.witness.Report(ctx)
+		if len(texts) != c.job.Ranks {
+			c.job.out.say(heading + "\n" + remarkPrefix + "the host of rank 0, which would ask them, does not answer")
+			return
+		}
+		lines := []string{heading}
+		for rank, text := range texts {
+			if e, ok := ended[rank]; ok {
+				text = e.how()
+			}
+			for line := range strings.SplitSeq(cmp.Or(text, "has not called Init, or has left the job"), "\n") {
+				lines = append(lines, fmt.Sprintf("rank %d %s", rank, line))
+			}
+		}
+		c.job.out.say(strings.Join(lines, "\n"+remarkPrefix))
+	})
+	return ctx.Done()
+}
+
+// trace follows a failure back through the ranks that have named another's death as
+// their reason. It returns the earliest, and the rank that even this one blames, or
+// a negative number: one whose own status is unknown, or was 0.
+func (c *crew) trace(ctx context.Context, failure exit) (first exit, lost int) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait+relayWait)
+	defer cancel()
+	for seen := map[int]bool{}; !failure.lost; {
+		seen[failure.rank] = true
+		rank, ok := c.witness.Blame(ctx, failure.rank)
+		if !ok || seen[rank] {
+			break
+		}
+		cause := c.ended[rank]
+		if !cause.failed() || cause.signalled {
+			return failure, rank
+		}
+		failure = cause
+	}
+	return failure, -1
+}
