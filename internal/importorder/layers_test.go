@@ -28,7 +28,7 @@ var layers = [][]string{
 
 // forTests lists the packages that may import anything, and that only test
 // files and each other may import.
-var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/limits", "internal/ports", "internal/testenv", "internal/testhost", "internal/testjob"}
+var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/limits", "internal/ports", "internal/testenv", "internal/testhost", "internal/testjob", "internal/testspin", "internal/testwire"}
 
 // publicOnly lists the packages that show what a user can do, and so import
 // nothing internal.
