@@ -17,11 +17,12 @@ import (
 
 // Benchmark is one kind of work to measure. All returns the valid ones.
 type Benchmark struct {
-	Name      string // a slash sets off a variant, as in "put/created"
-	Summary   string // one line for a list of benchmarks; variants share it
-	Sizes     []int  // the sizes, in bytes, that show the most in a short run
-	FixedSize bool   // the work has only its one size, and ignores any other
-	Window    string // "allocated" or "created" if the work is one-sided
+	Name       string // a slash sets off a variant, as in "put/created"
+	Summary    string // one line for a list of benchmarks; variants share it
+	Sizes      []int  // the sizes, in bytes, that show the most in a short run
+	FixedSize  bool   // the work has only its one size, and ignores any other
+	Window     string // "allocated" or "created" if the work is one-sided
+	Goroutines int    // how many of each rank's call the library at once, if several do
 
 	unit unit
 	run  func(context.Context, trial) (Result, error)
@@ -33,7 +34,9 @@ func All() []Benchmark {
 	all := []Benchmark{
 		{Name: "latency", Summary: "one-way time of a blocking ping-pong", Sizes: spread(), run: pingPong},
 		{Name: "bandwidth", Summary: "bytes a second, in windows of 64 nonblocking sends", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: stream},
-		{Name: "rate", Summary: "messages a second, in the same windows", Sizes: []int{8, 256}, unit: millionsPerSecond, run: stream},
+		{Name: "bibandwidth", Summary: "bytes a second, with such windows going both ways", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: streamBothWays},
+		{Name: "rate", Summary: "messages a second, in one-way windows", Sizes: []int{8, 256}, unit: millionsPerSecond, run: stream},
+		{Name: "goroutines", Summary: "messages a second, from 4 goroutines to 4 others", Sizes: []int{8}, FixedSize: true, Goroutines: laneCount, unit: millionsPerSecond, run: streamInLanes},
 		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
 		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
 		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},

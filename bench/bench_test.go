@@ -209,6 +209,14 @@ func TestPercentilesAreByNearestRank(t *testing.T) {
 	}
 }
 
+func TestAWindowOfLargeMessagesHoldsFewer(t *testing.T) {
+	for size, want := range map[int]int{0: 64, 1 << 20: 64, 2 << 20: 32, 16 << 20: 4, 1 << 30: 2} {
+		if got := window(size); got != want {
+			t.Errorf("a window holds %d messages of %d bytes, want %d", got, size, want)
+		}
+	}
+}
+
 func TestFiguresAreInTheUsualUnits(t *testing.T) {
 	for name, want := range map[string]struct {
 		value float64

@@ -30,43 +30,87 @@ func pingPong(ctx context.Context, t trial) (Result, error) {
 	})
 }
 
-// window is how many messages a stream has under way at once.
-const window = 64
+// window returns how many messages a stream has under way at once. Above 1 MiB
+// there are fewer than 64, or the shortest measurement would take seconds.
+func window(size int) int { return min(64, max((64<<20)/max(size, 1), 2)) }
 
-// stream sends a window of messages in each round, and an empty one back to
-// acknowledge them. The whole window shares one buffer at each end, so that the
-// figure is the transport's and not main memory's. Overlapping receives are no
-// pattern to copy: they work here because every message holds the same bytes.
-func stream(ctx context.Context, t trial) (Result, error) {
-	c, partner := t.comm, t.partner()
-	requests := make([]*proc.Request, window)
+// A lane is one end of a stream. Each of its rounds is a window of messages, and
+// an empty one back to acknowledge them.
+//
+// The whole window shares one buffer at each end, so that the figure is the
+// transport's and not main memory's. Overlapping receives are no pattern to copy:
+// they work here because every message holds the same bytes.
+type lane struct {
+	comm          *proc.Comm
+	partner, tag  int
+	outbox, inbox []byte // one of them is nil
+	requests      []*proc.Request
+}
+
+func (t trial) newLane(tag int) *lane {
+	l := &lane{comm: t.comm, partner: t.partner(), tag: tag, requests: make([]*proc.Request, window(t.size))}
 	if t.leads() {
-		outbox := newOutbox(t.size, c.Rank())
-		return t.measurePair(ctx, window, nil, func(ctx context.Context, rounds int) error {
-			for range rounds {
-				for i := range requests {
-					requests[i] = proc.Isend(c, partner, tagData, outbox)
-				}
-				if err := proc.WaitAll(ctx, requests...); err != nil {
-					return err
-				}
-				if _, err := proc.Recv[byte](ctx, c, partner, tagAck, nil); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		l.outbox = newOutbox(t.size, t.comm.Rank())
+	} else {
+		l.inbox = newBuffer(t.size)
 	}
-	inbox := newBuffer(t.size)
-	return t.measurePair(ctx, window, inbox, func(ctx context.Context, rounds int) error {
+	return l
+}
+
+func (l *lane) run(ctx context.Context, rounds int) error {
+	round := l.receiveWindow
+	if l.outbox != nil {
+		round = l.sendWindow
+	}
+	for range rounds {
+		if err := round(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lane) sendWindow(ctx context.Context) error {
+	for i := range l.requests {
+		l.requests[i] = proc.Isend(l.comm, l.partner, l.tag, l.outbox)
+	}
+	if err := proc.WaitAll(ctx, l.requests...); err != nil {
+		return err
+	}
+	_, err := proc.Recv[byte](ctx, l.comm, l.partner, l.tag, nil)
+	return err
+}
+
+func (l *lane) receiveWindow(ctx context.Context) error {
+	for i := range l.requests {
+		l.requests[i] = proc.Irecv(l.comm, l.partner, l.tag, l.inbox)
+	}
+	if err := proc.WaitAll(ctx, l.requests...); err != nil {
+		return err
+	}
+	return proc.Send[byte](ctx, l.comm, l.partner, l.tag, nil)
+}
+
+func stream(ctx context.Context, t trial) (Result, error) {
+	l := t.newLane(tagData)
+	return t.measurePair(ctx, len(l.requests), l.inbox, l.run)
+}
+
+// streamBothWays sends a window each way in each round. Each window acknowledges
+// the one that went the other way before it.
+func streamBothWays(ctx context.Context, t trial) (Result, error) {
+	c, partner, n := t.comm, t.partner(), window(t.size)
+	outbox, inbox := newOutbox(t.size, c.Rank()), newBuffer(t.size)
+	requests := make([]*proc.Request, 2*n)
+	return t.measurePair(ctx, len(requests), inbox, func(ctx context.Context, rounds int) error {
 		for range rounds {
-			for i := range requests {
+			for i := range n {
 				requests[i] = proc.Irecv(c, partner, tagData, inbox)
 			}
-			if err := proc.WaitAll(ctx, requests...); err != nil {
-				return err
+			for i := range n {
+				requests[n+i] = proc.Isend(c, partner, tagData, outbox)
 			}
-			if err := proc.Send[byte](ctx, c, partner, tagAck, nil); err != nil {
+			if err := proc.WaitAll(ctx, requests...); err != nil {
 				return err
 			}
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weft/weft/bench"
 	"github.com/weft/weft/internal/settings"
 )
 
@@ -28,20 +27,26 @@ put, get, accumulate and atomic each run on two kinds of window. To measure only
 one, name it as in put/allocated or put/created.
 
 Options:
-  -n, -np, --np N       start N ranks (default: 2)
+  -n, -np, --np N       start N ranks (default: 2, or 4 for startup)
       --transport LIST  measure each of auto, shm or tcp (default: shm,tcp)
       --sizes LIST      measure each size, as in 8,4K,1M; 1:16M doubles from one
                         to the other (default: a few that suit the benchmark)
       --time DURATION   time each size for this long (default: 100ms)
+      --headline        measure the rows by which weft's speed is judged, each
+                        with its own size, transport and number of ranks
       --compare         run a twin in C with each Open MPI and MPICH on the
                         PATH, in turn with weft, and print the ratios
-      --rounds N        compare in N rounds (default: 5)
+      --rounds N        repeat everything N times (default: 1, or 5 to compare)
       --mpi PREFIX      also compare with the MPI in PREFIX/bin; may be repeated
+      --limits=false    do not measure the machine's own limits
+      --format NAME     print a table, json or benchstat (default: table)
+      --json FILE       also write the results to FILE as JSON
+      --plot DIR        draw an SVG in DIR for each benchmark with several sizes
   -h, --help            print this help
 
 Examples:
-  weft bench latency --transport shm --sizes 1:16M
-  weft bench --compare rate
+  weft bench latency --transport shm --sizes 1:16M --plot plots
+  weft bench --compare --headline --json headline.json
   weft bench put atomic/created --sizes 8
   weft bench -n 8 allreduce barrier
   weft run -n 4 --fake-hosts 2 weft bench bandwidth
@@ -49,8 +54,10 @@ Examples:
 
 // benchOptions is the command line of "weft bench".
 type benchOptions struct {
-	benchmarks []bench.Benchmark // with the sizes to measure
-	transports []string          // empty unless given
+	rows       []benchRow
+	named      bool // the rows were asked for by name
+	headline   bool
+	transports []string // empty unless given
 	sizes      sizesFlag
 	ranks      int // 0 unless given
 	budget     time.Duration
@@ -58,6 +65,9 @@ type benchOptions struct {
 	compare     bool
 	rounds      int
 	mpiPrefixes []string
+
+	limits                       bool
+	format, jsonFile, plotFolder string
 
 	raw  bool // set for the ranks that this command starts, whose output it parses
 	help bool
@@ -70,7 +80,7 @@ func benchCommand(args []string) int {
 	}
 	if o.help {
 		var lines []string
-		for _, b := range bench.All() {
+		for _, b := range allBenchmarks() {
 			lines = append(lines, fmt.Sprintf("  %-13s%s\n", withoutVariant(b), b.Summary))
 		}
 		fmt.Printf(benchHelp, strings.Join(slices.Compact(lines), ""))
@@ -91,7 +101,6 @@ func benchCommand(args []string) int {
 
 // flags leaves the descriptions to benchHelp.
 func (o *benchOptions) flags() *pflag.FlagSet {
-	o.rounds = 5
 	flags := pflag.NewFlagSet("weft bench", pflag.ContinueOnError)
 	flags.VarP((*positiveFlag)(&o.ranks), "np", "n", "")
 	flags.StringSliceVar(&o.transports, "transport", nil, "")
@@ -100,12 +109,17 @@ func (o *benchOptions) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.compare, "compare", false, "")
 	flags.Var((*positiveFlag)(&o.rounds), "rounds", "")
 	flags.StringArrayVar(&o.mpiPrefixes, "mpi", nil, "")
+	flags.BoolVar(&o.headline, "headline", false, "")
+	flags.BoolVar(&o.limits, "limits", true, "")
+	flags.StringVar(&o.format, "format", formatTable, "")
+	flags.StringVar(&o.jsonFile, "json", "", "")
+	flags.StringVar(&o.plotFolder, "plot", "", "")
 	flags.BoolVar(&o.raw, "raw", false, "")
 	flags.BoolVarP(&o.help, "help", "h", false, "")
 	return flags
 }
 
-func (o *benchOptions) parse(args []string) error {
+func (o *benchOptions) parse(args []string) (err error) {
 	flags := o.flags()
 	if err := flags.Parse(respellNP(flags, args)); err != nil || o.help {
 		return err
@@ -115,74 +129,69 @@ func (o *benchOptions) parse(args []string) error {
 		return errors.New("-n 1 leaves nobody to talk to; a benchmark takes at least 2 ranks")
 	case o.budget <= 0:
 		return fmt.Errorf("--time %v is not positive", o.budget)
-	case !o.compare && (flags.Changed("rounds") || flags.Changed("mpi")):
-		return errors.New("--rounds and --mpi need --compare")
+	case !o.compare && flags.Changed("mpi"):
+		return errors.New("--mpi needs --compare")
+	case !slices.Contains([]string{formatTable, formatJSON, formatBenchstat}, o.format):
+		return fmt.Errorf("--format %q is not table, json or benchstat", o.format)
+	case o.headline && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
+		return errors.New("--headline chooses the benchmarks, sizes, transports and ranks itself")
 	}
 	for _, transport := range o.transports {
 		if !slices.Contains([]string{settings.Auto, settings.Shm, settings.TCP}, transport) {
 			return fmt.Errorf("--transport %q is not auto, shm or tcp", transport)
 		}
 	}
-	return o.choose(flags.Args())
-}
-
-// choose selects the named benchmarks, or all of them if none is named. A name
-// with no variant stands for each of its variants.
-func (o *benchOptions) choose(names []string) error {
-	all := bench.All()
-	var known []string
-	for i := range all {
-		known = append(known, all[i].Name)
-		if !all[i].FixedSize && len(o.sizes) > 0 {
-			all[i].Sizes = o.sizes
+	if o.rounds == 0 {
+		o.rounds = 1
+		if o.compare {
+			o.rounds = 5
 		}
 	}
-	if len(names) == 0 {
-		names = known
+	if o.named = flags.NArg() > 0; o.raw {
+		o.rows, err = parseWork(flags.Args())
+	} else {
+		o.rows, err = chooseRows(flags.Args(), o.sizes)
 	}
-	for _, name := range names {
-		chosen := len(o.benchmarks)
-		for _, b := range all {
-			if name == b.Name || name == withoutVariant(b) {
-				o.benchmarks = append(o.benchmarks, b)
-			}
-		}
-		if len(o.benchmarks) == chosen {
-			return fmt.Errorf("unknown benchmark %q; there are %s", name, strings.Join(known, ", "))
-		}
+	if err == nil && o.plotFolder != "" && (o.headline || !hasCurve(o.rows)) {
+		return errors.New("--plot needs a benchmark with two sizes above 0, as in latency --sizes 1:1M")
 	}
-	return nil
+	return err
 }
 
-func withoutVariant(b bench.Benchmark) string {
-	name, _, _ := strings.Cut(b.Name, "/")
-	return name
-}
-
-// measureOwnJobs starts a job for each benchmark on each transport.
+// measureOwnJobs starts the jobs one after another, and reports on them.
 func (o *benchOptions) measureOwnJobs(ctx context.Context) error {
-	transports := o.transports
-	if len(transports) == 0 {
-		transports = []string{settings.Shm, settings.TCP}
+	s, err := newBenchSession(o)
+	if err != nil {
+		return err
 	}
-	var jobs []benchJob
-	for _, b := range o.benchmarks {
-		for _, transport := range transports {
-			jobs = append(jobs, benchJob{b, transport, max(o.ranks, 2), o.budget})
-		}
-	}
+	defer s.progress.clear()
+	var mpis []*mpi
 	if o.compare {
-		return compareWithMPI(ctx, jobs, o.rounds, o.mpiPrefixes)
-	}
-	printResultHeading(os.Stdout)
-	for _, job := range jobs {
-		results, err := job.runWeft(ctx)
+		folder, err := os.MkdirTemp("", "weft-bench-")
 		if err != nil {
 			return err
 		}
-		for i, size := range job.Sizes {
-			printResult(os.Stdout, job.Benchmark, job.transport, size, results[i])
+		defer func() { _ = os.RemoveAll(folder) }()
+		if mpis, err = s.buildTwins(ctx, o.mpiPrefixes, folder); err != nil {
+			return err
 		}
 	}
-	return nil
+	if o.limits {
+		s.progress.show("measuring the machine's limits")
+		if s.report.Limits, err = measureLimits(ctx, o.budget); err != nil {
+			return err
+		}
+	}
+	s.begin(mpis)
+	jobs := o.plan()
+	for i, job := range jobs {
+		weft, peers, err := s.runInTurn(ctx, job, fmt.Sprintf("job %d/%d", i+1, len(jobs)), mpis)
+		if err != nil {
+			return err
+		}
+		for row := range job.rows {
+			s.add(newReportRow(job, row, weft, peers))
+		}
+	}
+	return s.finish()
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,26 +17,71 @@ import (
 // a size and its median, 99th percentile and mean.
 const rawResultFormat = "result %d %f %f %f\n"
 
-// benchJob is the work of one start of ranks: a benchmark at each of its sizes.
-type benchJob struct {
+// benchRow is one line of the table: a benchmark at one size.
+type benchRow struct {
 	bench.Benchmark
-	transport string
-	ranks     int
-	budget    time.Duration
+	size int
 }
 
-func (j benchJob) String() string { return j.Name + " over " + j.transport }
+// benchJob is the work of one start of ranks.
+type benchJob struct {
+	rows      []benchRow // never empty
+	transport string
+	ranks     int
+	budget    time.Duration // for each row
+}
 
-// runWeft runs the job on copies of this executable, and returns a result for each size.
+func (j benchJob) window() string  { return j.rows[0].Window }
+func (j benchJob) threads() int    { return max(j.rows[0].Goroutines, 1) }
+func (j benchJob) isStartup() bool { return j.rows[0].Name == startupName }
+
+func (j benchJob) String() string {
+	var names []string
+	for _, row := range j.rows {
+		names = append(names, row.Name)
+	}
+	return strings.Join(slices.Compact(names), ", ") + " over " + j.transport
+}
+
+// work returns the arguments that ask ranks, of weft or of the twin, for the rows.
+func (j benchJob) work() (args []string) {
+	for _, row := range j.rows {
+		args = append(args, row.Name, strconv.Itoa(row.size))
+	}
+	return args
+}
+
+// parseWork is the inverse of work.
+func parseWork(args []string) (rows []benchRow, err error) {
+	for pair := range slices.Chunk(args, 2) {
+		b, known := benchmarkNamed(pair[0])
+		size, err := parseSize(pair[len(pair)-1])
+		if !known || err != nil {
+			return nil, fmt.Errorf("%q is not a benchmark and a size", pair)
+		}
+		rows = append(rows, benchRow{b, size})
+	}
+	return rows, nil
+}
+
+// rankArgs returns the arguments that make this executable a rank of the job.
+func (j benchJob) rankArgs() []string {
+	return append([]string{"bench", "--raw", "--time", j.budget.String()}, j.work()...)
+}
+
+// runWeft runs the job on copies of this executable, and returns a result for each row.
 func (j benchJob) runWeft(ctx context.Context) ([]bench.Result, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this executable: %w", err)
 	}
+	if j.isStartup() {
+		return timeRepeatedly(j.budget, func() error { return j.startWeft(ctx, self) })
+	}
 	var output strings.Builder
 	status, err := launch.Run(ctx, launch.Spec{
 		Program:   self,
-		Args:      []string{"bench", "--raw", "--time", j.budget.String(), "--sizes", (*sizesFlag)(&j.Sizes).String(), j.Name},
+		Args:      j.rankArgs(),
 		Ranks:     j.ranks,
 		Transport: j.transport,
 		Stdout:    &output,
@@ -59,13 +106,13 @@ func (j benchJob) parseResults(output string) ([]bench.Result, error) {
 		if _, err := fmt.Sscanf(line, rawResultFormat, &size, &r.Median, &r.P99, &r.Mean); err != nil {
 			continue
 		}
-		if len(results) == len(j.Sizes) || size != j.Sizes[len(results)] {
+		if len(results) == len(j.rows) || size != j.rows[len(results)].size {
 			return nil, fmt.Errorf("%v: got a result for %d bytes out of turn", j, size)
 		}
 		results = append(results, r)
 	}
-	if len(results) < len(j.Sizes) {
-		return nil, fmt.Errorf("%v: got no result for %d bytes", j, j.Sizes[len(results)])
+	if len(results) < len(j.rows) {
+		return nil, fmt.Errorf("%v: got no result for %d bytes", j, j.rows[len(results)].size)
 	}
 	return results, nil
 }

@@ -57,6 +57,10 @@ func findMPIs(ctx context.Context, prefixes []string) ([]*mpi, error) {
 	var distinct []*mpi
 	for _, m := range found {
 		if !slices.ContainsFunc(distinct, m.sameInstallation) {
+			// Results go by name, so two builds of one version need different ones.
+			if slices.ContainsFunc(distinct, func(other *mpi) bool { return other.String() == m.String() }) {
+				m.version += "#" + strconv.Itoa(len(distinct)+1)
+			}
 			distinct = append(distinct, m)
 		}
 	}
@@ -93,6 +97,29 @@ func (m *mpi) sameInstallation(other *mpi) bool {
 	return err == nil && otherErr == nil && os.SameFile(mine, theirs)
 }
 
+// buildTwins returns the MPIs that could build the twin, each in a part of folder.
+func (s *benchSession) buildTwins(ctx context.Context, prefixes []string, folder string) (built []*mpi, err error) {
+	found, err := findMPIs(ctx, prefixes)
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range found {
+		s.progress.show("building the twin with " + m.String())
+		switch err := m.buildTwin(ctx, filepath.Join(folder, strconv.Itoa(i))); {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case err != nil:
+			s.leaveOut(m, err)
+		default:
+			built = append(built, m)
+		}
+	}
+	if len(built) == 0 {
+		return nil, errors.New("no MPI could build the twin")
+	}
+	return built, nil
+}
+
 // buildTwin unpacks and compiles the twin in a folder that it creates.
 func (m *mpi) buildTwin(ctx context.Context, folder string) error {
 	if err := os.CopyFS(folder, twinSource); err != nil {
@@ -103,7 +130,7 @@ func (m *mpi) buildTwin(ctx context.Context, folder string) error {
 		return err
 	}
 	m.twin = filepath.Join(folder, "twin")
-	cmd := exec.CommandContext(ctx, m.compiler, append([]string{"-O2", "-w", "-o", m.twin}, sources...)...)
+	cmd := exec.CommandContext(ctx, m.compiler, append([]string{"-O2", "-pthread", "-w", "-o", m.twin}, sources...)...)
 	cmd.Dir = folder
 	// A packaged mpicc may name a compiler that only its packager had. The
 	// user's own choice comes later in the list, and so wins.
@@ -114,31 +141,36 @@ func (m *mpi) buildTwin(ctx context.Context, folder string) error {
 	return nil
 }
 
-// runTwin runs the job with the given settings, and returns a result for each size.
+// runTwin runs the job with the given settings, and returns a result for each row.
 func (m *mpi) runTwin(ctx context.Context, j benchJob, tuning mpiTuning) ([]bench.Result, error) {
-	return m.launchTwin(ctx, j, tuning, twinWork(j.Benchmark))
-}
-
-// twinWork returns the arguments that ask the twin for a benchmark at its sizes.
-// One start of the twin takes any number of these.
-func twinWork(b bench.Benchmark) []string {
-	work := []string{b.Name}
-	for _, size := range b.Sizes {
-		work = append(work, strconv.Itoa(size))
+	if j.isStartup() {
+		return timeRepeatedly(j.budget, func() error {
+			_, err := m.launchTwin(ctx, j, tuning)
+			return err
+		})
 	}
-	return work
+	output, err := m.launchTwin(ctx, j, tuning)
+	results, incomplete := j.parseResults(output)
+	// The twin prints a result only once all ranks have verified their data, so an
+	// MPI that hangs on its way out has still done the work.
+	if err != nil && (incomplete != nil || !errors.Is(err, errTwinHangs)) {
+		return nil, err
+	}
+	return results, incomplete
 }
 
-// launchTwin starts the twin on work that has the job's sizes.
-func (m *mpi) launchTwin(ctx context.Context, j benchJob, tuning mpiTuning, work []string) ([]bench.Result, error) {
-	args := slices.Concat(m.family.launcherArgs(j.ranks), []string{m.twin, strconv.FormatInt(j.budget.Nanoseconds(), 10)}, work)
+var errTwinHangs = errors.New("not finished")
+
+// launchTwin starts the twin once, and returns what it printed.
+func (m *mpi) launchTwin(ctx context.Context, j benchJob, tuning mpiTuning) (string, error) {
+	args := slices.Concat(m.family.launcherArgs(j), []string{m.twin, strconv.FormatInt(j.budget.Nanoseconds(), 10)}, j.work())
 	// The limit only ends a job that hangs, so it allows for a slow start and a
 	// second for each MiB of a message.
 	limit := 30 * time.Second
-	for _, size := range j.Sizes {
-		limit += 4*j.budget + time.Duration(size>>20)*time.Second
+	for _, row := range j.rows {
+		limit += 4*j.budget + time.Duration(row.size>>20)*time.Second
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not finished after %v", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %v", errTwinHangs, limit))
 	defer cancel()
 
 	cmd := exec.CommandContext(ctx, m.launcher, args...)
@@ -148,17 +180,12 @@ func (m *mpi) launchTwin(ctx context.Context, j benchJob, tuning mpiTuning, work
 	cmd.WaitDelay = 5 * time.Second
 	output, err := cmd.CombinedOutput()
 	if ctx.Err() != nil {
-		// The twin prints a result only once all ranks have verified their data,
-		// so an MPI that hangs on its way out has still done the work.
-		if results, err := j.parseResults(string(output)); err == nil {
-			return results, nil
-		}
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w%s", j, err, excerpt(output))
+		err = fmt.Errorf("%v: %w%s", j, err, excerpt(output))
 	}
-	return j.parseResults(string(output))
+	return string(output), err
 }
 
 // excerpt indents the first lines of a program's output to follow an error,

@@ -11,13 +11,14 @@ import (
 
 	"github.com/weft/weft/bench"
 	"github.com/weft/weft/internal/testenv"
+	"github.com/weft/weft/internal/testjob"
 )
 
 // benchRows runs weft, which must succeed, and returns the fields of each line
 // below the table's heading.
 func benchRows(t *testing.T, args ...string) (rows [][]string, stderr string) {
 	t.Helper()
-	status, stdout, stderr := runWeft(t, args...)
+	status, stdout, stderr := runWeft(t, append(args, "--limits=false")...)
 	_, table, found := strings.Cut(stdout, "benchmark ")
 	if status != 0 || !found {
 		t.Fatalf("weft %q: status %d\n%s%s", args, status, stdout, stderr)
@@ -35,7 +36,7 @@ func checkBenchRows(t *testing.T, rows [][]string, labels ...string) {
 		t.Fatalf("got the rows %q, want %q", rows, labels)
 	}
 	for i, row := range rows {
-		if figure, err := strconv.ParseFloat(row[4], 64); strings.Join(row[:3], " ") != labels[i] || err != nil || figure < 0 {
+		if figure, err := strconv.ParseFloat(row[5], 64); strings.Join(row[:3], " ") != labels[i] || err != nil || figure < 0 {
 			t.Errorf("got the row %q, want %q with a figure", row, labels[i])
 		}
 	}
@@ -44,8 +45,8 @@ func checkBenchRows(t *testing.T, rows [][]string, labels ...string) {
 func TestBenchStartsRanksForEachBenchmarkAndTransport(t *testing.T) {
 	rows, _ := benchRows(t, "bench", "rate", "latency", "--sizes", "8,1K", "--time", "1ms", "-n", "3")
 	checkBenchRows(t, rows,
-		"rate shm 8", "rate shm 1K", "rate tcp 8", "rate tcp 1K",
-		"latency shm 8", "latency shm 1K", "latency tcp 8", "latency tcp 1K")
+		"rate shm 8", "rate shm 1K", "latency shm 8", "latency shm 1K",
+		"rate tcp 8", "rate tcp 1K", "latency tcp 8", "latency tcp 1K")
 }
 
 func TestBenchMeasuresTheJobOfALauncher(t *testing.T) {
@@ -65,9 +66,9 @@ func TestABenchmarkNameChoosesAllItsVariantsOrOne(t *testing.T) {
 
 func TestEachMPIHasSettingsForEveryBenchmark(t *testing.T) {
 	for _, family := range mpiFamilies {
-		for _, b := range bench.All() {
+		for _, b := range allBenchmarks() {
 			for _, transport := range []string{"shm", "tcp"} {
-				if job := (benchJob{Benchmark: b, transport: transport}); len(family.tunings(job)) == 0 {
+				if job := (benchJob{rows: []benchRow{{b, 8}}, transport: transport}); len(family.tunings(job)) == 0 {
 					t.Errorf("%s has no settings for %v", family.name, job)
 				}
 			}
@@ -79,6 +80,7 @@ func TestBenchRefusesWhatALaunchedJobCannotDo(t *testing.T) {
 	for option, want := range map[string]string{
 		"--compare":           "without a launcher",
 		"--transport=shm,tcp": "takes one name",
+		"startup":             "without a launcher",
 		"--np=3":              "started 2 ranks",
 	} {
 		status, stdout, stderr := runWeft(t, "run", "-n", "2", self(t), "bench", option)
@@ -95,7 +97,10 @@ func TestBenchNamesAMistake(t *testing.T) {
 		"--transport pigeon": `"pigeon"`,
 		"--sizes 8,big":      `"big"`,
 		"--time 0":           "--time 0s",
-		"--rounds 3":         "need --compare",
+		"--mpi /opt":         "needs --compare",
+		"--format xml":       `"xml"`,
+		"--headline rate":    "--headline chooses",
+		"barrier --plot p":   "two sizes",
 	} {
 		status, stdout, stderr := runWeft(t, strings.Fields("bench "+line)...)
 		if status != 2 || stdout != "" || !strings.Contains(stderr, want) {
@@ -106,7 +111,7 @@ func TestBenchNamesAMistake(t *testing.T) {
 
 func TestBenchHelpListsEveryBenchmark(t *testing.T) {
 	status, stdout, _ := runWeft(t, "help", "bench")
-	for _, b := range bench.All() {
+	for _, b := range allBenchmarks() {
 		if status != 0 || !strings.Contains(stdout, b.Summary) {
 			t.Errorf("status %d, and the help must describe %s:\n%s", status, b.Name, stdout)
 		}
@@ -134,7 +139,7 @@ func TestSizesAreParsedAndPrinted(t *testing.T) {
 }
 
 func TestResultsMustMatchTheSizesAskedFor(t *testing.T) {
-	job := benchJob{Benchmark: bench.Benchmark{Sizes: []int{8, 16}}}
+	job := benchJob{rows: []benchRow{{size: 8}, {size: 16}}}
 	const first, second = "result 8 1.5 3 2\n", "result 16 4 6 5\n"
 	got, err := job.parseResults("a warning\n" + first + second)
 	if want := []bench.Result{{Median: 1.5, P99: 3, Mean: 2}, {Median: 4, P99: 6, Mean: 5}}; err != nil || !slices.Equal(got, want) {
@@ -157,16 +162,15 @@ func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
 	}
 	family := &mpiFamily{name: "MPI"}
 	a, b, absent := &mpi{family: family, version: "a"}, &mpi{family: family, version: "b"}, &mpi{family: family}
-	job := benchJob{Benchmark: bench.All()[0], transport: "shm"}
-	job.Sizes = []int{8}
+	job := benchJob{rows: []benchRow{{bench.All()[0], 8}}, transport: "shm", ranks: 2}
 
 	var row strings.Builder
-	printComparison(&row, job, []*mpi{a, b, absent}, timed(nil, "", 100, 900, 200), []*contender{
+	printTableRow(&row, newReportRow(job, 0, timed(nil, "", 100, 900, 200), []*contender{
 		timed(a, "lucky once", 10, 700, 700),
 		timed(a, "steady", 500, 500, 500),
 		timed(b, "best", 400, 300, 400),
-	})
-	const want = "latency shm 8 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 MPI b (best)"
+	}), []string{a.String(), b.String(), absent.String()})
+	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 MPI b (best)"
 	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -204,7 +208,7 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(prefix, "bin"))
 	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
 	checkBenchRows(t, rows, "latency tcp 8")
-	if rows[0][5] != "2.00" || strings.Join(rows[0][8:], " ") != "Open MPI 9.9 (ob1)" {
+	if rows[0][6] != "2.00" || strings.Join(rows[0][9:], " ") != "Open MPI 9.9 (ob1)" {
 		t.Errorf("got the row %q", rows[0])
 	}
 	if strings.Count(stderr, "leaving out Open MPI 9.9 (UCX)") != 1 || !strings.Contains(stderr, "built without UCX") {
@@ -217,24 +221,27 @@ func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
 	if err != nil {
 		testenv.Missing(t, "Open MPI or MPICH")
 	}
-	// Starting an MPI job is slow, so each runs all the benchmarks.
-	var work []string
-	var sizes []int
-	for _, b := range bench.All() {
-		if !b.FixedSize {
-			b.Sizes = []int{0, 8, 70_001}
+	// Starting an MPI job is slow, so one runs all the benchmarks that it can. The
+	// settings for created windows, which its first row selects, suit them all.
+	rows, err := chooseRows([]string{"busy-target"}, nil)
+	mustSucceed(t, err)
+	all, err := chooseRows(nil, []int{0, 8, 70_001})
+	mustSucceed(t, err)
+	var jobs []benchJob
+	for _, row := range all {
+		switch {
+		case row.Goroutines == 0 && row.Name != startupName:
+			rows = append(rows, row)
+		case testjob.Long():
+			jobs = append(jobs, benchJob{[]benchRow{row}, "shm", 2, time.Millisecond})
 		}
-		work, sizes = append(work, twinWork(b)...), append(sizes, b.Sizes...)
 	}
+	jobs = append(jobs, benchJob{rows, "shm", 2, time.Millisecond}, benchJob{rows, "tcp", 2, time.Millisecond})
 	for _, m := range mpis {
 		t.Run(m.String(), func(t *testing.T) {
-			if err := m.buildTwin(t.Context(), t.TempDir()); err != nil {
-				t.Fatal(err)
-			}
-			for _, transport := range []string{"shm", "tcp"} {
-				// The settings for created windows can run every benchmark.
-				job := benchJob{Benchmark: bench.Benchmark{Name: "all", Window: "created", Sizes: sizes}, transport: transport, ranks: 2, budget: time.Millisecond}
-				results, err := m.launchTwin(t.Context(), job, m.family.tunings(job)[0], work)
+			mustSucceed(t, m.buildTwin(t.Context(), t.TempDir()))
+			for _, job := range jobs {
+				results, err := m.runTwin(t.Context(), job, m.family.tunings(job)[0])
 				if err != nil {
 					t.Error(err)
 				}
@@ -245,5 +252,38 @@ func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestRowsShareAJobUnlessAnMPINeedsOtherSettings(t *testing.T) {
+	for line, want := range map[string][]string{
+		"latency startup goroutines get allreduce put/created --transport tcp,shm": {
+			"2 latency, allreduce over tcp", "4 startup over tcp", "2 goroutines over tcp",
+			"2 get/allocated over tcp", "2 get/created, put/created over tcp",
+			"2 latency, allreduce over shm", "2 goroutines over shm",
+			"2 get/allocated over shm", "2 get/created, put/created over shm",
+		},
+		"--headline": {
+			"2 latency, rate, bandwidth, allreduce over shm", "2 latency, rate, bandwidth over tcp",
+			"2 put/allocated, atomic/allocated over shm", "2 put/created over shm", "2 put/created over tcp",
+			"8 allreduce over shm", "4 startup over shm",
+		},
+	} {
+		var o benchOptions
+		mustSucceed(t, o.parse(strings.Fields(line)))
+		var got []string
+		for _, job := range o.plan() {
+			got = append(got, strconv.Itoa(job.ranks)+" "+job.String())
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s:\ngot  %q\nwant %q", line, got, want)
+		}
+	}
+}
+
+func mustSucceed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

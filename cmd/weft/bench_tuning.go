@@ -14,7 +14,7 @@ type mpiFamily struct {
 	name             string
 	banner           string // a pattern that takes the version from "mpiexec --version"
 	compilerVariable string // tells mpicc which C compiler to wrap
-	launcherArgs     func(ranks int) []string
+	launcherArgs     func(job benchJob) []string
 
 	// Which settings are best depends on the size and the machine, by a factor
 	// of two or more, so every plausible choice runs and the fastest counts.
@@ -35,8 +35,8 @@ type mpiTuning struct {
 
 func (f *mpiFamily) tunings(job benchJob) []mpiTuning {
 	choices := f.messages
-	if job.Window != "" {
-		choices = f.windows[job.Window]
+	if job.window() != "" {
+		choices = f.windows[job.window()]
 	}
 	if job.transport == settings.TCP {
 		return choices.tcp
@@ -140,22 +140,26 @@ var mpiFamilies = []*mpiFamily{{
 	},
 }}
 
-// openMPIArgs gives each rank a core or, if there are too few, has it yield.
-func openMPIArgs(ranks int) []string {
-	n := strconv.Itoa(ranks)
+// openMPIArgs gives each rank a core or, if there are too few, has it yield. A
+// rank with several threads stays unbound, or they would share its core.
+func openMPIArgs(job benchJob) []string {
+	n := strconv.Itoa(job.ranks)
 	args := []string{"-n", n, "--host", "localhost:" + n}
 	if os.Geteuid() == 0 {
 		args = append(args, "--allow-run-as-root")
 	}
-	if ranks > runtime.NumCPU() {
+	if job.ranks*job.threads() > runtime.NumCPU() {
 		return append(args, "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1")
+	}
+	if job.threads() > 1 {
+		return append(args, "--bind-to", "none")
 	}
 	return append(args, "--bind-to", "core:overload-allowed")
 }
 
-func hydraArgs(ranks int) []string {
-	args := []string{"-n", strconv.Itoa(ranks), "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"}
-	if ranks > runtime.NumCPU() {
+func hydraArgs(job benchJob) []string {
+	args := []string{"-n", strconv.Itoa(job.ranks), "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"}
+	if job.ranks > runtime.NumCPU() || job.threads() > 1 {
 		return args
 	}
 	return append(args, "-bind-to", "core")

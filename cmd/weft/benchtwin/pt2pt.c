@@ -1,8 +1,6 @@
 /* The point-to-point benchmarks, as in bench/pt2pt.go. */
 #include "twin.h"
 
-enum { WINDOW = 64 };
-
 static void ping_pong_rounds(struct trial *t, int64_t rounds)
 {
 	int other = partner(t), first = leads(t);
@@ -22,36 +20,67 @@ struct result ping_pong(struct trial *t)
 	return measure_pair(t, 2, ping_pong_rounds);
 }
 
+enum { MAX_WINDOW = 64, WINDOW_BYTES = 64 << 20 };
+
+int window(int size)
+{
+	if (size <= WINDOW_BYTES / MAX_WINDOW)
+		return MAX_WINDOW;
+	return size < WINDOW_BYTES / 2 ? WINDOW_BYTES / size : 2;
+}
+
 static void send_windows(struct trial *t, int64_t rounds)
 {
-	MPI_Request requests[WINDOW];
-	int other = partner(t);
+	MPI_Request requests[MAX_WINDOW];
+	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->lane;
 	while (rounds-- > 0) {
-		for (int i = 0; i < WINDOW; i++)
-			MPI_Isend(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD, &requests[i]);
-		MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
-		MPI_Recv(NULL, 0, MPI_BYTE, other, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		for (int i = 0; i < n; i++)
+			MPI_Isend(t->outbox, t->size, MPI_BYTE, other, tag, MPI_COMM_WORLD, &requests[i]);
+		MPI_Waitall(n, requests, MPI_STATUSES_IGNORE);
+		MPI_Recv(NULL, 0, MPI_BYTE, other, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	}
 }
 
 static void receive_windows(struct trial *t, int64_t rounds)
 {
-	MPI_Request requests[WINDOW];
-	int other = partner(t);
+	MPI_Request requests[MAX_WINDOW];
+	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->lane;
 	while (rounds-- > 0) {
-		for (int i = 0; i < WINDOW; i++)
-			MPI_Irecv(t->inbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD, &requests[i]);
-		MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
-		MPI_Send(NULL, 0, MPI_BYTE, other, TAG_ACK, MPI_COMM_WORLD);
+		for (int i = 0; i < n; i++)
+			MPI_Irecv(t->inbox, t->size, MPI_BYTE, other, tag, MPI_COMM_WORLD, &requests[i]);
+		MPI_Waitall(n, requests, MPI_STATUSES_IGNORE);
+		MPI_Send(NULL, 0, MPI_BYTE, other, tag, MPI_COMM_WORLD);
 	}
 }
 
-struct result stream(struct trial *t)
+struct workload new_lane(struct trial *t)
 {
 	if (leads(t)) {
 		t->outbox = new_outbox(t->size, t->rank);
-		return measure_pair(t, WINDOW, send_windows);
+		return pair_workload(t, window(t->size), send_windows);
 	}
 	t->inbox = new_buffer(t->size);
-	return measure_pair(t, WINDOW, receive_windows);
+	return pair_workload(t, window(t->size), receive_windows);
+}
+
+struct result stream(struct trial *t) { return measure(t, new_lane(t)); }
+
+static void exchange_windows(struct trial *t, int64_t rounds)
+{
+	MPI_Request requests[2 * MAX_WINDOW];
+	int other = partner(t), n = window(t->size);
+	while (rounds-- > 0) {
+		for (int i = 0; i < n; i++)
+			MPI_Irecv(t->inbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD, &requests[i]);
+		for (int i = 0; i < n; i++)
+			MPI_Isend(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD, &requests[n + i]);
+		MPI_Waitall(2 * n, requests, MPI_STATUSES_IGNORE);
+	}
+}
+
+struct result stream_both_ways(struct trial *t)
+{
+	t->outbox = new_outbox(t->size, t->rank);
+	t->inbox = new_buffer(t->size);
+	return measure_pair(t, 2 * window(t->size), exchange_windows);
 }

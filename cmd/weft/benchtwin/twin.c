@@ -7,6 +7,8 @@
  * For each size, rank 0 prints "result SIZE MEDIAN P99 MEAN", in nanoseconds
  * per operation. No MPI call is checked, because by default a failed one ends
  * the job.
+ *
+ * If the first benchmark is "startup", the ranks only meet in a barrier and leave.
  */
 #include <ctype.h>
 #include <stdio.h>
@@ -23,7 +25,9 @@ static const struct benchmark {
 } benchmarks[] = {
 	{"latency", ping_pong},
 	{"bandwidth", stream},
+	{"bibandwidth", stream_both_ways},
 	{"rate", stream},
+	{"goroutines", stream_in_lanes},
 	{"allreduce", allreduce},
 	{"bcast", bcast},
 	{"barrier", barrier},
@@ -83,9 +87,19 @@ static void run(const struct benchmark *benchmark, int size, int64_t budget)
 
 int main(int argc, char **argv)
 {
-	MPI_Init(&argc, &argv);
+	/* Locks slow an MPI down, so only a job that begins with threads asks for them. */
+	int provided;
+	if (argc > 2 && strcmp(argv[2], "goroutines") == 0)
+		MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+	else
+		MPI_Init(&argc, &argv);
 	if (argc < 4)
 		fail("usage: twin NANOSECONDS BENCHMARK SIZE... [BENCHMARK SIZE...]...");
+	if (strcmp(argv[2], "startup") == 0) {
+		MPI_Barrier(MPI_COMM_WORLD);
+		MPI_Finalize();
+		return 0;
+	}
 	const struct benchmark *benchmark = find(argv[2]);
 	for (int i = 3; i < argc; i++) {
 		if (isdigit((unsigned char)argv[i][0]))

@@ -12,6 +12,7 @@ struct trial {
 	int rank, ranks, size;
 	int64_t budget;
 	void *outbox, *inbox; /* the benchmark allocates those that it needs, and main frees them */
+	int lane;             /* which of several streams this is */
 
 	enum window_kind kind;
 	MPI_Win window;
@@ -57,7 +58,13 @@ struct result measure_pair(struct trial *, int operations, void (*run)(struct tr
 
 /* pt2pt.c */
 struct result ping_pong(struct trial *);
+int window(int size);
+struct workload new_lane(struct trial *);
 struct result stream(struct trial *);
+struct result stream_both_ways(struct trial *);
+
+/* goroutines.c */
+struct result stream_in_lanes(struct trial *);
 
 /* coll.c */
 struct result allreduce(struct trial *);
