@@ -88,7 +88,7 @@ func (c chart) svg() ([]byte, error) {
 		high:   point{slices.Max(sizes), math.Pow(10, math.Floor(math.Log10(slices.Max(figures)))+1)},
 	}
 	s.SetColor(color.White) // or a dark page would hide the labels
-	s.Fill(s.Rectangle.Path())
+	s.Fill(s.Path())
 	s.label(c.title, (plotLeft+plotRight)/2, plotTop+20, alignCentre)
 	s.drawAxes(c.unit)
 	for i, line := range c.curves {
