@@ -16,13 +16,9 @@ func bothTransports(t *testing.T, fn func(t *testing.T, c testjob.Config)) {
 	}
 }
 
-func usage(r *testjob.Rank) (u syscall.Rusage) {
-	r.Must(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-	return u
-}
-
-func processorTime(r *testjob.Rank) time.Duration {
-	u := usage(r)
+func processorTime() time.Duration {
+	var u syscall.Rusage
+	must(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }
 
@@ -53,7 +49,7 @@ func TestRanksBlockedInABarrierAFenceAndALockUseNoProcessor(t *testing.T) {
 			}
 			r.Must(coll.Barrier(r.Ctx, r.World))
 
-			start, before := time.Now(), processorTime(r)
+			start, before := time.Now(), processorTime()
 			switch r.ID {
 			case 0:
 				time.Sleep(wait)
@@ -68,7 +64,7 @@ func TestRanksBlockedInABarrierAFenceAndALockUseNoProcessor(t *testing.T) {
 				r.Must(locked.Lock(r.Ctx, osc.Exclusive, 0))
 				r.Must(locked.Unlock(r.Ctx, 0))
 			}
-			if used, took := processorTime(r)-before, time.Since(start); used > took/100 {
+			if used, took := processorTime()-before, time.Since(start); used > took/100 {
 				r.Fatalf("used a processor for %v of %v", used, took)
 			}
 			r.Must(coll.Barrier(r.Ctx, r.World))

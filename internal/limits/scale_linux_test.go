@@ -29,11 +29,14 @@ func measure(b *testing.B, sizes []int, prepare func(ctx context.Context, world 
 				if err = errors.Join(err, coll.Barrier(ctx, world)); world.Rank() == 0 {
 					b.ResetTimer()
 				}
+				before := processorTime()
 				for i := 0; i < b.N && err == nil; i++ {
 					err = step(i)
 				}
 				if world.Rank() == 0 {
 					b.StopTimer()
+					// Unlike the time that has passed, this means something on a busy machine.
+					b.ReportMetric(float64(processorTime()-before)/float64(b.N), "cpu-ns/op")
 				}
 				return errors.Join(err, coll.Barrier(ctx, world))
 			})
