@@ -18,7 +18,6 @@ import (
 const (
 	defaultJoinTimeout = 5 * time.Minute
 	defaultPeerTimeout = 30 * time.Second
-	minPeerTimeout     = 10 * time.Millisecond
 
 	minBlockBytes      = 1 << 10
 	maxBlocks          = 1 << 14
@@ -35,7 +34,7 @@ func (g *Given) Resolve() (*Settings, error) {
 		Host:        r.text(EnvHost),
 		ShmDir:      r.text(EnvShmDir),
 		JoinTimeout: r.duration(EnvJoinTimeout, defaultJoinTimeout, time.Nanosecond),
-		PeerTimeout: r.duration(EnvPeerTimeout, defaultPeerTimeout, minPeerTimeout),
+		PeerTimeout: r.duration(EnvPeerTimeout, defaultPeerTimeout, MinPeerTimeout),
 		Logger:      r.logger(),
 		Limits:      g.Limits,
 	}

@@ -39,6 +39,9 @@ const (
 // MaxRanks is the largest job.
 const MaxRanks = 1 << 16
 
+// MinPeerTimeout is the shortest value of EnvPeerTimeout, apart from zero.
+const MinPeerTimeout = 10 * time.Millisecond
+
 // Given is what the options said. An option that mirrors a variable is kept as
 // that variable's text, so that both pass through one parser.
 type Given struct {
