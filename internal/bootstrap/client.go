@@ -159,7 +159,7 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 		defer close(gaveUp)
 		s.giveUp(context.Cause(ctx))
 	})
-	r, err := receive[reply](s.conn, maxReplyBytes)
+	r, err := s.receive()
 	if !stop() {
 		<-gaveUp
 	}
@@ -179,6 +179,16 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 	return nil, lostRoot(err)
 }
 
+// receive reads a reply. A failure that names a rank outside the job keeps only its
+// reason, since programs use a PeerError's rank as an index.
+func (s *Session) receive() (*reply, error) {
+	r, err := receive[reply](s.conn, maxReplyBytes)
+	if err == nil && r.Failure != nil && !isRank(r.Failure.Dead, s.cfg.Size) {
+		r.Failure.Dead = nil
+	}
+	return r, err
+}
+
 func (s *Session) giveUp(cause error) {
 	_ = s.conn.NetConn().SetDeadline(time.Now().Add(lingerTime))
 	q := &request{GiveUp: cause.Error()}
@@ -195,7 +205,7 @@ func (s *Session) Abandon(cause error) error {
 		return cause
 	}
 	s.giveUp(cause)
-	r, err := receive[reply](s.conn, maxReplyBytes) // the answer shows that all were told
+	r, err := s.receive() // the answer shows that all were told
 	gone, blames := errors.AsType[*fault.PeerError](cause)
 	switch {
 	case !blames:

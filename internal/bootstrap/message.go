@@ -57,6 +57,9 @@ func (f *failure) err() error {
 	return errors.New(f.Reason)
 }
 
+// isRank reports whether a field is present, and names a rank of a job of the given size.
+func isRank(field *int, size int) bool { return field != nil && *field >= 0 && *field < size }
+
 func send[M request | reply](c *tcp.Conn, m *M) error {
 	frame, err := json.Marshal(m)
 	if err != nil {

@@ -42,7 +42,7 @@ type attendant struct {
 
 // follow handles a request from a rank whose meeting is over. The lock is held.
 func (s *Server) follow(rank int, r *request) {
-	if r.Blame != nil {
+	if isRank(r.Blame, len(s.meeting.seats)) {
 		s.blames[rank] = *r.Blame
 	} else if a := s.attendants[rank]; a != nil {
 		select {
