@@ -43,7 +43,10 @@ func bundle(parcels []parcel) (b []byte) {
 func (t *team) recvBundle(src int, parcels []parcel) {
 	var b []byte
 	t.call.StartRecvAlloc(t.rank(src), func(size int) []byte {
-		b = make([]byte, size)
+		// A message too long to be a bundle finds no room, which fails the call.
+		if !t.bulky(int64(size/max(len(parcels), 1) - binary.MaxVarintLen64)) {
+			b = make([]byte, size)
+		}
 		return b
 	})
 	if t.call.Wait(); !t.call.Failed() && !t.unbundle(b, parcels) {
