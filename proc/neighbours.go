@@ -84,12 +84,16 @@ func (j *joiner) shareMemory(ctx context.Context) (apart map[int]error, err erro
 	if err != nil {
 		return nil, err
 	}
+	oneSided := errOneSided
 	attached := slices.DeleteFunc(slices.Clone(neighbours), func(rank int) bool {
 		err := errOneSided
 		if reason := cmp.Or(offers[j.Rank].Error, offers[rank].Error); reason != "" {
 			err = errors.New(reason)
 		} else if offers[rank].Offer != nil {
-			err = j.shm.Attach(ctx, rank, offers[rank].Offer)
+			if err = j.shm.Attach(ctx, rank, offers[rank].Offer); err != nil {
+				// This may also part it from the ranks that it did attach.
+				oneSided = fmt.Errorf("%w; with rank %d: %w", errOneSided, rank, err)
+			}
 		}
 		if err != nil {
 			apart[rank] = err
@@ -104,7 +108,7 @@ func (j *joiner) shareMemory(ctx context.Context) (apart map[int]error, err erro
 	together := func(rank int) bool { return j.hosts[rank] == j.hosts[j.Rank] }
 	for _, rank := range attached {
 		if !together(rank) {
-			apart[rank] = errOneSided
+			apart[rank] = oneSided
 		}
 	}
 	if j.shm != nil && !j.shm.Keep(together) {
