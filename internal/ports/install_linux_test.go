@@ -50,7 +50,7 @@ func (u *user) tryOut(weft string) {
 		u.t.Errorf("the version is %q, not %s", out, release)
 	}
 	out := u.run(weft, "bench", "latency", "--sizes", "8", "--time", "10ms")
-	if !regexp.MustCompile(`(?s)latency.*\d\.\d`).MatchString(out) {
+	if !regexp.MustCompile(`(?m)^latency +shm +8 +\S+ +\d.*\nlatency +tcp +8 +\S+ +\d`).MatchString(out) {
 		u.t.Errorf("the benchmark printed no figure:\n%s", out)
 	}
 	wantLines(u.t, u.command(weft, "run", "-n", "2", "."), amd64.reports(2, "shm")...)
