@@ -55,8 +55,11 @@ func (o *hostOptions) place(flags *pflag.FlagSet, ranks int) (*launch.Remote, er
 	if err != nil {
 		return nil, err
 	}
-	if o.remote.Hosts, err = hostlist.Place(hosts, ranks); err != nil {
+	if hosts, err = hostlist.Place(hosts, ranks); err != nil {
 		return nil, err
+	}
+	for _, h := range hosts {
+		o.remote.Hosts = append(o.remote.Hosts, launch.Login{Name: h.Name, User: h.User})
 	}
 	if o.remote.SSH, err = splitWords(cmp.Or(o.ssh, os.Getenv(launch.EnvSSH))); err != nil {
 		return nil, fmt.Errorf("the ssh command %w", err)

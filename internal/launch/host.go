@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/weft/weft/internal/hostlist"
 )
 
 // A host is the launcher's view of another machine and the agent on it. This
@@ -36,7 +34,7 @@ type host struct {
 	truncated atomic.Bool  // ranks ended by themselves, but not all their output came
 }
 
-func (j *job) dial(to hostlist.Host) (*host, error) {
+func (j *job) dial(to Login) (*host, error) {
 	line := shellQuote(cmp.Or(j.Remote.Agent, "weft"))
 	if rest, ok := strings.CutPrefix(j.Remote.Agent, "~/"); ok {
 		line = "~/" + shellQuote(rest)

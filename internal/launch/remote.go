@@ -11,14 +11,12 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-
-	"github.com/weft/weft/internal/hostlist"
 )
 
 // Remote says on which hosts a job runs, and how they are reached.
 type Remote struct {
 	// Hosts holds each rank's host. Those with one name and user share a connection.
-	Hosts []hostlist.Host
+	Hosts []Login
 	// SSH is the command and options that reach a host. It is given "--", the
 	// host and a line for the host's shell. Empty means "ssh -T".
 	SSH []string
@@ -45,7 +43,7 @@ func (s *Spec) checkRemote() error {
 	for _, h := range s.Remote.Hosts {
 		// A stand-in for ssh might not respect "--".
 		if h.Name == "" || h.Name[0] == '-' || strings.HasPrefix(h.User, "-") {
-			return fmt.Errorf("%q is not a host's name", login(h))
+			return fmt.Errorf("%q is not a host's name", h)
 		}
 	}
 	return nil

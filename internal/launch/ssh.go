@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/weft/weft/internal/hostlist"
 )
 
 // EnvSSH is the variable in which a user names a replacement for ssh. It is for
@@ -44,18 +42,22 @@ type session struct {
 	dropped atomic.Pointer[error] // why this end gave up on the host
 }
 
-func login(h hostlist.Host) string {
-	if h.User == "" {
-		return h.Name
+// A Login is a host and, unless the choice is left to ssh, an account on it.
+type Login struct{ Name, User string }
+
+// String spells the login as ssh takes it.
+func (l Login) String() string {
+	if l.User == "" {
+		return l.Name
 	}
-	return h.User + "@" + h.Name
+	return l.User + "@" + l.Name
 }
 
 // shellQuote makes text one word to the Bourne shell, csh and fish alike.
 func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // startSession has the host's login shell run line.
-func (j *job) startSession(to hostlist.Host, line string) (*session, error) {
+func (j *job) startSession(to Login, line string) (*session, error) {
 	words := j.Remote.SSH
 	if len(words) == 0 {
 		words = []string{"ssh", "-T"}
@@ -73,7 +75,7 @@ func (j *job) startSession(to hostlist.Host, line string) (*session, error) {
 	defer theirOut.Close()
 
 	s := &session{link: newLink(out, in), in: in, out: out, ended: make(chan struct{})}
-	s.cmd = exec.Command(words[0], slices.Concat(words[1:], []string{"--", login(to), line})...)
+	s.cmd = exec.Command(words[0], slices.Concat(words[1:], []string{"--", to.String(), line})...)
 	s.cmd.Env, s.cmd.SysProcAttr = os.Environ(), detachedAttr()
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = theirIn, theirOut, &s.complaint
 	s.cmd.WaitDelay = killWait / 4 // A shared connection's master may keep the pipe.

@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/weft/weft/internal/hostlist"
 )
 
 // sshWord, as the first argument, makes the test binary stand in for ssh.
@@ -88,7 +86,7 @@ func across(t *testing.T, hosts, script string) Spec {
 	spec.Env = append(spec.Env, "WEFT_IFACE=127.0.0.1")
 	spec.Remote = &Remote{SSH: []string{self, sshWord, dir}, Agent: self}
 	for _, name := range names {
-		spec.Remote.Hosts = append(spec.Remote.Hosts, hostlist.Host{Name: name})
+		spec.Remote.Hosts = append(spec.Remote.Hosts, Login{Name: name})
 	}
 	return spec
 }
