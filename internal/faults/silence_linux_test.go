@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,6 +24,20 @@ const (
 	peerTimeout = 2 * time.Second
 )
 
+// The cases spend their time asleep, so they all run at once, whatever -parallel says.
+func TestSilentLinksFailAfterThePeerTimeout(t *testing.T) {
+	t.Parallel()
+	var cases sync.WaitGroup
+	defer cases.Wait()
+	for name, test := range map[string]func(*testing.T){
+		"a host that drops every packet dies":            droppingHostDies,
+		"a host whose link goes down dies":               unpluggedHostDies,
+		"Shrink drops one of two ranks that cannot talk": shrinkDropsOneOfAPair,
+	} {
+		cases.Go(func() { t.Run(name, test) })
+	}
+}
+
 // onHosts runs fn as one rank on each host of a new network. The ranks join, wait
 // while cut changes the network, and then call fn.
 func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Context, world *proc.Comm) error) (outputs []string) {
@@ -38,7 +53,6 @@ func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Conte
 		}, proc.WithPeerTimeout(peerTimeout))
 		os.Exit(0)
 	}
-	t.Parallel()
 	self, err := os.Executable()
 	must(t, err)
 	hosts, secret := testhost.Hosts(t, silenceRanks), rand.Text()
@@ -72,7 +86,7 @@ func drop(host *testhost.Host, others ...*testhost.Host) {
 	host.Shell("nft '" + script + "'")
 }
 
-func TestAHostThatDropsEveryPacketDiesAfterThePeerTimeout(t *testing.T) {
+func droppingHostDies(t *testing.T) {
 	silence(t, func(victim *testhost.Host, others []*testhost.Host) {
 		testenv.Program(t, "nft")
 		for _, other := range others {
@@ -82,7 +96,7 @@ func TestAHostThatDropsEveryPacketDiesAfterThePeerTimeout(t *testing.T) {
 	})
 }
 
-func TestAHostWhoseLinkGoesDownDiesAfterThePeerTimeout(t *testing.T) {
+func unpluggedHostDies(t *testing.T) {
 	silence(t, func(victim *testhost.Host, _ []*testhost.Host) { victim.Shell("ip link set eth0 down") })
 }
 
@@ -125,7 +139,7 @@ func silence(t *testing.T, cut func(victim *testhost.Host, others []*testhost.Ho
 }
 
 // Ranks 1 and 3 cannot reach each other, which nobody else can see.
-func TestShrinkDropsOneOfTwoRanksThatCannotTalk(t *testing.T) {
+func shrinkDropsOneOfAPair(t *testing.T) {
 	outputs := onHosts(t, func(hosts []*testhost.Host) {
 		testenv.Program(t, "nft")
 		drop(hosts[1], hosts[3])
