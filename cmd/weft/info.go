@@ -53,7 +53,7 @@ func infoCommand(args []string) int {
 
 func describeHost(out io.Writer, s *settings.Settings) {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	defer w.Flush()
+	defer func() { _ = w.Flush() }() // as with every print to the terminal
 	row := func(name, value string) { fmt.Fprintf(w, "%s\t%s\n", name, value) }
 	row("version", version())
 	row("processors", fmt.Sprintf("%d usable, GOMAXPROCS %d", cpu.Allowed().Count(), runtime.GOMAXPROCS(0)))
