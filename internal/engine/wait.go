@@ -158,8 +158,9 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 		e.missed.Store(false) // the next poll serves it
 		e.dirty = true
 	}
-	if len(e.busy) > 0 && e.knock(now, false) {
-		p.knocked = true
+	if len(e.busy) > 0 {
+		e.dirty = true // a link may find room as it knocks, and no event would tell of that again
+		p.knocked = e.knock(now, false) || p.knocked
 	}
 	if moved {
 		return true
