@@ -118,7 +118,7 @@ func checkOperators[T comparable](r *rank, suits arithmetic[T], values ...T) {
 
 func TestOperatorsWorkOnTheTypesThatTheySuitAndNoOthers(t *testing.T) {
 	type celsius int16
-	eachWindow(t, 2, func(r *rank) {
+	test := eachVariant(func(r *rank) {
 		checkOperators(r, bitwise[int8](), -128, 127, 3)
 		checkOperators(r, bitwise[uint8](), 255, 2, 0)
 		checkOperators(r, bitwise[celsius](), -300, 32767, 1)
@@ -134,6 +134,8 @@ func TestOperatorsWorkOnTheTypesThatTheySuitAndNoOthers(t *testing.T) {
 		checkOperators(r, located[float64](), []proc.Loc[float64]{{Value: 1, Index: 5}, {Value: 1, Index: 2}, {Value: -1, Index: 9}}...)
 		checkOperators(r, nil, [2]int32{1, 2}, [2]int32{3, 4})
 	})
+	// Arithmetic depends on how the memory is reached, and not on the transport.
+	testjob.Config{Path: testjob.Shm, Shrunk: true}.Run(t, 2, test)
 }
 
 func TestNoOpReadsAndIgnoresItsOperand(t *testing.T) {

@@ -31,7 +31,8 @@ func (w *window) contested(t *target) bool {
 func (w *window) direct(t *target, o *operation) {
 	mem := t.mem[o.offset:][:o.span]
 	shared := w.contested(t)
-	if o.size <= briefBytes || o.code != 0 && !(shared && o.code.ByProcessor(mem)) {
+	needsLock := o.code != 0 && (!shared || !o.code.ByProcessor(mem))
+	if o.size <= briefBytes || needsLock {
 		o.apply(mem, &w.table.Updater, shared)
 		return
 	}

@@ -12,17 +12,17 @@ import (
 type Assert uint8
 
 const (
-	// NoStore, for Fence and Post, promises that the caller has not written its own
+	// NoStore (for Fence and Post) promises that the caller has not written its own
 	// part since it last synchronized.
 	NoStore Assert = 1 << iota
-	// NoPut, for Fence and Post, promises that no rank will write the caller's part
+	// NoPut (for Fence and Post) promises that no rank will write the caller's part
 	// in the epoch that begins.
 	NoPut
-	// NoPrecede, for Fence, promises that the caller has no operations to complete.
+	// NoPrecede (for Fence) promises that the caller has no operations to complete.
 	NoPrecede
-	// NoSucceed, for Fence, says that no epoch begins.
+	// NoSucceed (for Fence) says that no epoch begins.
 	NoSucceed
-	// NoCheck, for Post and Start together, promises that every Post comes before
+	// NoCheck (for Post and Start together) promises that every Post comes before
 	// its Start, so no notice is sent. For Lock and LockAll it promises that no
 	// conflicting lock is held or sought, so none is taken.
 	NoCheck

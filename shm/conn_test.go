@@ -137,7 +137,7 @@ func TestListenSparesAFileThatIsInTheWay(t *testing.T) {
 	if err := os.WriteFile(path, []byte("precious"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	defer os.Remove(path)
+	defer func() { _ = os.Remove(path) }()
 	if _, err := shm.Listen(path); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("got %v", err)
 	}

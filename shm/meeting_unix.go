@@ -24,7 +24,7 @@ func placeMeetingPoint(path string, mode fs.FileMode) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(private)
+	defer discard(private)
 	var l *net.UnixListener
 	err = viaShortPath(private, len("/s"), func(short string) (err error) {
 		l, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(short, "s")})
@@ -69,13 +69,16 @@ func viaShortPath(path string, spare int, use func(short string) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer discard(dir)
 	short := filepath.Join(dir, "l")
 	if err := os.Symlink(path, short); err != nil {
 		return err
 	}
 	return use(short)
 }
+
+// discard removes a temporary folder. One that stays does no harm.
+func discard(dir string) { _ = os.RemoveAll(dir) }
 
 func isMeetingPoint(_ string, info fs.FileInfo) bool { return info.Mode().Type() == fs.ModeSocket }
 

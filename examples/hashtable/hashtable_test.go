@@ -19,7 +19,7 @@ func TestRanksAgreeWithASerialCount(t *testing.T) {
 			problem
 		}{
 			{4, problem{keys: 100, adds: 40, slots: 64}}, // some keys are never added
-			{3, problem{keys: 12, adds: 40, slots: 4}},    // every slot is fought over
+			{3, problem{keys: 12, adds: 40, slots: 4}},   // every slot is fought over
 			{1, problem{keys: 50, adds: 100, slots: 64}},
 		} {
 			t.Run(fmt.Sprintf("%s/%d ranks", transport, job.ranks), func(t *testing.T) {

@@ -31,6 +31,10 @@ const (
 // taken to be outside the library.
 const patience = 15 * time.Microsecond
 
+// blockedPatience is the same for a full ring, which a peer that is polling frees
+// only a few pieces at a time.
+const blockedPatience = 100 * time.Microsecond
+
 // link is the pair of rings between this rank and one peer.
 type link struct {
 	in     shm.Reader
@@ -142,7 +146,7 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	if !force && l.since == 0 {
 		l.since = now
 	}
-	if !force && now.Sub(l.since) < patience {
+	if waited := now.Sub(l.since); !force && (waited < patience || l.blocked && waited < blockedPatience) {
 		return false
 	}
 	before := l.seen

@@ -37,6 +37,8 @@ const (
 	// patience is how long a peer may leave an urgent frame unanswered before it
 	// is taken to be outside the library.
 	patience = 50 * time.Microsecond
+	// A full socket is given longer, since one read of a peer that is polling takes that.
+	blockedPatience = 600 * time.Microsecond
 )
 
 // writer is the sending half of a link.
@@ -170,7 +172,11 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	if l.since == 0 {
 		l.since = now
 	}
-	if !force && now.Sub(l.since) < patience || l.State()&transport.Owing == 0 {
+	wait := patience
+	if l.blocked {
+		wait = blockedPatience
+	}
+	if !force && now.Sub(l.since) < wait || l.State()&transport.Owing == 0 {
 		return false
 	}
 	l.knocked, l.since = l.sent, 0

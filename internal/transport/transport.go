@@ -28,7 +28,7 @@ const (
 type State uint8
 
 const (
-	// Refused, from Send alone, means that the frame was not taken.
+	// Refused means that Send did not take the frame. No other call returns it.
 	Refused State = 1 << iota
 	// Buffered means that Flush has bytes to write.
 	Buffered
