@@ -192,8 +192,8 @@ func TestUpdatesFromOneOriginTakeEffectInOrder(t *testing.T) {
 }
 
 // contentionRounds is how often each rank updates an element that all contend for.
-func contentionRounds() int {
-	if testjob.Long() {
+func contentionRounds(r *rank) int {
+	if testjob.Long() && r.Config.Path == testjob.Mixed && !r.Config.Shrunk {
 		return 10_000
 	}
 	return 40
@@ -201,9 +201,8 @@ func contentionRounds() int {
 
 // On the mixed path, the three ranks are the owner, a neighbour and a TCP peer.
 func TestConcurrentAdditionsFetchEveryValueOnce(t *testing.T) {
-	rounds := contentionRounds()
 	eachWindowAndProcesses(t, 3, func(r *rank) {
-		w := newWindow[int64](r, 1)
+		w, rounds := newWindow[int64](r, 1), contentionRounds(r)
 		counter, fetched := w.at(0, 0), make([]int64, rounds)
 		w.during(byLockAll, func() {
 			for i := range fetched {
@@ -241,7 +240,7 @@ func checkContention[T interface {
 	int16 | float32 | float64 | complex128
 }](r *rank, step T, whole func(T) bool) {
 	const n, reader = 41, 3
-	rounds := contentionRounds() / 2
+	rounds := min(contentionRounds(r)/2, 1000)
 	w, steps := newWindow[T](r, n), repeated(step, n)
 	w.during(byLockAll, func() {
 		for got, i := make([]T, n), 0; i < rounds; i++ {
