@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/ring"
 )
 
 // A connection's segment holds two lanes, the listener's outgoing one first. A lane
@@ -45,12 +46,12 @@ type conn struct {
 	segment *Segment
 	addr    addr
 
-	in   side
-	ring *Reader
-	rest []byte // of the record being read
+	in     side
+	inRing *ring.Reader
+	rest   []byte // of the record being read
 
 	out     side
-	outRing *Writer
+	outRing *ring.Writer
 
 	closed, shut, peerGone atomic.Bool
 	watching               sync.WaitGroup
@@ -62,8 +63,8 @@ func newConn(socket net.Conn, segment *Segment, path string, outLane int) (*conn
 	c.in.flags, in = lane(segment, 1-outLane)
 	c.out.flags, out = lane(segment, outLane)
 	var errIn, errOut error
-	c.ring, errIn = NewReader(in)
-	c.outRing, errOut = NewWriter(out)
+	c.inRing, errIn = ring.NewReader(in)
+	c.outRing, errOut = ring.NewWriter(out)
 	if err := errors.Join(errIn, errOut); err != nil {
 		return nil, err
 	}
@@ -122,7 +123,7 @@ func (c *conn) Read(p []byte) (int, error) {
 			return 0, c.wrap("read", errPeerDied)
 		}
 		c.in.await(&c.in.flags.readerAsleep, func() bool {
-			return c.ring.Ready() || c.in.flags.finished.Load() != 0 || c.peerGone.Load() || c.obstacle(&c.in) != nil
+			return c.inRing.Ready() || c.in.flags.finished.Load() != 0 || c.peerGone.Load() || c.obstacle(&c.in) != nil
 		})
 	}
 }
@@ -131,15 +132,15 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) take(p []byte) (n int, err error) {
 	for n < len(p) {
 		if len(c.rest) == 0 {
-			if c.rest, err = c.ring.Next(); c.rest == nil {
+			if c.rest, err = c.inRing.Next(); c.rest == nil {
 				break
 			}
 			race.Acquire()
 		}
 		copied := copy(p[n:], c.rest)
 		n, c.rest = n+copied, c.rest[copied:]
-		if len(c.rest) == 0 && c.ring.Held() >= int(c.ring.capacity()/8) {
-			c.ring.Release()
+		if len(c.rest) == 0 && c.inRing.Held() >= int(c.inRing.Capacity()/8) {
+			c.inRing.Release()
 			c.rouse(&c.in.flags.writerAsleep)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"net"
 	"os"
 	"strings"
+
+	"github.com/weft/weft/internal/ring"
 )
 
 // The listener greets each caller with a new segment, and the caller answers with
@@ -25,7 +27,7 @@ type greeting struct {
 	Length  uint16
 }
 
-func greet(socket net.Conn, token Token, text string) error {
+func greet(socket io.Writer, token Token, text string) error {
 	text = text[:min(len(text), 1<<16-1)]
 	b, err := binary.Append(nil, binary.LittleEndian, greeting{[7]byte([]byte(segmentMagic)), layoutVersion, token, uint16(len(text))})
 	if err == nil {
@@ -93,7 +95,7 @@ func (d *Dialer) accept(socket net.Conn, path string) (c *conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if size := len(segment.Bytes()); !validCapacity(size/2-flagsBytes-controlBytes) || size%2 != 0 {
+	if size := len(segment.Bytes()); !ring.ValidCapacity(size/2-flagsBytes-RingBytes(0)) || size%2 != 0 {
 		err = errors.New("the listener's segment is not a connection's")
 	} else if _, err = socket.Write(oneRing); err == nil {
 		c, err = newConn(socket, segment, path, 1)

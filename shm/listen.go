@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/weft/weft/internal/ring"
 )
 
 const (
@@ -70,8 +72,8 @@ type listener struct {
 func (lc *ListenConfig) listen(path string) (l *listener, err error) {
 	l = &listener{cfg: *lc, addr: addr(path), ready: make(chan net.Conn)}
 	l.cfg.Capacity, l.cfg.Mode = cmp.Or(lc.Capacity, defaultCapacity), cmp.Or(lc.Mode.Perm(), 0o600)
-	if !validCapacity(l.cfg.Capacity) {
-		return nil, fmt.Errorf("the capacity is %d, and must be a power of two from %d to %d", lc.Capacity, minCapacity, maxCapacity)
+	if !ring.ValidCapacity(l.cfg.Capacity) {
+		return nil, fmt.Errorf("the capacity is %d, and must be a power of two from %d to %d", lc.Capacity, ring.MinCapacity, ring.MaxCapacity)
 	}
 	if l.cfg.Dir, err = filepath.Abs(orDefault(lc.Dir)); err != nil {
 		return nil, err

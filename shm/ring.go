@@ -1,83 +1,56 @@
 package shm
 
-import (
-	"errors"
-	"fmt"
-	"sync/atomic"
-	"unsafe"
-)
-
-// A ring is a control block followed by a power-of-two number of bytes:
-//
-//	0    tail: the position up to which the reader has freed the ring
-//	128  records, each starting on a 64-byte line
-//
-//	record:  stamp (4) | length (4) | payload | padding to the next line
-//
-// Positions count bytes from the ring's creation and wrap at 2^32. The writer
-// publishes a record by storing its stamp, which is its own position plus one.
-// The reader polls that word, so a short record crosses between processors in
-// one cache line, and no shared head is needed. A record never wraps: where it
-// would, a record whose length is skipMark covers the rest of the lap.
-//
-// Only 32-bit atomics are used, as they are lock-free on every target.
-const (
-	controlBytes    = 128 // two lines, since processors fetch lines in pairs
-	lineBytes       = 64
-	recordHeadBytes = 8
-	skipMark        = 1<<32 - 1
-
-	minCapacity = 1 << 10
-	maxCapacity = 1 << 30
-)
+import "github.com/weft/weft/internal/ring"
 
 // ErrCorrupt reports that a ring holds something that no Writer wrote.
-var ErrCorrupt = errors.New("shm: the ring is corrupt")
+var ErrCorrupt = ring.ErrCorrupt
 
 // RingBytes returns how much memory a ring of the given capacity needs. The
 // capacity is a power of two from 1 KiB to 1 GiB.
-func RingBytes(capacity int) int { return controlBytes + capacity }
+func RingBytes(capacity int) int { return ring.Bytes(capacity) }
 
-func validCapacity(n int) bool { return n >= minCapacity && n <= maxCapacity && n&(n-1) == 0 }
+// Writer is the end of a ring that adds records.
+type Writer struct{ end ring.Writer }
 
-// ring is what both ends know about the memory between them.
-type ring struct {
-	tail *atomic.Uint32 // written by the reader; read by the writer only when short of room
-	data []byte
-	mask uint32
-}
-
-type recordHead struct {
-	stamp  atomic.Uint32
-	length uint32
-}
-
-func newRing(mem []byte) (ring, error) {
-	capacity := len(mem) - controlBytes
-	if !validCapacity(capacity) {
-		return ring{}, fmt.Errorf("shm: %d bytes is not the size of a ring; see RingBytes", len(mem))
+// NewWriter returns the writing end of a ring in mem, which must be zeroed,
+// aligned to 8 bytes and of a size that [RingBytes] returns.
+func NewWriter(mem []byte) (*Writer, error) {
+	w, err := ring.NewWriter(mem)
+	if err != nil {
+		return nil, err
 	}
-	// The cast puts an atomic word in memory that Go did not allocate as one.
-	base := unsafe.Pointer(unsafe.SliceData(mem))
-	if uintptr(base)%recordHeadBytes != 0 {
-		return ring{}, errors.New("shm: a ring's memory must be aligned to 8 bytes")
+	return &Writer{*w}, nil
+}
+
+// MaxRecord returns the length of the longest record that the ring carries, which
+// is just under a quarter of its capacity.
+func (w *Writer) MaxRecord() int { return w.end.MaxRecord() }
+
+// Reserve returns room for a record of n bytes, to be filled and then published
+// by Commit. It returns nil if the ring is too full for now, and panics if n is
+// negative or more than MaxRecord.
+func (w *Writer) Reserve(n int) []byte { return w.end.Reserve(n) }
+
+// Commit publishes the record that the last Reserve made room for. It is a full
+// memory barrier.
+func (w *Writer) Commit() { w.end.Commit() }
+
+// Reader is the end of a ring that takes records.
+type Reader struct{ end ring.Reader }
+
+// NewReader returns the reading end of the ring in mem. See [NewWriter].
+func NewReader(mem []byte) (*Reader, error) {
+	r, err := ring.NewReader(mem)
+	if err != nil {
+		return nil, err
 	}
-	return ring{tail: (*atomic.Uint32)(base), data: mem[controlBytes:], mask: uint32(capacity - 1)}, nil
+	return &Reader{*r}, nil
 }
 
-// head returns the header of the record at a position. Positions are multiples
-// of a line, so the header is aligned and inside the ring.
-func (r *ring) head(position uint32) *recordHead {
-	return (*recordHead)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(r.data)), position&r.mask))
-}
+// Next returns the next record, or nil if there is none yet. The record lies
+// in the ring itself, and is valid until Release. The only error is ErrCorrupt.
+func (r *Reader) Next() ([]byte, error) { return r.end.Next() }
 
-func (r *ring) capacity() uint32 { return r.mask + 1 }
-
-// maxRecord keeps records to a quarter of the ring, so that the writer fills
-// one while the reader empties another.
-func (r *ring) maxRecord() uint32 { return r.capacity()/4 - recordHeadBytes }
-
-// span returns the room that a record with the given payload takes.
-func span(length uint32) uint32 {
-	return (recordHeadBytes + length + lineBytes - 1) &^ (lineBytes - 1)
-}
+// Release gives the room of all records read so far back to the writer. It is a
+// full memory barrier.
+func (r *Reader) Release() { r.end.Release() }

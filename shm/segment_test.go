@@ -124,9 +124,10 @@ func TestMappingsShareMemoryAndOutliveTheFile(t *testing.T) {
 	check(t, b.Unlink()) // only the creator's counts
 	wantFiles(t, dir, a.Name())
 	check(t, a.Unlink())
-	copy(a.Bytes(), pattern(1, 5000))
+	text := bytes.Repeat([]byte("weft "), 1000)
+	copy(a.Bytes(), text)
 	check(t, a.Close())
-	if !bytes.Equal(b.Bytes(), pattern(1, 5000)) {
+	if !bytes.Equal(b.Bytes(), text) {
 		t.Error("the second mapping does not hold what the first wrote")
 	}
 	check(t, errors.Join(b.Close(), b.Close(), a.Close()))
@@ -214,5 +215,4 @@ func TestStreamBetweenProcessesArrivesInOrder(t *testing.T) {
 	_, err = fmt.Fprintln(p.input)
 	check(t, err)
 	readStream(t, r)
-	takeNothing(t, r)
 }

@@ -22,13 +22,13 @@ var layers = [][]string{
 	{"shm"},
 	{"tcp"},
 	{"rcache", "internal/transport", "internal/elem"},
-	{"internal/cpu", "internal/epoll", "internal/fifo", "internal/pages", "internal/pool"},
+	{"internal/cpu", "internal/epoll", "internal/fifo", "internal/pages", "internal/pool", "internal/ring"},
 	{"internal/clock", "internal/fault", "internal/race"},
 }
 
 // forTests lists the packages that may import anything, and that only test
 // files and each other may import.
-var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/limits", "internal/ports", "internal/testenv", "internal/testhost", "internal/testjob", "internal/testspin", "internal/testwire"}
+var forTests = []string{"internal/cluster", "internal/faults", "internal/importorder", "internal/limits", "internal/ports", "internal/testenv", "internal/testhost", "internal/testjob", "internal/testspin", "internal/testwire", "shm/grpctest"}
 
 // publicOnly lists the packages that show what a user can do, and so import
 // nothing internal.

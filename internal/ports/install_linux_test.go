@@ -50,7 +50,7 @@ func (u *user) tryOut(weft string) {
 		u.t.Errorf("the version is %q, not %s", out, release)
 	}
 	out := u.run(weft, "bench", "latency", "--sizes", "8", "--time", "10ms")
-	if !regexp.MustCompile(`(?m)^latency +shm +8 +\S+ +\d.*\nlatency +tcp +8 +\S+ +\d`).MatchString(out) {
+	if !regexp.MustCompile(`(?m)^latency +shm +8 +2 +µs +\d.*\nlatency +tcp +8 +2 +µs +\d`).MatchString(out) {
 		u.t.Errorf("the benchmark printed no figure:\n%s", out)
 	}
 	wantLines(u.t, u.command(weft, "run", "-n", "2", "."), amd64.reports(2, "shm")...)
@@ -58,15 +58,47 @@ func (u *user) tryOut(weft string) {
 
 func TestTheCommandFromAnArchiveRunsAProgramThatDependsOnAClone(t *testing.T) {
 	u, dist := newUser(t), t.TempDir()
-	u.run("bash", filepath.Join(checkout, ".ci/release"), release, dist, "linux/amd64")
+	u.run("bash", filepath.Join(checkout, ".ci/release"), release, dist)
+	var checked []string
+	commands := map[string]string{}
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		for _, arch := range []string{"amd64", "arm64"} {
+			archive, path := u.unpack(dist, system, arch)
+			checked, commands[system+"-"+arch] = append(checked, archive+": OK"), path
+		}
+	}
 	check := u.command("sha256sum", "--check", "SHA256SUMS")
 	check.Dir = dist
-	name := "weft-" + release + "-linux-amd64"
-	wantLines(t, check, name+".tar.gz: OK")
-	u.run("tar", "-C", dist, "-xzf", filepath.Join(dist, name+".tar.gz"))
+	wantLines(t, check, checked...)
 
+	for _, g := range []target{windows, arm64} {
+		if out := succeed(t, g.command(t, commands[g.String()], "--version")); !strings.Contains(out, release+" (") {
+			t.Errorf("on %v the version is %q, not %s", g, out, release)
+		}
+	}
 	u.run("go", "work", "init", ".", checkout)
-	u.tryOut(filepath.Join(dist, name, "weft"))
+	u.tryOut(commands[amd64.String()])
+}
+
+// unpack opens a system's archive, and returns its name and the path of its command,
+// which must have been built for that system with no cgo.
+func (u *user) unpack(dist, system, arch string) (archive, path string) {
+	u.t.Helper()
+	name := "weft-" + release + "-" + system + "-" + arch
+	if system == "windows" {
+		archive, path = name+".zip", filepath.Join(dist, name, "weft.exe")
+		u.run(testenv.Program(u.t, "unzip"), "-q", filepath.Join(dist, archive), "-d", dist)
+	} else {
+		archive, path = name+".tar.gz", filepath.Join(dist, name, "weft")
+		u.run("tar", "-C", dist, "-xzf", filepath.Join(dist, archive))
+	}
+	built := u.run("go", "version", "-m", path)
+	for _, setting := range []string{"GOOS=" + system, "GOARCH=" + arch, "CGO_ENABLED=0"} {
+		if !strings.Contains(built, setting) {
+			u.t.Errorf("%s was not built with %s:\n%s", archive, setting, built)
+		}
+	}
+	return archive, path
 }
 
 func TestTheCommandAndTheModuleInstallFromAnyGitURL(t *testing.T) {

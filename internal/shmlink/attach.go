@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft/weft/internal/bell"
 	"github.com/weft/weft/internal/network"
+	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/shm"
 )
@@ -85,11 +86,11 @@ func (l *link) findRings(o *Offer) error {
 		len(l.segment.Bytes()) != segmentBytes(len(o.Neighbours), o.RingBytes) {
 		return errors.New("its segment is not of the size that it states")
 	}
-	out, err := shm.NewWriter(ringOf(l.segment, len(o.Neighbours), o.RingBytes, l.slot))
+	out, err := ring.NewWriter(ringOf(l.segment, len(o.Neighbours), o.RingBytes, l.slot))
 	if err != nil {
 		return err
 	}
-	in, err := shm.NewReader(ringOf(m.segment, len(m.cfg.Neighbours), int(m.ringBytes), l.ownSlot))
+	in, err := ring.NewReader(ringOf(m.segment, len(m.cfg.Neighbours), int(m.ringBytes), l.ownSlot))
 	if err != nil {
 		return err
 	}

@@ -3,13 +3,13 @@ package shmlink
 import (
 	"testing"
 
+	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/internal/transport"
-	"github.com/weft/weft/shm"
 )
 
 // linkToDeafPeer returns a link whose peer neither reads nor asks to be woken.
 func linkToDeafPeer(t *testing.T) *link {
-	out, err := shm.NewWriter(make([]byte, shm.RingBytes(minRingBytes)))
+	out, err := ring.NewWriter(make([]byte, ring.Bytes(minRingBytes)))
 	if err != nil {
 		t.Fatal(err)
 	}

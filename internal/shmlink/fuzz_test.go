@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/internal/testwire"
 	"github.com/weft/weft/internal/transport"
-	"github.com/weft/weft/shm"
 )
 
 // bodies is a host that keeps the bodies that it is given.
@@ -35,9 +35,9 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	f.Add(slices.Concat(record(2, bodyAt+9), record(2, bodyAt-1), record(2, bodyAt)), uint8(8))
 	f.Add(record(2, 0), uint8(0))
 	f.Fuzz(func(t *testing.T, input []byte, room uint8) {
-		mem := make([]byte, shm.RingBytes(minRingBytes))
-		w, errWriter := shm.NewWriter(mem)
-		r, errReader := shm.NewReader(mem)
+		mem := make([]byte, ring.Bytes(minRingBytes))
+		w, errWriter := ring.NewWriter(mem)
+		r, errReader := ring.NewReader(mem)
 		if err := errors.Join(errWriter, errReader); err != nil {
 			t.Fatal(err)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/weft/weft/internal/bell"
 	"github.com/weft/weft/internal/clock"
 	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/shm"
 )
@@ -37,8 +38,8 @@ const blockedPatience = 100 * time.Microsecond
 
 // link is the pair of rings between this rank and one peer.
 type link struct {
-	in     shm.Reader
-	out    shm.Writer
+	in     ring.Reader
+	out    ring.Writer
 	mesh   *Mesh
 	rank   int
 	limits transport.Limits

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/shm"
 )
 
@@ -38,11 +39,11 @@ func cutFlag(s *shm.Segment, slot int) *atomic.Uint32 {
 func ringsAt(neighbours int) int { return lobbyBytes + (4*neighbours+127)&^127 }
 
 func segmentBytes(neighbours, ringBytes int) int {
-	return ringsAt(neighbours) + neighbours*shm.RingBytes(ringBytes)
+	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes)
 }
 
 func ringOf(s *shm.Segment, neighbours, ringBytes, slot int) []byte {
-	size := shm.RingBytes(ringBytes)
+	size := ring.Bytes(ringBytes)
 	return s.Bytes()[ringsAt(neighbours)+slot*size:][:size]
 }
 

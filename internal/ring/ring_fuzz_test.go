@@ -1,4 +1,4 @@
-package shm
+package ring
 
 import (
 	"bytes"
@@ -21,8 +21,8 @@ func FuzzRecordsStayInsideTheRing(f *testing.F) {
 	f.Add(uint32(1<<32-64), uint32(7), words(57, skipMark))
 	f.Fuzz(func(t *testing.T, start, tail uint32, lengths []byte) {
 		const guardBytes = 64
-		all := make([]byte, RingBytes(minCapacity)+guardBytes)
-		mem := all[:RingBytes(minCapacity)]
+		all := make([]byte, Bytes(MinCapacity)+guardBytes)
+		mem := all[:Bytes(MinCapacity)]
 		binary.NativeEndian.PutUint32(mem, start)
 		r, errReader := NewReader(mem)
 		w, errWriter := NewWriter(mem)
@@ -42,7 +42,7 @@ func FuzzRecordsStayInsideTheRing(f *testing.F) {
 			if record == nil {
 				break
 			}
-			if len(record) > w.MaxRecord() || r.Position() == before || r.Position()-first > 2*minCapacity {
+			if len(record) > w.MaxRecord() || r.Position() == before || r.Position()-first > 2*MinCapacity {
 				t.Fatalf("a record of %d bytes takes the reader from %d to %d, having begun at %d", len(record), before, r.Position(), first)
 			}
 			copy(record, bytes.Repeat([]byte{0xFF}, len(record)))
@@ -50,7 +50,7 @@ func FuzzRecordsStayInsideTheRing(f *testing.F) {
 
 		r.tail.Store(tail)
 		for written := 0; w.Reserve(100) != nil; written += 100 {
-			if w.Commit(); written > 2*minCapacity {
+			if w.Commit(); written > 2*MinCapacity {
 				t.Fatalf("a tail of %d gives the writer endless room", tail)
 			}
 		}

@@ -1,6 +1,6 @@
 //go:build !amd64 || purego || race
 
-package shm
+package ring
 
 // store writes a record's header and is a full barrier.
 func store(head *recordHead, stamp, length uint32, _ *recordHead) {

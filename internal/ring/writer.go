@@ -1,4 +1,4 @@
-package shm
+package ring
 
 // Writer is the end of a ring that adds records.
 type Writer struct {
@@ -9,7 +9,7 @@ type Writer struct {
 }
 
 // NewWriter returns the writing end of a ring in mem, which must be zeroed,
-// aligned to 8 bytes and of a size that [RingBytes] returns.
+// aligned to 8 bytes and of a size that [Bytes] returns.
 func NewWriter(mem []byte) (*Writer, error) {
 	r, err := newRing(mem)
 	if err != nil {
@@ -30,7 +30,7 @@ func (w *Writer) Reserve(n int) []byte {
 		panic("shm: the record is longer than MaxRecord")
 	}
 	need := span(uint32(n))
-	if rest := w.capacity() - w.position&w.mask; need > rest {
+	if rest := w.Capacity() - w.position&w.mask; need > rest {
 		if !w.hasRoom(rest + need) {
 			return nil
 		}
@@ -63,7 +63,7 @@ func (w *Writer) Freed() uint32 {
 }
 
 func (w *Writer) hasRoom(n uint32) bool {
-	return w.position+n-w.freed <= w.capacity() || w.position+n-w.Freed() <= w.capacity()
+	return w.position+n-w.freed <= w.Capacity() || w.position+n-w.Freed() <= w.Capacity()
 }
 
 // guard readies the word at which the reader will look after the next record,

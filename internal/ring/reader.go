@@ -1,4 +1,4 @@
-package shm
+package ring
 
 // Reader is the end of a ring that takes records.
 type Reader struct {
@@ -26,7 +26,7 @@ func (r *Reader) Ready() bool { return r.head(r.position).stamp.Load() == r.posi
 func (r *Reader) Next() ([]byte, error) {
 	for r.Ready() {
 		offset := r.position & r.mask
-		length, rest := r.head(offset).length, r.capacity()-offset
+		length, rest := r.head(offset).length, r.Capacity()-offset
 		if length == skipMark && offset != 0 {
 			r.position += rest
 			continue

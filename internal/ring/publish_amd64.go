@@ -1,6 +1,6 @@
 //go:build !purego && !race
 
-package shm
+package ring
 
 // store writes a record's header and is a full barrier. It also starts to fetch,
 // for writing, the line that a later record will take.
