@@ -79,7 +79,7 @@ func RecvLayout[T any](ctx context.Context, c *Comm, src, tag int, buf []T, l *L
 	if err != nil {
 		return Status{}, c.refuse("RecvLayout", err)
 	}
-	if size, ok := c.inner().ExpressRecv(src, tag, b); ok {
+	if size := c.inner().ExpressRecv(src, tag, b); size >= 0 {
 		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
 	}
 	status, err := c.inner().Recv(ctx, src, tag, b)

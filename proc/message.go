@@ -48,7 +48,7 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // ones work, for as long as any other member remains.
 func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
 	b := elem.BufferOf(buf)
-	if size, ok := c.inner().ExpressRecv(src, tag, b); ok {
+	if size := c.inner().ExpressRecv(src, tag, b); size >= 0 {
 		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
 	}
 	status, err := c.inner().Recv(ctx, src, tag, b)
@@ -78,7 +78,11 @@ func Sendrecv[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, s
 
 // Isend starts a [Send], and never waits. Any error comes through the request.
 func Isend[T any](c *Comm, dst, tag int, buf []T) *Request {
-	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf), pt2pt.Standard))
+	b := elem.BufferOf(buf)
+	if r := c.inner().ExpressIsend(dst, tag, b); r != nil {
+		return (*Request)(r)
+	}
+	return (*Request)(c.inner().Isend(dst, tag, b, pt2pt.Standard))
 }
 
 // Issend starts an [Ssend], and never waits.
@@ -88,5 +92,9 @@ func Issend[T any](c *Comm, dst, tag int, buf []T) *Request {
 
 // Irecv starts a [Recv], and never waits.
 func Irecv[T any](c *Comm, src, tag int, buf []T) *Request {
-	return (*Request)(c.inner().Irecv(src, tag, elem.BufferOf(buf)))
+	b := elem.BufferOf(buf)
+	if r := c.inner().ExpressIrecv(src, tag, b); r != nil {
+		return (*Request)(r)
+	}
+	return (*Request)(c.inner().Irecv(src, tag, b))
 }

@@ -114,7 +114,7 @@ func New(cfg Config) (*Engine, error) {
 			}
 		}
 		p.Limits, p.remote, p.Neighbour = p.link.Limits(), p.Transport == "tcp", p.Transport == "shm"
-		p.interceptor, _ = p.link.(transport.Interceptor)
+		p.lane, _ = p.link.(transport.Lane)
 		if p.remote {
 			e.pollsPerTick = slowPollsPerTick
 		}

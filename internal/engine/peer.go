@@ -18,8 +18,8 @@ type Peer struct {
 
 	engine      *Engine
 	link        transport.Link
-	interceptor transport.Interceptor // the link, if it is one
-	remote      bool                  // reached by TCP
+	lane        transport.Lane // the link, if it is one
+	remote      bool           // reached by TCP
 	up          bool
 	busy        bool // on the engine's busy list
 	err         *fault.PeerError
@@ -96,7 +96,12 @@ func (p *Peer) Watch() {
 func (p *Peer) Linked() bool { return p.up && p.err == nil }
 
 // Bytes returns the total lengths of the bodies sent to the peer and received from it.
-func (p *Peer) Bytes() (sent, received int64) { return p.sentBytes, p.receivedBytes }
+func (p *Peer) Bytes() (sent, received int64) {
+	if p.lane != nil {
+		return p.lane.Bytes()
+	}
+	return p.sentBytes, p.receivedBytes
+}
 
 // Address returns the other end of the peer's link, if that is a network's.
 func (p *Peer) Address() string {
@@ -115,20 +120,15 @@ func (p *Peer) NewID() uint32 {
 
 // TrySend sends a frame if that can be done at once. The peer must not be gone.
 func (p *Peer) TrySend(h Header, body []byte, how transport.Manner) bool {
-	out := &p.engine.out
-	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
-	return p.TrySendFrom(out, body, how)
-}
-
-// TrySendFrom is TrySend for a header that is on the heap already.
-func (p *Peer) TrySendFrom(h *Header, body []byte, how transport.Manner) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
+	out := &p.engine.out
+	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
 	if p.engine.delivering {
 		how |= transport.Deferred // the round ends with a flush
 	}
-	state := p.link.Send(h, body, how)
+	state := p.link.Send(out, body, how)
 	if state != 0 {
 		if p.attend(); state&transport.Refused != 0 {
 			return false
@@ -138,28 +138,27 @@ func (p *Peer) TrySendFrom(h *Header, body []byte, how transport.Manner) bool {
 	return true
 }
 
-// CanIntercept reports whether Intercept can ever succeed. It needs no lock.
-func (p *Peer) CanIntercept() bool { return p.interceptor != nil }
-
-// AnswersAtOnce reports whether Intercept would wait a moment for an answer just now.
-func (p *Peer) AnswersAtOnce() bool { return p.engine.interceptPolls > 0 && p.interceptable() }
-
-func (p *Peer) interceptable() bool {
-	e := p.engine
-	return p.interceptor != nil && !e.polling && !e.dirty && e.armed == 0 && len(e.busy) == 0 && p.err == nil && e.finished == nil
-}
-
-// Intercept takes the peer's next frame past its handler, if it has the given
-// header and its body is from least to len(buf) bytes long, and copies the body
-// to buf. It waits a moment for the frame if the engine has nothing else to do.
-func (p *Peer) Intercept(h *Header, least int, buf []byte) (size int, ok bool) {
-	if !p.interceptable() {
-		return 0, false
+// OutLane returns the lane by which a frame may be passed to the peer just now, or nil.
+// The peer must not be gone.
+func (p *Peer) OutLane() transport.Lane {
+	if p.backlog.Len() > 0 {
+		return nil
 	}
-	size, ok = p.interceptor.Intercept(h, least, buf, p.engine.interceptPolls)
-	p.receivedBytes += int64(size)
-	return size, ok
+	return p.lane
 }
+
+// InLane returns the lane on which the peer's next frame may be taken past its handler,
+// or nil if the engine has anything else to do.
+func (p *Peer) InLane() transport.Lane {
+	if e := p.engine; e.polling || e.dirty || e.armed != 0 || len(e.busy) > 0 || p.err != nil || e.finished != nil {
+		return nil
+	}
+	return p.lane
+}
+
+// InterceptPolls returns how often a caller may look for a frame on a lane before it
+// must Wait instead. It needs no lock.
+func (e *Engine) InterceptPolls() int { return e.interceptPolls }
 
 // Post sends a frame now or later, copying the body if need be. A frame for a
 // peer that has gone is dropped.

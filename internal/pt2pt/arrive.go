@@ -72,6 +72,9 @@ func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error
 
 // arrive gives a message to the earliest receive that fits and reports true, or keeps it.
 func (ep *Endpoint) arrive(l *label, body []byte) bool {
+	if l.envelope.context&collectiveBit == 0 {
+		ep.postLineup(l.from)
+	}
 	for o := ep.posted.earliest(l.envelope); o != nil; o = ep.posted.earliest(l.envelope) {
 		if ep.posted.remove(o); o.admit(l) {
 			o.take(l, body)

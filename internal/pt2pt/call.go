@@ -74,7 +74,7 @@ type Call struct {
 	name    string
 	number  int
 	digest  digest
-	header  engine.Header // of its eager messages
+	header  transport.Brief // of its eager messages
 	pending []*op
 	stirred engine.Signal // a pending op is done
 	err     error
@@ -127,7 +127,7 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape, behind bo
 		k = &Call{comm: c}
 	}
 	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), behind
-	k.header.Kind, k.header.Flags, k.header.Code = engine.KindEager, k.digest.root, k.digest.code
+	k.header.Lead = transport.Lead(engine.KindEager, k.digest.root, k.digest.code, 0)
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.blocked = c.blocked || !behind
@@ -207,11 +207,11 @@ func (k *Call) startSend(dst int, buf []byte, how transport.Manner) {
 		return
 	}
 	c := k.comm
-	if k.partner(dst).expressSend(&k.header, buf, how) {
+	if k.partner(dst).expressSend(k.header, buf, how) {
 		return
 	}
 	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
-	if o, err := c.ep.send(k.ctx, &a, k.header, Standard, how); err != nil {
+	if o, err := c.ep.send(k.ctx, &a, k.header.Header(), Standard, how); err != nil {
 		k.Fail(err)
 	} else if o != nil {
 		k.pending = append(k.pending, o)
@@ -275,10 +275,8 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
-	if k.err == nil && len(k.pending) == 0 {
-		if _, ok := k.comm.ep.expressRecv(k.partner(src), &k.header, len(buf), buf); ok {
-			return
-		}
+	if k.err == nil && len(k.pending) == 0 && k.comm.ep.expressRecv(k.partner(src), k.header, len(buf), buf) != transport.Missed {
+		return
 	}
 	k.StartRecv(src, buf)
 	k.Wait()

@@ -94,5 +94,6 @@ func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
 // Queues returns how many receives wait for a message, and how many messages for a
 // receive. The lock is held.
 func (ep *Endpoint) Queues() (posted, unexpected int) {
+	ep.postLineups()
 	return ep.posted.index.count, ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/fifo"
 	"github.com/weft/weft/internal/settings"
 )
 
@@ -42,10 +43,10 @@ type Endpoint struct {
 	CollectiveBytes int
 
 	obstacles  elem.Obstacles // those that matter in this job
-	eager      engine.Header  // for the express paths; here, it does not escape to the heap
 	requests   requestSlab
 	partners   []partner // by world rank
 	terms      Terms
+	lineups    []*partner // those that are listed
 	posted     postedSet
 	unexpected unexpectedSet
 	probes     []*op
@@ -69,6 +70,9 @@ type partner struct {
 
 	sentCount, arrivedCount int64
 
+	lineup fifo.Queue[expected]
+	listed bool // it may have a lineup
+
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it
 	offers   map[uint32]*message // from it, and unmatched
@@ -84,7 +88,7 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // job has both 32- and 64-bit ranks.
 func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
 	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], partners: make([]partner, e.Size())}
-	ep.eager.Kind, ep.obstacles = engine.KindEager, elem.Invalid|elem.Scattered
+	ep.obstacles = elem.Invalid | elem.Scattered
 	if mixedWords {
 		ep.obstacles |= elem.WordSized
 	}
@@ -163,7 +167,10 @@ func (l *layer) Closing() {
 }
 
 // waiting returns the receives and probes that have no message yet.
-func (ep *Endpoint) waiting() []*op { return append(ep.posted.all(), ep.probes...) }
+func (ep *Endpoint) waiting() []*op {
+	ep.postLineups()
+	return append(ep.posted.all(), ep.probes...)
+}
 
 // abandon fails the transfers under way with a peer.
 func (p *partner) abandon(cause error) {

@@ -8,8 +8,8 @@ import (
 
 // Most messages are short, correct, and meet no obstacle. The express paths in
 // this file serve only those, with no op and as few instructions as can be. When
-// anything is out of the ordinary they do nothing and report false, and the
-// general path, which alone knows all the rules, takes over.
+// anything is out of the ordinary they do nothing and say so, and the general
+// path, which alone knows all the rules, takes over.
 
 // expressPartner returns the partner for a rank if all the arguments are ordinary.
 func (c *Comm) expressPartner(rank, tag int, t *elem.Type) *partner {
@@ -19,26 +19,33 @@ func (c *Comm) expressPartner(rank, tag int, t *elem.Type) *partner {
 	return &c.ep.partners[c.group.World(rank)]
 }
 
+// eager returns the header of a user's eager message.
+func (c *Comm) eager(tag int, t *elem.Type) transport.Brief {
+	return transport.Brief{Lead: uint64(engine.KindEager), Scope: c.context, Place: place(tag, uint32(t.Signature))}
+}
+
 // ExpressSend completes a send at once, or does nothing.
 func (c *Comm) ExpressSend(dst, tag int, buf elem.Buffer) bool {
 	p := c.expressPartner(dst, tag, buf.Type)
 	if p == nil {
 		return false
 	}
-	ep := c.ep
-	ep.Engine.Lock()
-	ep.eager.Scope, ep.eager.Place = c.context, place(tag, uint32(buf.Type.Signature))
-	sent := !c.freed && p.expressSend(&ep.eager, buf.Mem, 0)
-	ep.Engine.Unlock()
+	e := c.ep.Engine
+	e.Lock()
+	sent := !c.freed && p.expressSend(c.eager(tag, buf.Type), buf.Mem, 0)
+	e.Unlock()
 	return sent
 }
 
-// expressIsend is ExpressSend for a nonblocking send. It returns nil if it does nothing.
-func (c *Comm) expressIsend(p *partner, tag int, buf elem.Buffer) (r *Request) {
+// ExpressIsend is ExpressSend for a nonblocking send. It returns nil if it does nothing.
+func (c *Comm) ExpressIsend(dst, tag int, buf elem.Buffer) (r *Request) {
+	p := c.expressPartner(dst, tag, buf.Type)
+	if p == nil {
+		return nil
+	}
 	ep := c.ep
 	ep.Engine.Lock()
-	ep.eager.Scope, ep.eager.Place = c.context, place(tag, uint32(buf.Type.Signature))
-	if !c.freed && p.expressSend(&ep.eager, buf.Mem, transport.Mergeable) {
+	if !c.freed && p.expressSend(c.eager(tag, buf.Type), buf.Mem, transport.Mergeable) {
 		r = ep.NewRequest()
 		r.done.Store(true)
 	}
@@ -46,8 +53,11 @@ func (c *Comm) expressIsend(p *partner, tag int, buf elem.Buffer) (r *Request) {
 	return r
 }
 
-func (p *partner) expressSend(h *engine.Header, body []byte, how transport.Manner) bool {
-	if len(body) > p.eagerBytes || charge(len(body)) > p.credit || !p.TrySendFrom(h, body, how) {
+func (p *partner) expressSend(h transport.Brief, body []byte, how transport.Manner) bool {
+	if len(body) > p.eagerBytes || charge(len(body)) > p.credit {
+		return false
+	}
+	if lane := p.OutLane(); (lane == nil || !lane.Pass(h, body)) && !p.TrySend(h.Header(), body, how) {
 		return false
 	}
 	p.credit -= charge(len(body))
@@ -55,93 +65,100 @@ func (p *partner) expressSend(h *engine.Header, body []byte, how transport.Manne
 	return true
 }
 
-// ExpressRecv completes a receive whose message is the next frame from its
-// source, or soon will be, and returns its size. Otherwise it does nothing.
-func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) (size int, ok bool) {
+// ExpressRecv completes a receive whose message is the next frame from its source,
+// or soon will be, and returns its size. Otherwise it returns transport.Missed.
+func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) (size int) {
 	p := c.expressPartner(src, tag, buf.Type)
-	if p == nil || !p.CanIntercept() {
-		return 0, false
+	if p == nil || !p.Neighbour {
+		return transport.Missed
 	}
 	ep := c.ep
 	ep.Engine.Lock()
-	if !c.freed {
-		ep.eager.Scope, ep.eager.Place = c.context, place(tag, uint32(buf.Type.Signature))
-		size, ok = ep.expressRecv(p, &ep.eager, 0, buf.Mem)
+	if size = transport.Missed; !c.freed && p.lineup.Len() == 0 {
+		size = ep.expressRecv(p, c.eager(tag, buf.Type), 0, buf.Mem)
 	}
 	ep.Engine.Unlock()
-	return size, ok
+	return size
 }
 
 // expressRecv takes the eager message with the given header and at least the
-// given size, unless an earlier message or receive comes first.
-func (ep *Endpoint) expressRecv(p *partner, h *engine.Header, least int, buf []byte) (size int, ok bool) {
-	if ep.posted.index.count|ep.unexpected.index.count != 0 {
-		v := envelope{h.Scope, int32(p.Rank), int32(h.Place >> 32)}
-		if ep.posted.earliest(v) != nil || ep.unexpected.earliest(v) != nil {
-			return 0, false
-		}
+// given size, unless an earlier message or posted receive comes first.
+func (ep *Endpoint) expressRecv(p *partner, h transport.Brief, least int, buf []byte) int {
+	lane := p.InLane()
+	if lane == nil || ep.posted.index.count|ep.unexpected.index.count != 0 && ep.preceded(p, h) {
+		return transport.Missed
 	}
-	if size, ok = p.Intercept(h, least, buf); ok {
-		p.spent += charge(size)
-		p.arrivedCount++
-		ep.refund(p, size)
+	size := lane.Intercept(h, least, buf, ep.Engine.InterceptPolls())
+	if size != transport.Missed {
+		ep.intercepted(p, size)
 	}
-	return size, ok
+	return size
 }
 
-// expressIrecv posts a receive, or completes it from an eager message that is
+// preceded reports whether a waiting message or a posted receive has the envelope in h.
+func (ep *Endpoint) preceded(p *partner, h transport.Brief) bool {
+	v := envelope{h.Scope, int32(p.Rank), int32(h.Place >> 32)}
+	return ep.posted.earliest(v) != nil || ep.unexpected.index.oldest(v) != nil
+}
+
+// intercepted accounts for a message that its handler has not seen.
+func (ep *Endpoint) intercepted(p *partner, size int) {
+	p.spent += charge(size)
+	p.arrivedCount++
+	ep.refund(p, size)
+}
+
+// ExpressIrecv lines a receive up, or completes it from an eager message that is
 // waiting. It returns nil if it does nothing.
-func (c *Comm) expressIrecv(p *partner, src, tag int, buf elem.Buffer) (r *Request) {
-	ep, v := c.ep, envelope{c.context, int32(p.Rank), int32(tag)}
+func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
+	p := c.expressPartner(src, tag, buf.Type)
+	if p == nil {
+		return nil
+	}
+	ep := c.ep
 	ep.Engine.Lock()
 	var m *message
 	if ep.unexpected.index.count > 0 {
-		m = ep.unexpected.index.oldest(v)
+		m = ep.unexpected.index.oldest(envelope{c.context, int32(p.Rank), int32(tag)})
 	}
-	switch o := ep.spare; {
+	switch {
 	case c.freed || p.eagerBytes < 0 || !p.Linked():
-	case m == nil && o != nil:
-		r, ep.spare = ep.NewRequest(), o.next
-		o.verb, o.comm, o.call, o.rank, o.tag, o.buf, o.partner = irecvVerb, c, nil, src, tag, buf, p
-		o.stage, o.status, o.envelope, o.request, r.op = posted, Status{}, v, r, o
-		ep.posted.add(o)
+	case m == nil && (p.listed && !p.lineup.Full() || ep.makeRoom(p)):
+		r = ep.NewRequest()
+		r.source, r.tag, r.linedUp = int32(src), int32(tag), int32(p.Rank)+1
+		x := p.lineup.Extend()
+		x.request, x.comm, x.buf, x.place = r, c, buf, place(tag, uint32(buf.Type.Signature))
 	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
 		r = ep.NewRequest()
-		r.succeed(src, tag, buf.Type, copy(buf.Mem, m.body))
+		r.source, r.tag = int32(src), int32(tag)
+		r.succeed(buf.Type, copy(buf.Mem, m.body))
 		ep.forget(m)
 	}
 	ep.Engine.Unlock()
 	return r
 }
 
-func (r *Request) succeed(src, tag int, t *elem.Type, size int) {
-	r.source, r.tag, r.count, r.bytes = int32(src), int32(tag), t.Count(size), int64(size)
+// succeed completes a receive that holds its source and tag already.
+func (r *Request) succeed(t *elem.Type, size int) {
+	r.count, r.bytes = t.Count(size), int64(size)
 	r.done.Store(true)
 }
 
-// expressArrive completes the posted receive that an eager message fits without
-// any complication.
+// expressArrive completes the receive that an eager message fits without any complication.
 func (ep *Endpoint) expressArrive(from *partner, h *engine.Header, body []byte) bool {
 	tag := int(h.Place>>32) & MaxTag
 	o := ep.posted.earliest(envelope{h.Scope, int32(from.Rank), int32(tag)})
-	if o == nil || o.partner == nil || o.call != nil || o.alloc != nil {
-		return false
+	if o == nil {
+		return from.lineup.Len() > 0 && ep.arriveInTurn(from, h, body)
 	}
 	t := o.buf.Type
-	if uint32(t.Signature) != uint32(h.Place) || len(body) > len(o.buf.Mem) || t.Obstacles&elem.Scattered != 0 {
+	if o.partner == nil || o.call != nil || o.alloc != nil ||
+		uint32(t.Signature) != uint32(h.Place) || len(body) > len(o.buf.Mem) || t.Obstacles&elem.Scattered != 0 {
 		return false
 	}
 	ep.posted.remove(o)
 	copy(o.buf.Mem, body)
-	r := o.request
-	if r == nil || r.rare != nil {
-		o.status.Source, o.status.Tag, o.status.Count, o.status.Bytes = o.rank, tag, t.Count(len(body)), int64(len(body))
-		o.finish(nil)
-		return true
-	}
-	r.op, o.request, o.stage, o.buf.Mem, o.next, ep.spare = nil, nil, done, nil, ep.spare, o
-	r.succeed(o.rank, tag, t, len(body))
-	ep.Engine.Notify(&r.finished)
-	ep.Engine.Notify(&ep.anyDone)
+	o.status.Source, o.status.Tag, o.status.Count, o.status.Bytes = o.rank, tag, t.Count(len(body)), int64(len(body))
+	o.finish(nil)
 	return true
 }

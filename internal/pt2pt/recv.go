@@ -48,11 +48,6 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	if c == nil {
 		return Completed(Status{}, ErrNil)
 	}
-	if p := c.expressPartner(src, tag, buf.Type); p != nil {
-		if r := c.expressIrecv(p, src, tag, buf); r != nil {
-			return r
-		}
-	}
 	a := args{verb: irecvVerb, comm: c, rank: src, tag: tag, buf: buf}
 	if err := c.check(src, tag, buf.Type, true); err != nil {
 		return Completed(Status{}, a.wrap(err))
@@ -68,9 +63,15 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 // startRecv begins a receive on a user's behalf.
 func (c *Comm) startRecv(a *args) *op {
 	o := c.seek(a)
-	if o.stage == starting {
-		c.ep.receive(o)
+	if o.stage != starting {
+		return o
 	}
+	if o.partner == nil {
+		c.ep.postLineups()
+	} else {
+		c.ep.postLineup(o.partner)
+	}
+	c.ep.receive(o)
 	return o
 }
 

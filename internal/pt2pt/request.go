@@ -15,6 +15,7 @@ import (
 // set, nothing in it changes.
 type Request struct {
 	done        atomic.Bool
+	linedUp     int32 // if it began in a lineup and has no op, one more than the world rank of its source
 	source, tag int32
 	count       int
 	bytes       int64
@@ -127,9 +128,12 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 
 // await is Wait with the lock held.
 func (r *Request) await(ctx context.Context) error {
+	if r.linedUp != 0 && !r.done.Load() {
+		r.ep.drain(r)
+	}
 	for !r.done.Load() {
 		if err := r.ep.Engine.Wait(ctx, &r.finished); err != nil {
-			if r.op != nil {
+			if r.post(); r.op != nil {
 				return r.op.wrap(err)
 			}
 			return err
@@ -173,7 +177,7 @@ func (r *Request) Done() <-chan struct{} {
 	if e.Poll(); r.done.Load() {
 		return closedChannel
 	}
-	if r.rare == nil {
+	if r.post(); r.rare == nil {
 		r.rare = &rarities{done: make(chan struct{})}
 		e.Await(+1)
 	}
@@ -188,7 +192,8 @@ func (r *Request) Cancel() bool {
 	e := r.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	if e.Poll(); r.op == nil || r.op.stage != posted {
+	e.Poll()
+	if r.post(); r.op == nil || r.op.stage != posted {
 		return false
 	}
 	r.op.abandon(fault.ErrCanceled)

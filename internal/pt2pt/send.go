@@ -46,11 +46,6 @@ func (c *Comm) Isend(dst, tag int, buf elem.Buffer, mode Mode) *Request {
 	if c == nil {
 		return Completed(Status{}, ErrNil)
 	}
-	if p := c.expressPartner(dst, tag, buf.Type); p != nil && mode == Standard {
-		if r := c.expressIsend(p, tag, buf); r != nil {
-			return r
-		}
-	}
 	a := args{verb: sendVerbs[mode][1], comm: c, rank: dst, tag: tag, buf: buf}
 	if err := c.check(dst, tag, buf.Type, false); err != nil {
 		return Completed(Status{}, a.wrap(err))

@@ -41,14 +41,10 @@ func (r *Reader) Next() ([]byte, error) {
 	return nil, nil
 }
 
-// Peek returns the record that Next would, without moving past it. It may return
-// nil where Next would have to do more than look.
+// Peek returns the record that Ready has just announced, without moving past it. It
+// returns nil where Next would have to do more than look.
 func (r *Reader) Peek() []byte {
-	head := r.head(r.position)
-	if head.stamp.Load() != r.position+1 {
-		return nil
-	}
-	rest, length := r.data[r.position&r.mask+recordHeadBytes:], head.length
+	rest, length := r.data[r.position&r.mask+recordHeadBytes:], r.head(r.position).length
 	if length > r.maxRecord() || int(length) > len(rest) {
 		return nil
 	}

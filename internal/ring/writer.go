@@ -6,6 +6,7 @@ type Writer struct {
 	position uint32 // where the next record starts
 	freed    uint32 // the tail, as last seen
 	reserved uint32 // the length of the record being written
+	room     uint32 // what is known to be free from position on, within the lap and the longest record
 }
 
 // NewWriter returns the writing end of a ring in mem, which must be zeroed,
@@ -30,24 +31,30 @@ func (w *Writer) Reserve(n int) []byte {
 		panic("shm: the record is longer than MaxRecord")
 	}
 	need := span(uint32(n))
-	if rest := w.Capacity() - w.position&w.mask; need > rest {
+	if rest := w.rest(); need > rest {
 		if !w.hasRoom(rest + need) {
 			return nil
 		}
-		w.guard(w.position + rest)
 		w.publish(skipMark, rest)
 	} else if !w.hasRoom(need) {
 		return nil
 	}
-	w.guard(w.position + need)
-	w.reserved = uint32(n)
-	start := int(w.position&w.mask) + recordHeadBytes
-	return w.data[start : start+n : start+n]
+	w.room = min(w.Capacity()-(w.position-w.freed), w.rest(), w.Capacity()/4) &^ (lineBytes - 1)
+	return w.ReserveKnown(n)
 }
 
-// Commit publishes the record that the last Reserve made room for. It is a full
-// memory barrier.
-func (w *Writer) Commit() { w.publish(w.reserved, span(w.reserved)) }
+// ReserveKnown is Reserve for a caller in a hurry, into which it is inlined. It
+// returns nil unless an earlier Reserve has found the room already.
+func (w *Writer) ReserveKnown(n int) []byte {
+	if uint(n)+recordHeadBytes > uint(w.room) {
+		return nil
+	}
+	w.reserved = uint32(n)
+	return w.data[w.position&w.mask+recordHeadBytes:][:n:n]
+}
+
+// Commit publishes the record that was last reserved. It is a full memory barrier.
+func (w *Writer) Commit() { commit(w) }
 
 // Position returns how many bytes of the ring have been written, modulo 2^32.
 // The reader has seen them all when its own Position is the same.
@@ -66,21 +73,20 @@ func (w *Writer) hasRoom(n uint32) bool {
 	return w.position+n-w.freed <= w.Capacity() || w.position+n-w.Freed() <= w.Capacity()
 }
 
-// guard readies the word at which the reader will look after the next record,
-// and which may hold payload from an earlier lap. Clearing it every time would
-// cost a second cache line for each record, so it is cleared only if it happens
-// to look like the stamp expected there.
-func (w *Writer) guard(next uint32) {
-	if stale := &w.head(next).stamp; stale.Load() == next+1 {
-		stale.Store(0)
-	}
-}
+// rest returns how much of the lap remains.
+func (w *Writer) rest() uint32 { return w.Capacity() - w.position&w.mask }
 
-// fetchAhead is how far beyond its position the writer warms its cache.
-const fetchAhead = 4 * lineBytes
-
+// publish stamps the record at the writer's position, and moves past it.
+//
+// The word at which the reader will look next may hold payload from an earlier lap.
+// Clearing it every time would cost a second cache line for each record, so it is
+// cleared only if it happens to look like the stamp expected there.
 func (w *Writer) publish(length, size uint32) {
 	at := w.position
-	w.position = at + size
-	store(w.head(at), at+1, length, w.head(w.position+fetchAhead))
+	w.position += size
+	if stale := &w.head(w.position).stamp; stale.Load() == w.position+1 {
+		stale.Store(0)
+	}
+	w.head(at).length = length
+	w.head(at).stamp.Store(at + 1)
 }

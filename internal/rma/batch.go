@@ -57,18 +57,18 @@ func (c *Channel) newBatch() *pool.Buffer {
 // It reports whether they are complete. If not, Confirm asks again and the first
 // acknowledgement is dropped, so this is not for regions where a write can fail.
 func (c *Channel) ConfirmAtOnce() bool {
-	p, h := c.peer, &c.table.express
-	if c.batch == nil || c.open.Len() > 0 || !p.AnswersAtOnce() {
+	p, polls := c.peer, c.table.Engine.InterceptPolls()
+	lane := p.InLane() // which implies that nothing waits to be sent
+	if c.batch == nil || c.open.Len() > 0 || lane == nil || polls == 0 {
 		return false
 	}
-	h.Kind, h.Flags, h.ID, h.Scope = engine.KindWrites, flagReply, p.NewID(), uint64(c.batchKey)
-	if !p.TrySendFrom(h, c.batch.B, 0) {
+	id := p.NewID()
+	if !lane.Pass(transport.Brief{Lead: transport.Lead(engine.KindWrites, flagReply, 0, id), Scope: uint64(c.batchKey)}, c.batch.B) {
 		return false
 	}
 	c.table.keepBatch(c.batch)
 	c.batch = nil
-	h.Kind, h.Flags, h.Scope = engine.KindReply, 0, 0
-	_, confirmed := p.Intercept(h, 0, nil)
+	confirmed := lane.Intercept(transport.Brief{Lead: transport.Lead(engine.KindReply, 0, 0, id)}, 0, nil, polls) != transport.Missed
 	c.unconfirmed = !confirmed
 	return confirmed
 }

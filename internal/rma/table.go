@@ -61,8 +61,7 @@ type Table struct {
 	last     *Region // the one most recently accessed
 	clients  map[Client]struct{}
 	channels map[*Channel]struct{}
-	awaited  []awaitedSet  // by world rank
-	express  engine.Header // here, it does not escape to the heap
+	awaited  []awaitedSet // by world rank
 
 	spareOps       *Op
 	spareBatch     *pool.Buffer

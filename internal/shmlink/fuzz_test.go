@@ -28,12 +28,16 @@ func (h *bodies) Deliver(_ int, _ *transport.Header, body []byte) error {
 func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	record := func(kind transport.Kind, size int) []byte {
 		b := bytes.Repeat([]byte{1}, max(size, bodyAt))
+		b[0] = plainMark
 		(&transport.Header{Kind: kind}).Put(b[headerAt:])
 		return append([]byte{byte(size)}, b[:size]...)
 	}
 	f.Add(slices.Concat(record(2, bodyAt+8), record(transport.Data, dataAt+8), record(transport.Data, bodyAt)), uint8(8))
 	f.Add(slices.Concat(record(2, bodyAt+9), record(2, bodyAt-1), record(2, bodyAt)), uint8(8))
 	f.Add(record(2, 0), uint8(0))
+	for _, size := range []int{briefAt - 1, briefAt, briefAt + 8, briefAt + 9} {
+		f.Add(append([]byte{byte(size), 2}, make([]byte, size-1)...), uint8(8))
+	}
 	f.Fuzz(func(t *testing.T, input []byte, room uint8) {
 		mem := make([]byte, ring.Bytes(minRingBytes))
 		w, errWriter := ring.NewWriter(mem)
@@ -50,7 +54,9 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 			}
 			input = input[1+copy(place, input[1:]):]
 			w.Commit()
-			if malformed = malformed || len(place) < bodyAt; !malformed {
+			if !malformed && len(place) >= briefAt && place[0] < plainMark {
+				want = append(want, place[briefAt:])
+			} else if malformed = malformed || len(place) < bodyAt; !malformed {
 				want = append(want, place[min(bodyOffset(transport.Kind(place[headerAt])), len(place)):])
 			}
 		}
@@ -59,7 +65,7 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 		l := linkToDeafPeer(t)
 		l.in, l.mesh = *r, &Mesh{host: host, ringBytes: minRingBytes}
 		buf := make([]byte, int(room)+1)
-		if size, ok := l.Intercept(&transport.Header{Kind: 2}, 0, buf[:room], 0); ok {
+		if size := l.Intercept(transport.Brief{Lead: 2}, 0, buf[:room], 0); size != transport.Missed {
 			host.got = append(host.got, buf[:size])
 		}
 		err := l.receive()

@@ -13,19 +13,24 @@ import (
 	"github.com/weft/weft/shm"
 )
 
-// A frame is one ring record:
+// A frame is one ring record, in one of two forms:
 //
-//	seen (4) | urgent (4) | header (32) | body
+//	full   mark (1) | unused (3) | seen (4) | header (32) | body
+//	brief  header without its Size (24) | body
 //
-// Seen is how far the sender has read the opposite ring, so an answer settles a
-// knock with no further traffic between processors. With the ring's own header,
-// a body of up to 16 bytes fits one cache line. A Data frame pads its body to
-// the next line, where copying is fastest.
+// A mark is no frame's kind, and says whether the frame is urgent. Seen is how far
+// the sender has read the opposite ring, so an answer settles a knock with no further
+// traffic between processors. A Data frame pads its body to the next cache line, where
+// copying is fastest. A brief frame with up to 32 bytes of body takes a single line.
 const (
-	urgentAt = 4
+	plainMark  = 0xFE
+	urgentMark = plainMark | byte(transport.Urgent)
+
+	seenAt   = 4
 	headerAt = 8
 	bodyAt   = headerAt + transport.HeaderBytes
 	dataAt   = 56
+	briefAt  = transport.BriefBytes
 )
 
 // patience is how long a peer may leave an urgent frame unread before it is
@@ -58,6 +63,10 @@ type link struct {
 	knockedAt uint32     // the position at which a blocked link last knocked
 	since     clock.Time // when the peer was last seen to move, or zero
 
+	answering bool // an urgent frame has been read, and no full one has told the peer so
+
+	sentBytes, receivedBytes int64
+
 	cause error // set once the link must end
 }
 
@@ -69,6 +78,9 @@ func bodyOffset(kind transport.Kind) int {
 }
 
 func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) transport.State {
+	if h.Size == 0 && how&transport.Urgent == 0 && h.Kind != transport.Data && l.Pass(h.Brief(), body) {
+		return 0
+	}
 	at := bodyOffset(h.Kind)
 	record := l.out.Reserve(at + len(body))
 	if record == nil {
@@ -76,16 +88,15 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	}
 	copy(record[at:], body)
 	h.Put(record[headerAt:])
-	binary.LittleEndian.PutUint64(record, uint64(l.in.Position())|uint64(how&transport.Urgent)<<32)
+	binary.LittleEndian.PutUint64(record, plainMark|uint64(how&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
+	l.answering, l.sentBytes = false, l.sentBytes+int64(len(body))
 	race.Release()
 	l.out.Commit()
 
 	// Commit is a full barrier. So either the peer's last poll before it sleeps
 	// finds this frame, or the load in wake finds that it sleeps.
 	if how&transport.Urgent == 0 {
-		if l.lobby.interest.Load() != 0 {
-			l.wake(transport.OnFrame)
-		}
+		l.wake(transport.OnFrame)
 		return 0
 	}
 	if l.wake(transport.OnFrame | transport.OnUrgent) {
@@ -174,14 +185,11 @@ func (l *link) receive() error {
 			return err
 		}
 		race.Acquire()
-		if len(record) < bodyAt {
-			return fmt.Errorf("a frame of %d bytes is too short", len(record))
+		body, urgent, err := l.open(record)
+		if l.receivedBytes += int64(len(body)); err == nil {
+			err = m.host.Deliver(l.rank, &m.header, body)
 		}
-		// The header is copied out, since the peer could change it under us.
-		m.header.Get(record[headerAt:])
-		l.seen = binary.LittleEndian.Uint32(record)
-		urgent := record[urgentAt] != 0
-		if err := m.host.Deliver(l.rank, &m.header, record[min(bodyOffset(m.header.Kind), len(record)):]); err != nil {
+		if err != nil {
 			return err
 		}
 		if urgent || l.holdsEnough() {
@@ -191,6 +199,23 @@ func (l *link) receive() error {
 	return nil
 }
 
+// open copies a record's header out, since the peer could change it at any moment.
+func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
+	h := &l.mesh.header
+	if len(record) >= briefAt {
+		if h.GetBrief((*[briefAt]byte)(record)); h.Kind < plainMark {
+			return record[briefAt:], false, nil
+		}
+	}
+	if len(record) < bodyAt {
+		return nil, false, fmt.Errorf("a frame of %d bytes is too short", len(record))
+	}
+	urgent, l.seen = byte(h.Kind) == urgentMark, binary.LittleEndian.Uint32(record[seenAt:])
+	l.answering = l.answering || urgent
+	h.Get(record[headerAt:])
+	return record[min(bodyOffset(h.Kind), len(record)):], urgent, nil
+}
+
 // holdsEnough keeps releases rare, since each takes a cache line from a writer
 // that is short of room.
 func (l *link) holdsEnough() bool { return uint32(l.in.Held()) >= l.mesh.ringBytes/16 }
@@ -198,29 +223,6 @@ func (l *link) holdsEnough() bool { return uint32(l.in.Held()) >= l.mesh.ringByt
 func (l *link) release() {
 	l.in.Release()
 	l.wake(transport.OnRoom)
-}
-
-func (l *link) Intercept(h *transport.Header, least int, buf []byte, polls int) (size int, ok bool) {
-	for ; !l.in.Ready(); polls -= len(l.mesh.links) {
-		if polls <= 0 {
-			return 0, false
-		}
-		for _, other := range l.mesh.links {
-			if other != l && other.in.Ready() {
-				return 0, false
-			}
-		}
-	}
-	record := l.in.Peek()
-	if size = len(record) - bodyAt; size < least || size > len(buf) || !h.Is(record[headerAt:]) {
-		return 0, false
-	}
-	race.Acquire()
-	copy(buf, record[bodyAt:])
-	if l.in.Skip(record); l.holdsEnough() {
-		l.release()
-	}
-	return size, true
 }
 
 func (l *link) LetGo()                   {}

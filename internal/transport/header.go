@@ -2,8 +2,11 @@ package transport
 
 import "encoding/binary"
 
-// HeaderBytes is the size of an encoded Header.
-const HeaderBytes = 32
+// The sizes of an encoded Header, and of the Brief with which it starts.
+const (
+	HeaderBytes = 32
+	BriefBytes  = 24
+)
 
 // Kind selects the handler that receives a frame.
 type Kind uint8
@@ -23,31 +26,52 @@ type Header struct {
 	Size  uint64 // a length, usually of more than this frame's body
 }
 
-// Put encodes h at the start of b.
-func (h *Header) Put(b []byte) {
-	_ = b[HeaderBytes-1]
-	binary.LittleEndian.PutUint64(b, h.lead())
+// Brief is a Header whose Size is zero, packed so that it is passed in registers.
+type Brief struct {
+	Lead         uint64 // Kind, Flags, Code and ID
+	Scope, Place uint64
+}
+
+// Lead packs the first four fields of a Header. With only a Kind, it is that Kind.
+func Lead(kind Kind, flags uint8, code uint16, id uint32) uint64 {
+	return uint64(kind) | uint64(flags)<<8 | uint64(code)<<16 | uint64(id)<<32
+}
+
+// Brief returns h without its Size.
+func (h *Header) Brief() Brief { return Brief{Lead(h.Kind, h.Flags, h.Code, h.ID), h.Scope, h.Place} }
+
+// Header unpacks h.
+func (h Brief) Header() Header {
+	return Header{Kind(h.Lead), uint8(h.Lead >> 8), uint16(h.Lead >> 16), uint32(h.Lead >> 32), h.Scope, h.Place, 0}
+}
+
+// Put encodes h into b.
+func (h Brief) Put(b *[BriefBytes]byte) {
+	binary.LittleEndian.PutUint64(b[:], h.Lead)
 	binary.LittleEndian.PutUint64(b[8:], h.Scope)
 	binary.LittleEndian.PutUint64(b[16:], h.Place)
-	binary.LittleEndian.PutUint64(b[24:], h.Size)
 }
 
-func (h *Header) lead() uint64 {
-	return uint64(h.Kind) | uint64(h.Flags)<<8 | uint64(h.Code)<<16 | uint64(h.ID)<<32
+// Is reports whether b holds h.
+func (h Brief) Is(b *[BriefBytes]byte) bool {
+	return binary.LittleEndian.Uint64(b[:]) == h.Lead && binary.LittleEndian.Uint64(b[8:]) == h.Scope && binary.LittleEndian.Uint64(b[16:]) == h.Place
 }
 
-// Is reports whether h is what b starts with, apart from its Size.
-func (h *Header) Is(b []byte) bool {
-	_ = b[HeaderBytes-1]
-	return binary.LittleEndian.Uint64(b) == h.lead() && binary.LittleEndian.Uint64(b[8:]) == h.Scope && binary.LittleEndian.Uint64(b[16:]) == h.Place
+// Put encodes h at the start of b.
+func (h *Header) Put(b []byte) {
+	binary.LittleEndian.PutUint64(b[BriefBytes:], h.Size)
+	h.Brief().Put((*[BriefBytes]byte)(b))
 }
 
 // Get decodes h from the start of b.
 func (h *Header) Get(b []byte) {
-	_ = b[HeaderBytes-1]
-	w := binary.LittleEndian.Uint64(b)
+	h.GetBrief((*[BriefBytes]byte)(b))
+	h.Size = binary.LittleEndian.Uint64(b[BriefBytes:])
+}
+
+// GetBrief decodes h from a Brief.
+func (h *Header) GetBrief(b *[BriefBytes]byte) {
+	w := binary.LittleEndian.Uint64(b[:])
 	h.Kind, h.Flags, h.Code, h.ID = Kind(w), uint8(w>>8), uint16(w>>16), uint32(w>>32)
-	h.Scope = binary.LittleEndian.Uint64(b[8:])
-	h.Place = binary.LittleEndian.Uint64(b[16:])
-	h.Size = binary.LittleEndian.Uint64(b[24:])
+	h.Scope, h.Place, h.Size = binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:]), 0
 }

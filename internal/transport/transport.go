@@ -89,13 +89,21 @@ type Link interface {
 	End(cause error)
 }
 
-// An Interceptor is a Link whose next frame can be had without a Poll.
-type Interceptor interface {
-	// Intercept copies the body of the next frame to buf and consumes the frame, if
-	// its header is h and it has from least to len(buf) bytes. It looks for
-	// a frame up to polls more times, unless the mesh has other traffic.
-	Intercept(h *Header, least int, buf []byte, polls int) (size int, ok bool)
+// A Lane is a Link that can move a short frame in very few instructions. Each call
+// does all of its work or none, and what it declines takes the Link's usual way.
+type Lane interface {
+	// Pass sends a frame that is not urgent, and is not Data.
+	Pass(h Brief, body []byte) bool
+	// Intercept consumes the next frame, copies its body to buf and returns the size,
+	// if its header is h and it has from least to len(buf) bytes. Otherwise it returns
+	// Missed. It looks up to polls more times, unless the mesh has other traffic.
+	Intercept(h Brief, least int, buf []byte, polls int) int
+	// Bytes returns the total lengths of the link's bodies, whichever way they took.
+	Bytes() (sent, received int64)
 }
+
+// Missed is what Intercept returns when it takes nothing.
+const Missed = -1
 
 // An Addressed link can say where it leads.
 type Addressed interface {

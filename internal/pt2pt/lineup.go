@@ -1,0 +1,115 @@
+package pt2pt
+
+import (
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport"
+)
+
+// Messages mostly arrive in the order of their receives. So an ordinary Irecv is not
+// posted, but joins its source's lineup, where a message is compared with the first
+// alone. Two things hold for a receive in a lineup:
+//
+//   - It is later than every posted receive that could take the same message.
+//   - No waiting message fits it.
+//
+// Whatever would break either, or needs to find the receive, posts the lineup first.
+
+// expected is a receive in a lineup.
+type expected struct {
+	request *Request
+	comm    *Comm
+	buf     elem.Buffer
+	place   uint64 // in the header of the message that it expects
+}
+
+const (
+	// maxLineup bounds the memory that a partner keeps for its lineup.
+	maxLineup = 1024
+	// maxDrain bounds how long a waiter serves one lineup and nothing else.
+	maxDrain = 128
+)
+
+// makeRoom readies a lineup for one more, and reports false if it is too long.
+func (ep *Endpoint) makeRoom(p *partner) bool {
+	if p.lineup.Len() == maxLineup {
+		return false
+	}
+	if p.lineup.Full() {
+		p.lineup.Grow()
+	}
+	if !p.listed {
+		p.listed, ep.lineups = true, append(ep.lineups, p)
+	}
+	return true
+}
+
+// postLineup turns a partner's lineup into posted receives.
+func (ep *Endpoint) postLineup(p *partner) {
+	for p.lineup.Len() > 0 {
+		x := p.lineup.Pop()
+		r := x.request
+		o := ep.newOp(&args{verb: irecvVerb, comm: x.comm, rank: int(r.source), tag: int(r.tag), buf: x.buf, partner: p})
+		o.stage, o.envelope = posted, envelope{x.comm.context, int32(p.Rank), r.tag}
+		o.request, r.op, r.linedUp = r, o, 0
+		ep.posted.add(o)
+	}
+}
+
+func (ep *Endpoint) postLineups() {
+	for _, p := range ep.lineups {
+		ep.postLineup(p)
+		p.listed = false
+	}
+	ep.lineups = ep.lineups[:0]
+}
+
+// post makes sure that a request which is a pending receive has an op.
+func (r *Request) post() {
+	if r.linedUp != 0 && !r.done.Load() {
+		r.ep.postLineup(&r.ep.partners[r.linedUp-1])
+	}
+}
+
+// arriveInTurn gives an eager message that no posted receive fits to the first of a
+// lineup, if that expects it.
+func (ep *Endpoint) arriveInTurn(from *partner, h *engine.Header, body []byte) bool {
+	x := from.lineup.At(0)
+	if h.Place != x.place || h.Scope != x.comm.context || len(body) > len(x.buf.Mem) {
+		return false
+	}
+	ep.fulfil(from, x, copy(x.buf.Mem, body))
+	return true
+}
+
+// drain fulfils the lineup that r is in straight from its lane. It waits a moment for
+// each message up to r's, and then takes only those that have come.
+func (ep *Endpoint) drain(r *Request) {
+	p, polls := &ep.partners[r.linedUp-1], ep.Engine.InterceptPolls()
+	for range min(p.lineup.Len(), maxDrain) {
+		x, lane := p.lineup.At(0), p.InLane()
+		h := transport.Brief{Lead: uint64(engine.KindEager), Scope: x.comm.context, Place: x.place}
+		if lane == nil || ep.posted.index.count > 0 && ep.preceded(p, h) {
+			return
+		}
+		size := lane.Intercept(h, 0, x.buf.Mem, polls)
+		if size == transport.Missed {
+			return
+		}
+		if x.request == r {
+			polls = 0
+		}
+		ep.fulfil(p, x, size)
+		ep.intercepted(p, size)
+	}
+}
+
+// fulfil completes the first receive of a lineup, whose buffer has been filled.
+func (ep *Endpoint) fulfil(p *partner, x *expected, size int) {
+	r := x.request
+	x.request, x.buf.Mem = nil, nil
+	p.lineup.Drop()
+	r.succeed(x.buf.Type, size)
+	ep.Engine.Notify(&r.finished)
+	ep.Engine.Notify(&ep.anyDone)
+}
