@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
@@ -20,7 +21,10 @@ type Status struct {
 // If Send returns the context's error, the message is never received whole: a
 // receive that had matched it gets [ErrCanceled].
 func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
-	b := elem.BufferOf(buf)
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
 	if c.inner().ExpressSend(dst, tag, b) {
 		return nil
 	}
@@ -47,7 +51,10 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // with its *[PeerError]; if there are none, the next that would wait does. Later
 // ones work, for as long as any other member remains.
 func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
-	b := elem.BufferOf(buf)
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
 	if size := c.inner().ExpressRecv(src, tag, b); size >= 0 {
 		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
 	}
@@ -78,7 +85,10 @@ func Sendrecv[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, s
 
 // Isend starts a [Send], and never waits. Any error comes through the request.
 func Isend[T any](c *Comm, dst, tag int, buf []T) *Request {
-	b := elem.BufferOf(buf)
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
 	if r := c.inner().ExpressIsend(dst, tag, b); r != nil {
 		return (*Request)(r)
 	}
@@ -92,7 +102,10 @@ func Issend[T any](c *Comm, dst, tag int, buf []T) *Request {
 
 // Irecv starts a [Recv], and never waits.
 func Irecv[T any](c *Comm, src, tag int, buf []T) *Request {
-	b := elem.BufferOf(buf)
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
 	if r := c.inner().ExpressIrecv(src, tag, b); r != nil {
 		return (*Request)(r)
 	}

@@ -19,7 +19,7 @@ type Signature uint32
 const Bytes = Signature(reflect.Uint8)
 
 func (s Signature) String() string {
-	if s < Signature(len(scalars)) {
+	if s <= Signature(reflect.Complex128) {
 		return reflect.Kind(s).String()
 	}
 	return "an array or a struct of another shape"
@@ -66,7 +66,7 @@ var (
 	composites sync.Map // from reflect.Type to *Type
 )
 
-func describeScalars(examples ...any) (table [reflect.Complex128 + 1]*Type) {
+func describeScalars(examples ...any) (table [reflect.UnsafePointer + 1]*Type) {
 	for _, example := range examples {
 		t := reflect.TypeOf(example)
 		table[t.Kind()] = describe(t)
@@ -77,20 +77,16 @@ func describeScalars(examples ...any) (table [reflect.Complex128 + 1]*Type) {
 
 // Of returns the description of T.
 func Of[T any]() *Type {
-	switch any((*T)(nil)).(type) { // a third of the cost of asking reflect
-	case *byte:
-		return scalars[reflect.Uint8]
-	case *float64:
-		return scalars[reflect.Float64]
-	case *int64:
-		return scalars[reflect.Int64]
-	}
 	t := reflect.TypeFor[T]()
-	if kind := t.Kind(); kind <= reflect.Complex128 {
-		return scalars[kind]
+	if known := Scalar(t.Kind()); known != nil {
+		return known
 	}
 	return composite(t)
 }
+
+// Scalar returns what Of would for a number or bool of the given kind, and otherwise
+// nil. A caller in a hurry tries it first, since it is inlined and Of cannot be.
+func Scalar(kind reflect.Kind) *Type { return scalars[kind] }
 
 func composite(t reflect.Type) *Type {
 	known, ok := composites.Load(t)

@@ -13,7 +13,6 @@ package engine
 import (
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/weft/weft/internal/clock"
@@ -53,9 +52,8 @@ type Config struct {
 
 // Engine is one rank's connection to its job.
 type Engine struct {
-	mu       sync.Mutex
+	mu       mutex
 	wanting  atomic.Int32 // goroutines waiting for mu
-	missed   atomic.Bool  // a wake-up found mu taken
 	buffered atomic.Bool  // a link is holding frames back to merge them
 
 	// Who is inside, and what they have left undone.
@@ -80,6 +78,7 @@ type Engine struct {
 	spare      *waiter
 
 	cfg            Config
+	lockSpins      int
 	pollsPerTick   int
 	interceptPolls int
 	courtesy       cpu.Courtesy
@@ -99,6 +98,10 @@ func New(cfg Config) (*Engine, error) {
 	var err error
 	if e.alarm, err = newAlarm(e.wakeByAlarm); err != nil {
 		return nil, err
+	}
+	e.mu.vacancy, e.lockSpins = make(chan bool, 1), lockSpins
+	if cfg.Crowded {
+		e.lockSpins = 1
 	}
 	if !cfg.Crowded && !cfg.Cohabiting {
 		e.interceptPolls = interceptPolls

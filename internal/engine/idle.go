@@ -25,7 +25,7 @@ const (
 
 // wake makes progress on behalf of a link or the alarm. It needs no lock.
 func (e *Engine) wake(knocked bool) {
-	e.missed.Store(true)
+	e.mu.miss()
 	e.catchUp(backgroundRounds, knocked)
 }
 
@@ -34,15 +34,15 @@ func (e *Engine) wakeByAlarm() { e.wake(false) }
 // catchUp serves missed wake-ups. Everyone runs it after every unlock, so if
 // the lock is taken here, its holder will.
 func (e *Engine) catchUp(rounds int, knocked bool) {
-	for e.missed.Load() && e.mu.TryLock() {
-		e.missed.Store(false)
+	for e.mu.hasMissed() && e.mu.tryLock() {
+		e.mu.clearMissed()
 		if !e.closed {
 			e.arm(0) // the waking has used up whatever was armed
 			e.dirty = true
 			e.watchful = e.watchful || knocked && !e.polling
 			e.settle(rounds, true)
 		}
-		e.mu.Unlock()
+		e.mu.unlock()
 	}
 }
 

@@ -8,20 +8,15 @@ const lockSpins = 2000
 
 // Lock takes the engine's lock.
 func (e *Engine) Lock() {
-	if !e.mu.TryLock() {
+	if !e.mu.state.CompareAndSwap(0, held) {
 		e.contend()
 	}
 }
 
 func (e *Engine) contend() {
 	e.wanting.Add(1)
-	defer e.wanting.Add(-1)
-	for i := 0; i < lockSpins && !e.cfg.Crowded; i++ {
-		if e.mu.TryLock() {
-			return
-		}
-	}
-	e.mu.Lock()
+	e.mu.lock(e.lockSpins)
+	e.wanting.Add(-1)
 }
 
 // Unlock releases the lock, having arranged that whatever is unfinished goes on
@@ -30,21 +25,31 @@ func (e *Engine) Unlock() {
 	if e.dirty || len(e.busy)|e.sleepers|e.awaited != 0 {
 		e.settle(callerRounds, false)
 	}
-	e.mu.Unlock()
-	if e.missed.Load() {
-		e.catchUp(callerRounds, false)
+	e.Release()
+}
+
+// Release is Unlock for a caller that has left the engine no new work, having used
+// nothing of it but lanes and Notify.
+func (e *Engine) Release() {
+	if !e.mu.state.CompareAndSwap(held, 0) {
+		e.releaseToOthers()
 	}
+}
+
+func (e *Engine) releaseToOthers() {
+	e.mu.unlock()
+	e.catchUp(callerRounds, false)
 }
 
 // lend lets the goroutines that want the lock have it, while the caller keeps
 // the role of poller.
 func (e *Engine) lend() {
-	e.mu.Unlock()
+	e.mu.unlock()
 	for i := 0; i <= lockSpins && e.wanting.Load() > 0; i++ {
 		if i == lockSpins || e.cfg.Crowded {
 			runtime.Gosched() // one that parked is queued behind this goroutine
 			break
 		}
 	}
-	e.mu.Lock()
+	e.mu.lock(e.lockSpins)
 }

@@ -22,15 +22,12 @@ func (e *Engine) Poll() {
 // InBurst reports whether EndBurst has anything to do. It needs no lock.
 func (e *Engine) InBurst() bool { return e.buffered.Load() }
 
-// EndBurst sends any frames that links are holding back to merge. It takes the
-// lock itself, and only if there are some.
+// EndBurst sends any frames that links are holding back to merge. It takes the lock itself.
 func (e *Engine) EndBurst() {
-	if e.buffered.Load() {
-		e.Lock()
-		e.buffered.Store(false)
-		e.Poll()
-		e.Unlock()
-	}
+	e.Lock()
+	e.buffered.Store(false)
+	e.Poll()
+	e.Unlock()
 }
 
 // progress sends what it can and delivers what has come, once, and reports

@@ -154,8 +154,8 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 	if moved || p.traffic == 0 {
 		p.traffic, p.yielded, p.knocked = now, now, false
 	}
-	if e.missed.Load() {
-		e.missed.Store(false) // the next poll serves it
+	if e.mu.hasMissed() {
+		e.mu.clearMissed() // the next poll serves it
 		e.dirty = true
 	}
 	if len(e.busy) > 0 {
@@ -187,7 +187,7 @@ func (e *Engine) sleep(ctx context.Context, w *waiter) {
 	w.asleep, w.since = true, cmp.Or(w.since, clock.Now())
 	e.sleepers++
 	e.settle(backgroundRounds, true)
-	e.mu.Unlock()
+	e.mu.unlock()
 	e.catchUp(backgroundRounds, false)
 
 	select {

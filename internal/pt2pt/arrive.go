@@ -55,7 +55,7 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 			return nil
 		}
 	}
-	ep.refund(p, len(body))
+	p.refund(len(body))
 	return nil
 }
 
@@ -107,7 +107,7 @@ func (ep *Endpoint) forget(m *message) {
 		delete(m.from.offers, m.id)
 	} else {
 		ep.blocks.release(m)
-		ep.refund(m.from, len(m.body))
+		m.from.refund(len(m.body))
 	}
 }
 
@@ -121,12 +121,18 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 	}
 }
 
-// refund frees the credit of a consumed message. It goes back a quarter of the
-// whole at a time, so that few frames carry it and the sender seldom runs dry.
-func (ep *Endpoint) refund(p *partner, size int) {
-	if p.freed += charge(size); p.freed >= ep.terms.Credit/4 {
+// refund frees the credit of a consumed message.
+func (p *partner) refund(size int) {
+	if p.free(size) {
 		p.returnCredit()
 	}
+}
+
+// free reports whether it is time to return credit. That goes back a quarter of the
+// whole at a time, so that few frames carry it and the sender seldom runs dry.
+func (p *partner) free(size int) bool {
+	p.freed += charge(size)
+	return p.freed >= p.refundAt
 }
 
 func (p *partner) returnCredit() {

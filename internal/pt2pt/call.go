@@ -207,7 +207,9 @@ func (k *Call) startSend(dst int, buf []byte, how transport.Manner) {
 		return
 	}
 	c := k.comm
-	if k.partner(dst).expressSend(k.header, buf, how) {
+	p := k.partner(dst)
+	if lane := p.laneFor(len(buf)); lane != nil && lane.Pass(k.header, buf) {
+		p.passed(len(buf))
 		return
 	}
 	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
@@ -275,7 +277,12 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
-	if k.err == nil && len(k.pending) == 0 && k.comm.ep.expressRecv(k.partner(src), k.header, len(buf), buf) != transport.Missed {
+	ep, p := k.comm.ep, k.partner(src)
+	if lane := p.InLane(); lane != nil && k.err == nil && len(k.pending) == 0 && (ep.unqueued() || !ep.preceded(p, k.header)) &&
+		lane.Intercept(k.header, len(buf), buf, ep.Engine.InterceptPolls()) != transport.Missed {
+		if p.intercepted(len(buf)) {
+			p.returnCredit()
+		}
 		return
 	}
 	k.StartRecv(src, buf)

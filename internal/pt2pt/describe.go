@@ -36,7 +36,7 @@ func (l *layer) Describe(d *engine.Description) {
 	for _, o := range ops {
 		signal := &o.finished
 		if o.request != nil {
-			signal = &o.request.finished
+			signal = &o.request.detail.finished
 		}
 		if o.call == nil {
 			d.Pending(signal, "%s rank %s with tag %s%s: %s", o.verb, spell(o.rank), spell(o.tag), o.comm.label(), stageNames[o.stage])

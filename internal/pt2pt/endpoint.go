@@ -42,17 +42,18 @@ type Endpoint struct {
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
 	CollectiveBytes int
 
-	obstacles  elem.Obstacles // those that matter in this job
-	requests   requestSlab
-	partners   []partner // by world rank
-	terms      Terms
-	lineups    []*partner // those that are listed
-	posted     postedSet
-	unexpected unexpectedSet
-	probes     []*op
-	blocks     *Blocks
-	spare      *op
-	anyDone    engine.Signal // a Request has completed
+	obstacles   elem.Obstacles // those that matter in this job
+	requests    requestSlab
+	partners    []partner // by world rank
+	terms       Terms
+	lineups     []*partner // those that are listed
+	posted      postedSet
+	unexpected  unexpectedSet
+	probes      []*op
+	blocks      *Blocks
+	spare       *op
+	spareDetail *detail
+	anyDone     engine.Signal // a Request has completed
 
 	comms      map[uint64]*Comm     // by context
 	verdicts   map[uint64]*verdicts // by collective context
@@ -67,6 +68,7 @@ type partner struct {
 	credit     int // that this rank may still spend on the peer
 	spent      int // that the peer has spent on this rank
 	freed      int // the part of spent that is free again, and not yet returned
+	refundAt   int // how much of that is returned at a time
 
 	sentCount, arrivedCount int64
 
@@ -99,6 +101,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 		ep.partners[rank] = partner{
 			Peer:       peer,
 			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager),
+			refundAt:   ep.terms.Credit / 4,
 			credit:     terms[rank].Credit,
 		}
 	}

@@ -24,88 +24,89 @@ func (c *Comm) eager(tag int, t *elem.Type) transport.Brief {
 	return transport.Brief{Lead: uint64(engine.KindEager), Scope: c.context, Place: place(tag, uint32(t.Signature))}
 }
 
-// ExpressSend completes a send at once, or does nothing.
+// ExpressSend completes a send to a neighbour at once, or does nothing.
 func (c *Comm) ExpressSend(dst, tag int, buf elem.Buffer) bool {
 	p := c.expressPartner(dst, tag, buf.Type)
-	if p == nil {
+	if p == nil || !p.Neighbour {
 		return false
 	}
 	e := c.ep.Engine
 	e.Lock()
-	sent := !c.freed && p.expressSend(c.eager(tag, buf.Type), buf.Mem, 0)
-	e.Unlock()
-	return sent
+	if lane := p.laneFor(len(buf.Mem)); lane == nil || c.freed || !lane.Pass(c.eager(tag, buf.Type), buf.Mem) {
+		e.Release()
+		return false
+	}
+	p.passed(len(buf.Mem))
+	e.Release()
+	return true
 }
 
 // ExpressIsend is ExpressSend for a nonblocking send. It returns nil if it does nothing.
 func (c *Comm) ExpressIsend(dst, tag int, buf elem.Buffer) (r *Request) {
 	p := c.expressPartner(dst, tag, buf.Type)
-	if p == nil {
+	if p == nil || !p.Neighbour {
 		return nil
 	}
 	ep := c.ep
 	ep.Engine.Lock()
-	if !c.freed && p.expressSend(c.eager(tag, buf.Type), buf.Mem, transport.Mergeable) {
+	if lane := p.laneFor(len(buf.Mem)); lane != nil && !c.freed && lane.Pass(c.eager(tag, buf.Type), buf.Mem) {
+		p.passed(len(buf.Mem))
 		r = ep.NewRequest()
-		r.done.Store(true)
+		r.state = finished
 	}
-	ep.Engine.Unlock()
+	ep.Engine.Release()
 	return r
 }
 
-func (p *partner) expressSend(h transport.Brief, body []byte, how transport.Manner) bool {
-	if len(body) > p.eagerBytes || charge(len(body)) > p.credit {
-		return false
+// laneFor returns the lane by which an eager message of some size may go now, or nil.
+func (p *partner) laneFor(size int) transport.Lane {
+	if size > p.eagerBytes || charge(size) > p.credit {
+		return nil
 	}
-	if lane := p.OutLane(); (lane == nil || !lane.Pass(h, body)) && !p.TrySend(h.Header(), body, how) {
-		return false
-	}
-	p.credit -= charge(len(body))
+	return p.OutLane()
+}
+
+// passed accounts for a message that has left by the lane.
+func (p *partner) passed(size int) {
+	p.credit -= charge(size)
 	p.sentCount++
-	return true
+}
+
+// intercepted accounts for one that has come by it, and reports whether to return credit.
+func (p *partner) intercepted(size int) bool {
+	p.spent += charge(size)
+	p.arrivedCount++
+	return p.free(size)
 }
 
 // ExpressRecv completes a receive whose message is the next frame from its source,
 // or soon will be, and returns its size. Otherwise it returns transport.Missed.
-func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) (size int) {
+func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) int {
 	p := c.expressPartner(src, tag, buf.Type)
 	if p == nil || !p.Neighbour {
 		return transport.Missed
 	}
-	ep := c.ep
+	ep, h, size := c.ep, c.eager(tag, buf.Type), transport.Missed
 	ep.Engine.Lock()
-	if size = transport.Missed; !c.freed && p.lineup.Len() == 0 {
-		size = ep.expressRecv(p, c.eager(tag, buf.Type), 0, buf.Mem)
+	if lane := p.InLane(); lane != nil && !c.freed && p.lineup.Len() == 0 && (ep.unqueued() || !ep.preceded(p, h)) {
+		size = lane.Intercept(h, 0, buf.Mem, ep.Engine.InterceptPolls())
 	}
-	ep.Engine.Unlock()
+	if size != transport.Missed && p.intercepted(size) {
+		p.returnCredit()
+		ep.Engine.Unlock()
+	} else {
+		ep.Engine.Release()
+	}
 	return size
 }
 
-// expressRecv takes the eager message with the given header and at least the
-// given size, unless an earlier message or posted receive comes first.
-func (ep *Endpoint) expressRecv(p *partner, h transport.Brief, least int, buf []byte) int {
-	lane := p.InLane()
-	if lane == nil || ep.posted.index.count|ep.unexpected.index.count != 0 && ep.preceded(p, h) {
-		return transport.Missed
-	}
-	size := lane.Intercept(h, least, buf, ep.Engine.InterceptPolls())
-	if size != transport.Missed {
-		ep.intercepted(p, size)
-	}
-	return size
-}
+// unqueued reports whether no message waits and no receive is posted.
+func (ep *Endpoint) unqueued() bool { return ep.posted.index.count|ep.unexpected.index.count == 0 }
 
 // preceded reports whether a waiting message or a posted receive has the envelope in h.
 func (ep *Endpoint) preceded(p *partner, h transport.Brief) bool {
 	v := envelope{h.Scope, int32(p.Rank), int32(h.Place >> 32)}
 	return ep.posted.earliest(v) != nil || ep.unexpected.index.oldest(v) != nil
-}
-
-// intercepted accounts for a message that its handler has not seen.
-func (ep *Endpoint) intercepted(p *partner, size int) {
-	p.spent += charge(size)
-	p.arrivedCount++
-	ep.refund(p, size)
 }
 
 // ExpressIrecv lines a receive up, or completes it from an eager message that is
@@ -125,23 +126,19 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 	case c.freed || p.eagerBytes < 0 || !p.Linked():
 	case m == nil && (p.listed && !p.lineup.Full() || ep.makeRoom(p)):
 		r = ep.NewRequest()
-		r.source, r.tag, r.linedUp = int32(src), int32(tag), int32(p.Rank)+1
+		r.state, r.source, r.tag = linedUp+uint32(p.Rank), int32(src), int32(tag)
 		x := p.lineup.Extend()
 		x.request, x.comm, x.buf, x.place = r, c, buf, place(tag, uint32(buf.Type.Signature))
 	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
 		r = ep.NewRequest()
-		r.source, r.tag = int32(src), int32(tag)
-		r.succeed(buf.Type, copy(buf.Mem, m.body))
+		size := copy(buf.Mem, m.body)
+		r.settle(Status{src, tag, buf.Type.Count(size), int64(size)}, nil)
 		ep.forget(m)
+		ep.Engine.Unlock() // credit may have gone back
+		return r
 	}
-	ep.Engine.Unlock()
+	ep.Engine.Release()
 	return r
-}
-
-// succeed completes a receive that holds its source and tag already.
-func (r *Request) succeed(t *elem.Type, size int) {
-	r.count, r.bytes = t.Count(size), int64(size)
-	r.done.Store(true)
 }
 
 // expressArrive completes the receive that an eager message fits without any complication.

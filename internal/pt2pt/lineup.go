@@ -1,6 +1,8 @@
 package pt2pt
 
 import (
+	"sync/atomic"
+
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
@@ -51,7 +53,8 @@ func (ep *Endpoint) postLineup(p *partner) {
 		r := x.request
 		o := ep.newOp(&args{verb: irecvVerb, comm: x.comm, rank: int(r.source), tag: int(r.tag), buf: x.buf, partner: p})
 		o.stage, o.envelope = posted, envelope{x.comm.context, int32(p.Rank), r.tag}
-		o.request, r.op, r.linedUp = r, o, 0
+		r.adopt(o)
+		atomic.StoreUint32(&r.state, pending)
 		ep.posted.add(o)
 	}
 }
@@ -64,35 +67,28 @@ func (ep *Endpoint) postLineups() {
 	ep.lineups = ep.lineups[:0]
 }
 
-// post makes sure that a request which is a pending receive has an op.
-func (r *Request) post() {
-	if r.linedUp != 0 && !r.done.Load() {
-		r.ep.postLineup(&r.ep.partners[r.linedUp-1])
-	}
-}
-
 // arriveInTurn gives an eager message that no posted receive fits to the first of a
 // lineup, if that expects it.
 func (ep *Endpoint) arriveInTurn(from *partner, h *engine.Header, body []byte) bool {
 	x := from.lineup.At(0)
-	if h.Place != x.place || h.Scope != x.comm.context || len(body) > len(x.buf.Mem) {
+	if h.Place != x.place || h.Scope != x.comm.context || len(body) > min(len(x.buf.Mem), maxShortBytes) {
 		return false
 	}
 	ep.fulfil(from, x, copy(x.buf.Mem, body))
 	return true
 }
 
-// drain fulfils the lineup that r is in straight from its lane. It waits a moment for
+// drain fulfils a lineup straight from its lane. It waits a moment for
 // each message up to r's, and then takes only those that have come.
-func (ep *Endpoint) drain(r *Request) {
-	p, polls := &ep.partners[r.linedUp-1], ep.Engine.InterceptPolls()
+func (ep *Endpoint) drain(p *partner, r *Request) {
+	polls := ep.Engine.InterceptPolls()
 	for range min(p.lineup.Len(), maxDrain) {
 		x, lane := p.lineup.At(0), p.InLane()
 		h := transport.Brief{Lead: uint64(engine.KindEager), Scope: x.comm.context, Place: x.place}
 		if lane == nil || ep.posted.index.count > 0 && ep.preceded(p, h) {
 			return
 		}
-		size := lane.Intercept(h, 0, x.buf.Mem, polls)
+		size := lane.Intercept(h, 0, x.buf.Mem[:min(len(x.buf.Mem), maxShortBytes)], polls)
 		if size == transport.Missed {
 			return
 		}
@@ -100,7 +96,9 @@ func (ep *Endpoint) drain(r *Request) {
 			polls = 0
 		}
 		ep.fulfil(p, x, size)
-		ep.intercepted(p, size)
+		if p.intercepted(size) {
+			p.returnCredit()
+		}
 	}
 }
 
@@ -109,7 +107,11 @@ func (ep *Endpoint) fulfil(p *partner, x *expected, size int) {
 	r := x.request
 	x.request, x.buf.Mem = nil, nil
 	p.lineup.Drop()
-	r.succeed(x.buf.Type, size)
-	ep.Engine.Notify(&r.finished)
+	if r.detail != nil {
+		r.Finish(Status{int(r.source), int(r.tag), x.buf.Type.Count(size), int64(size)}, nil)
+		return
+	}
+	r.count, r.bytes = uint16(x.buf.Type.Count(size)), uint16(size)
+	atomic.StoreUint32(&r.state, finished)
 	ep.Engine.Notify(&ep.anyDone)
 }

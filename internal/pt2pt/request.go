@@ -2,34 +2,48 @@ package pt2pt
 
 import (
 	"context"
-	"errors"
-	"reflect"
+	"math"
 	"sync/atomic"
 
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/fault"
 )
 
-// Request is the user's handle on a nonblocking operation. It is the one
-// allocation that such a call makes, so it is kept to 64 bytes. Once done is
-// set, nothing in it changes.
+// Request is the user's handle on a nonblocking operation. It is the one allocation
+// that such a call makes, and the garbage collector's work grows with its size, so it
+// is kept to 32 bytes. Once it is done, nothing in it changes.
 type Request struct {
-	done        atomic.Bool
-	linedUp     int32 // if it began in a lineup and has no op, one more than the world rank of its source
-	source, tag int32
-	count       int
-	bytes       int64
-	rare        *rarities
+	ep     *Endpoint
+	detail *detail
 
-	ep       *Endpoint
-	op       *op // if it is a send or a receive, and pending
-	finished engine.Signal
+	// The state is stored atomically once the user has the request. In a lineup, it is
+	// linedUp plus the world rank of the source.
+	state        uint32
+	source, tag  int32
+	count, bytes uint16
 }
 
-// rarities holds what most requests never need.
-type rarities struct {
-	err  error
-	done chan struct{}
+// The states of a request.
+const (
+	pending = iota
+	finished
+	linedUp
+)
+
+// maxShortBytes is the longest message whose status fits in a Request.
+const maxShortBytes = math.MaxUint16
+
+// detail holds what a request needs only while it has an op or a waiter, or for a
+// result that is an error or is long.
+type detail struct {
+	op       *op // if it is a send or a receive
+	finished engine.Signal
+	done     chan struct{}
+	next     *detail // among the spare ones
+
+	count int
+	bytes int64
+	err   error
 }
 
 // A requestSlab hands out requests that were allocated together, which costs a
@@ -39,7 +53,7 @@ type requestSlab struct {
 	left     int
 }
 
-const slabRequests = 31 // with the allocator's header, these fill a size class
+const slabRequests = 63 // with the allocator's header, these fill a size class
 
 // NewRequest returns a pending request. The lock is held.
 func (ep *Endpoint) NewRequest() *Request {
@@ -60,53 +74,78 @@ func Completed(status Status, err error) *Request {
 	return r
 }
 
+func (r *Request) isDone() bool { return atomic.LoadUint32(&r.state) == finished }
+
+// details returns the detail of a pending request. The lock is held.
+func (r *Request) details() *detail {
+	if r.detail == nil {
+		if r.detail = r.ep.spareDetail; r.detail == nil {
+			r.detail = new(detail)
+		}
+		r.ep.spareDetail = r.detail.next
+	}
+	return r.detail
+}
+
 // adopt makes r stand for an op. The lock is held.
 func (r *Request) adopt(o *op) {
 	if o.stage == done {
 		r.settle(o.collect())
 	} else {
-		r.op, o.request = o, r
+		r.details().op, o.request = o, r
 	}
+}
+
+// op returns the op of a request that is a pending send or receive, or nil. The lock is held.
+func (r *Request) op() *op {
+	if r.state >= linedUp {
+		r.ep.postLineup(&r.ep.partners[r.state-linedUp])
+	}
+	if r.detail == nil {
+		return nil
+	}
+	return r.detail.op
 }
 
 // Settle completes a request that its caller has not seen yet.
 func (r *Request) Settle(err error) { r.settle(Status{}, err) }
 
-// settle completes a request that nobody waits for yet.
+// settle completes a request that has no detail.
 func (r *Request) settle(status Status, err error) {
-	r.source, r.tag, r.count, r.bytes = int32(status.Source), int32(status.Tag), status.Count, status.Bytes
-	if err != nil {
-		if r.rare == nil {
-			r.rare = new(rarities)
-		}
-		r.rare.err = err
+	r.source, r.tag, r.count, r.bytes = int32(status.Source), int32(status.Tag), uint16(status.Count), uint16(status.Bytes)
+	if err != nil || status.Bytes > maxShortBytes {
+		r.detail = &detail{count: status.Count, bytes: status.Bytes, err: err}
 	}
-	r.done.Store(true)
+	atomic.StoreUint32(&r.state, finished)
 }
 
 // Finish completes a pending request. The lock is held.
 func (r *Request) Finish(status Status, err error) {
-	e := r.ep.Engine
-	r.op = nil
+	ep, d := r.ep, r.detail
+	r.detail = nil
 	r.settle(status, err)
-	if r.rare != nil && r.rare.done != nil {
-		close(r.rare.done)
-		e.Await(-1)
+	ep.Engine.Notify(&ep.anyDone)
+	if d == nil {
+		return
 	}
-	e.Notify(&r.finished)
-	e.Notify(&r.ep.anyDone)
+	if d.done != nil {
+		close(d.done)
+		ep.Engine.Await(-1)
+	}
+	ep.Engine.Notify(&d.finished)
+	d.op, d.done, d.next, ep.spareDetail = nil, nil, ep.spareDetail, d
 }
 
 // result returns the outcome of a request that is done. Asking for it is a kind
 // of waiting, and so ends a burst of sends.
-func (r *Request) result() (status Status, err error) {
-	if r.ep != nil {
+func (r *Request) result() (Status, error) {
+	if r.ep != nil && r.ep.Engine.InBurst() {
 		r.ep.Engine.EndBurst()
 	}
-	if r.rare != nil {
-		err = r.rare.err
+	if d := r.detail; d != nil {
+		return Status{int(r.source), int(r.tag), d.count, d.bytes}, d.err
 	}
-	return Status{int(r.source), int(r.tag), r.count, r.bytes}, err
+	return Status{int(r.source), int(r.tag), int(r.count), int64(r.bytes)}, nil
 }
 
 // Wait waits until r is done or ctx ends.
@@ -114,7 +153,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if r == nil {
 		return nullStatus, nil
 	}
-	if !r.done.Load() {
+	if !r.isDone() {
 		e := r.ep.Engine
 		e.Lock()
 		err := r.await(ctx)
@@ -128,13 +167,13 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 
 // await is Wait with the lock held.
 func (r *Request) await(ctx context.Context) error {
-	if r.linedUp != 0 && !r.done.Load() {
-		r.ep.drain(r)
+	if r.state >= linedUp {
+		r.ep.drain(&r.ep.partners[r.state-linedUp], r)
 	}
-	for !r.done.Load() {
-		if err := r.ep.Engine.Wait(ctx, &r.finished); err != nil {
-			if r.post(); r.op != nil {
-				return r.op.wrap(err)
+	for !r.isDone() {
+		if err := r.ep.Engine.Wait(ctx, &r.details().finished); err != nil {
+			if o := r.op(); o != nil {
+				return o.wrap(err)
 			}
 			return err
 		}
@@ -147,12 +186,12 @@ func (r *Request) Test() (Status, bool, error) {
 	if r == nil {
 		return nullStatus, true, nil
 	}
-	if !r.done.Load() {
+	if !r.isDone() {
 		e := r.ep.Engine
 		e.Lock()
 		e.Poll()
 		e.Unlock()
-		if !r.done.Load() {
+		if !r.isDone() {
 			return Status{}, false, nil
 		}
 	}
@@ -168,107 +207,36 @@ var closedChannel = func() chan struct{} {
 
 // Done returns a channel that is closed when r is done.
 func (r *Request) Done() <-chan struct{} {
-	if r == nil || r.done.Load() {
+	if r == nil || r.isDone() {
 		return closedChannel
 	}
 	e := r.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	if e.Poll(); r.done.Load() {
+	if e.Poll(); r.isDone() {
 		return closedChannel
 	}
-	if r.post(); r.rare == nil {
-		r.rare = &rarities{done: make(chan struct{})}
+	d := r.details()
+	if d.done == nil {
+		d.done = make(chan struct{})
 		e.Await(+1)
 	}
-	return r.rare.done
+	return d.done
 }
 
 // Cancel withdraws a receive that has no message yet, and reports whether it did.
 func (r *Request) Cancel() bool {
-	if r == nil || r.done.Load() {
+	if r == nil || r.isDone() {
 		return false
 	}
 	e := r.ep.Engine
 	e.Lock()
 	defer e.Unlock()
 	e.Poll()
-	if r.post(); r.op == nil || r.op.stage != posted {
+	o := r.op()
+	if o == nil || o.stage != posted {
 		return false
 	}
-	r.op.abandon(fault.ErrCanceled)
+	o.abandon(fault.ErrCanceled)
 	return true
-}
-
-// WaitAll waits for every request that is not nil, and joins their errors.
-func WaitAll(ctx context.Context, reqs []*Request) error {
-	var errs []error
-	for _, r := range reqs {
-		if r != nil && r.done.Load() && r.rare == nil && (r.ep == nil || !r.ep.Engine.InBurst()) {
-			continue
-		}
-		if _, err := r.Wait(ctx); err != nil {
-			if errs = append(errs, err); !r.done.Load() {
-				break
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// WaitAny waits for any request that is not nil, and returns its index.
-func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
-	for {
-		var ep *Endpoint
-		manyJobs := false
-		for i, r := range reqs {
-			switch {
-			case r == nil:
-			case r.done.Load():
-				status, err := r.result()
-				return i, status, err
-			default:
-				manyJobs = manyJobs || ep != nil && ep != r.ep
-				ep = r.ep
-			}
-		}
-		var err error
-		switch {
-		case ep == nil:
-			return Undefined, nullStatus, nil
-		case manyJobs:
-			err = selectAny(ctx, reqs)
-		default:
-			err = awaitAny(ctx, ep, reqs)
-		}
-		if err != nil {
-			return Undefined, Status{}, err
-		}
-	}
-}
-
-// awaitAny returns when one of the requests, all of one endpoint, may be done.
-func awaitAny(ctx context.Context, ep *Endpoint, reqs []*Request) error {
-	ep.Engine.Lock()
-	defer ep.Engine.Unlock()
-	for _, r := range reqs {
-		if r != nil && r.done.Load() {
-			return nil
-		}
-	}
-	return ep.Engine.Wait(ctx, &ep.anyDone)
-}
-
-// selectAny is awaitAny for requests of several jobs, which no one engine serves.
-func selectAny(ctx context.Context, reqs []*Request) error {
-	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
-	for _, r := range reqs {
-		if r != nil {
-			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(r.Done())})
-		}
-	}
-	if chosen, _, _ := reflect.Select(cases); chosen == 0 {
-		return ctx.Err()
-	}
-	return nil
 }

@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft/weft/internal/clock"
+)
+
+// A mutex is the engine's lock, together with the flag by which a wake-up that finds
+// it taken leaves word. Both are in one word, so that taking and leaving an undisturbed
+// engine are one instruction each, and are inlined. With a sync.Mutex each is a call,
+// and those make a sixth of the time of a short message.
+type mutex struct {
+	state     atomic.Uint32
+	turnstile sync.Mutex // lets one goroutine at a time park
+	vacancy   chan bool  // wakes that one, and says whether it has been handed the lock
+}
+
+const (
+	held      = 1 << iota
+	missed    // a wake-up has found it held
+	parked    // a goroutine waits on vacancy
+	insisting // and has for so long that it must be the next to hold it
+)
+
+// overtakingTime is how long running goroutines may take the lock ahead of a parked one.
+// Handing it over every time would leave it held while each new holder is scheduled.
+const overtakingTime = time.Millisecond
+
+func (m *mutex) tryLock() bool {
+	for {
+		state := m.state.Load()
+		if state&held != 0 {
+			return false
+		}
+		if m.state.CompareAndSwap(state, state|held) {
+			return true
+		}
+	}
+}
+
+// lock tries so many times, and then parks.
+func (m *mutex) lock(spins int) {
+	for range spins {
+		if m.tryLock() {
+			return
+		}
+	}
+	began := clock.Now()
+	m.turnstile.Lock()
+	defer m.turnstile.Unlock()
+	for !m.tryLock() {
+		plea := uint32(parked)
+		if clock.Now().Sub(began) > overtakingTime {
+			plea |= insisting
+		}
+		if state := m.state.Load(); state&held != 0 && m.state.CompareAndSwap(state, state|plea) && <-m.vacancy {
+			return
+		}
+	}
+}
+
+func (m *mutex) unlock() {
+	for {
+		state := m.state.Load()
+		next, handOver := state&missed, state&insisting != 0
+		if handOver {
+			next |= held
+		}
+		if m.state.CompareAndSwap(state, next) {
+			if state&parked != 0 {
+				m.vacancy <- handOver
+			}
+			return
+		}
+	}
+}
+
+func (m *mutex) miss()           { m.state.Or(missed) }
+func (m *mutex) hasMissed() bool { return m.state.Load()&missed != 0 }
+func (m *mutex) clearMissed()    { m.state.And(^uint32(missed)) }
