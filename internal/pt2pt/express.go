@@ -128,7 +128,10 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 		r = ep.NewRequest()
 		r.state, r.source, r.tag = linedUp+uint32(p.Rank), int32(src), int32(tag)
 		x := p.lineup.Extend()
-		x.request, x.comm, x.buf, x.place = r, c, buf, place(tag, uint32(buf.Type.Signature))
+		x.request, x.buf.Mem, x.scope, x.place = r, buf.Mem, c.context, place(tag, uint32(buf.Type.Signature))
+		if x.comm != c || x.buf.Type != buf.Type { // storing a pointer is dear while garbage is collected
+			x.comm, x.buf.Type = c, buf.Type
+		}
 	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
 		r = ep.NewRequest()
 		size := copy(buf.Mem, m.body)

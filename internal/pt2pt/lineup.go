@@ -22,7 +22,8 @@ type expected struct {
 	request *Request
 	comm    *Comm
 	buf     elem.Buffer
-	place   uint64 // in the header of the message that it expects
+
+	scope, place uint64 // in the header of the message that it expects
 }
 
 const (
@@ -52,7 +53,7 @@ func (ep *Endpoint) postLineup(p *partner) {
 		x := p.lineup.Pop()
 		r := x.request
 		o := ep.newOp(&args{verb: irecvVerb, comm: x.comm, rank: int(r.source), tag: int(r.tag), buf: x.buf, partner: p})
-		o.stage, o.envelope = posted, envelope{x.comm.context, int32(p.Rank), r.tag}
+		o.stage, o.envelope = posted, envelope{x.scope, int32(p.Rank), r.tag}
 		r.adopt(o)
 		atomic.StoreUint32(&r.state, pending)
 		ep.posted.add(o)
@@ -71,7 +72,7 @@ func (ep *Endpoint) postLineups() {
 // lineup, if that expects it.
 func (ep *Endpoint) arriveInTurn(from *partner, h *engine.Header, body []byte) bool {
 	x := from.lineup.At(0)
-	if h.Place != x.place || h.Scope != x.comm.context || len(body) > min(len(x.buf.Mem), maxShortBytes) {
+	if h.Place != x.place || h.Scope != x.scope || len(body) > min(len(x.buf.Mem), maxShortBytes) {
 		return false
 	}
 	ep.fulfil(from, x, copy(x.buf.Mem, body))
@@ -84,7 +85,7 @@ func (ep *Endpoint) drain(p *partner, r *Request) {
 	polls := ep.Engine.InterceptPolls()
 	for range min(p.lineup.Len(), maxDrain) {
 		x, lane := p.lineup.At(0), p.InLane()
-		h := transport.Brief{Lead: uint64(engine.KindEager), Scope: x.comm.context, Place: x.place}
+		h := transport.Brief{Lead: uint64(engine.KindEager), Scope: x.scope, Place: x.place}
 		if lane == nil || ep.posted.index.count > 0 && ep.preceded(p, h) {
 			return
 		}
@@ -105,7 +106,7 @@ func (ep *Endpoint) drain(p *partner, r *Request) {
 // fulfil completes the first receive of a lineup, whose buffer has been filled.
 func (ep *Endpoint) fulfil(p *partner, x *expected, size int) {
 	r := x.request
-	x.request, x.buf.Mem = nil, nil
+	x.buf.Mem = nil
 	p.lineup.Drop()
 	if r.detail != nil {
 		r.Finish(Status{int(r.source), int(r.tag), x.buf.Type.Count(size), int64(size)}, nil)
