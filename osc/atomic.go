@@ -3,6 +3,7 @@ package osc
 import (
 	"context"
 	"fmt"
+	"unsafe"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/race"
@@ -15,6 +16,12 @@ import (
 // element's earlier value. It works in every kind of epoch, and needs no flush. If
 // the context ends first, the update takes place once or not at all.
 func (w *Window[T]) FetchAndOp(ctx context.Context, target, disp int, v T, op proc.Op) (T, error) {
+	if predefined, _ := op.(elem.Op); sizeOf[T]() == 8 && (predefined == elem.Sum || predefined == elem.NoOp) {
+		// The cast views an element whose type the compiler knows only as T.
+		if w.w.addAtOnce(target, disp, w.elem, (*uint64)(unsafe.Pointer(&v)), predefined == elem.Sum) {
+			return v, nil
+		}
+	}
 	values := [1]T{v}
 	code, err := codeOf(op, w.elem, true)
 	if err = w.w.atomic(ctx, target, disp, code, err, elem.AsBytes(values[:]), w.elem.Size); err != nil {
@@ -38,6 +45,25 @@ func (w *Window[T]) CompareAndSwap(ctx context.Context, target, disp int, old, n
 		return zero, w.w.wrapAt("CompareAndSwap", target, err)
 	}
 	return values[0], nil
+}
+
+// addAtOnce replaces an integer of 8 bytes with the target's, and adds it there if asked
+// to. It does nothing unless the target's gate is open.
+func (w *window) addAtOnce(rank, disp int, element *elem.Type, value *uint64, add bool) bool {
+	offset := offsetOf(disp, 8)
+	t := w.reach(rank, offset, 8)
+	if t == nil || !element.Class.Exact() || !t.gate.enter(mayUpdate) {
+		return false
+	}
+	race.Release()
+	if word := rma.Word(t.mem[offset:]); add {
+		*value = word.Add(*value) - *value
+	} else {
+		*value = word.Load()
+	}
+	race.Acquire()
+	t.gate.leave()
+	return true
 }
 
 // atomic updates one element of the given size, unless the code is invalid. Values
@@ -66,6 +92,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 		race.Release()
 		w.table.Updater.Exchange(code, t.mem[offset:][:size], values, w.contested(t))
 		race.Acquire()
+		w.openGate(t)
 	default:
 		w.access.use()
 		err = w.atomicThere(ctx, t, offset, code, values)

@@ -43,6 +43,7 @@ func (w *window) crack(cause pt2pt.Cause, witness int, seen error, tellAll bool)
 	}
 	w.broken = fmt.Errorf("the window is broken: %w", err)
 	w.ended = w.broken
+	w.shutGates()
 	w.tell(cause, witness, tellAll)
 	for _, t := range w.active {
 		t.channel.Abort(w.broken)
@@ -65,6 +66,7 @@ type client window
 
 func (c *client) PeerGone(p *engine.Peer) {
 	w := (*window)(c)
+	w.shutGates()
 	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
 		w.crack(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
 	}
@@ -79,6 +81,7 @@ func (c *client) Closing() {
 		w.tell(pt2pt.CauseOf(&proc.PeerError{Rank: self, Err: proc.ErrLeft}), self, true)
 	}
 	w.ended = proc.ErrClosed
+	w.shutGates()
 	w.unpin()
 	w.engine.Notify(&w.changed)
 }

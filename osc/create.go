@@ -224,8 +224,8 @@ func (b *builder) reach(cards []card, targets []target) {
 // the others. It holds every rank's lock word, and then every rank's part.
 func (b *builder) share(ctx context.Context, targets []target) error {
 	var total int64
-	for _, t := range targets {
-		total += min(t.bytes, math.MaxInt64-total)
+	for rank := range targets {
+		total += min(targets[rank].bytes, math.MaxInt64-total)
 	}
 	size, err := rma.SizeOf(len(targets), total, 1)
 	var own card
@@ -278,13 +278,13 @@ func (b *builder) install(cards []card, targets []target) {
 	defer b.engine.Unlock()
 	b.targets, b.region.Mem = targets, b.mem
 	b.pin, _ = b.table.Pins.Pin(b.mem, false) // fails only once the job is closed, as the next step then does
-	for rank, t := range targets {
-		b.served = b.served || t.word == nil || cards[rank].Fallback != 0
+	for rank := range targets {
+		b.served = b.served || targets[rank].word == nil || cards[rank].Fallback != 0
 	}
 	b.table.Enrol((*client)(b.window))
-	for _, t := range targets {
-		if t.peer.Err() != nil {
-			(*client)(b.window).PeerGone(t.peer)
+	for rank := range targets {
+		if peer := targets[rank].peer; peer.Err() != nil {
+			(*client)(b.window).PeerGone(peer)
 		}
 	}
 }

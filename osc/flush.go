@@ -13,12 +13,18 @@ import (
 // is complete, there and here. The target must be locked, and stays so. If the
 // context ends first, the operations go on and still own their buffers.
 func (w *Window[T]) Flush(ctx context.Context, target int) error {
+	if w.w.flushed(target) {
+		return nil
+	}
 	return w.w.flushOne(ctx, "Flush", target, true)
 }
 
 // FlushLocal is [Window.Flush] that waits only until the operations' buffers are
 // free and their results have come.
 func (w *Window[T]) FlushLocal(ctx context.Context, target int) error {
+	if w.w.flushed(target) {
+		return nil
+	}
 	return w.w.flushOne(ctx, "FlushLocal", target, false)
 }
 
@@ -30,6 +36,12 @@ func (w *Window[T]) FlushLocalAll(ctx context.Context) error {
 	return w.w.flushAll(ctx, "FlushLocalAll", false)
 }
 
+// flushed reports whether a flush of a target is legal and has nothing to do.
+func (w *window) flushed(rank int) bool {
+	race.Release()
+	return uint(rank) < uint(len(w.targets)) && w.targets[rank].gate.allows(mayFlush)
+}
+
 func (w *window) flushOne(ctx context.Context, call string, rank int, remote bool) error {
 	w.engine.Lock()
 	t, err := w.target(rank)
@@ -37,8 +49,7 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 	case t == nil:
 	case w.access.kind < locks || !w.permits(rank, t):
 		err = w.forbid()
-	case t.channel == nil:
-		w.barrier.Add(1)
+	case t.channel == nil: // direct operations are complete when they return
 	case remote && w.flavor != dynamic && t.channel.ConfirmAtOnce():
 		err = w.collect([]*target{t})
 	default:
@@ -112,7 +123,6 @@ func (w *window) collect(targets []*target) (err error) {
 			err = cmp.Or(err, t.channel.TakeFault())
 		}
 	}
-	w.barrier.Add(1)
 	race.Release()
 	return cmp.Or(w.broken, w.engine.Err(), w.explain(err))
 }

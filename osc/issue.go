@@ -72,6 +72,9 @@ func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code)
 		if done {
 			w.access.use()
 		}
+		if done && t.mem != nil && v != accumulate {
+			w.openGate(t)
+		}
 	}
 	w.engine.Unlock()
 	return done

@@ -1,6 +1,8 @@
 package osc
 
 import (
+	"unsafe"
+
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/proc"
 )
@@ -9,7 +11,12 @@ import (
 // accumulating calls, it completes at the next flush or the end of the epoch, and
 // owns its buffer until then.
 func (w *Window[T]) Put(target, disp int, src []T) error {
-	buf := elem.Buffer{Mem: elem.AsBytes(src), Type: w.elem}
+	buf, offset := w.buffer(src), offsetOf(disp, sizeOf[T]())
+	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.gate.enter(mayCopy) {
+		copy(t.mem[offset:], buf.Mem)
+		t.gate.leave()
+		return nil
+	}
 	if w.w.express(target, disp, buf, put, 0) {
 		return nil
 	}
@@ -18,7 +25,12 @@ func (w *Window[T]) Put(target, disp int, src []T) error {
 
 // Get reads into dst from the target's part, from element disp on.
 func (w *Window[T]) Get(target, disp int, dst []T) error {
-	buf := elem.Buffer{Mem: elem.AsBytes(dst), Type: w.elem}
+	buf, offset := w.buffer(dst), offsetOf(disp, sizeOf[T]())
+	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.gate.enter(mayCopy) {
+		copy(buf.Mem, t.mem[offset:])
+		t.gate.leave()
+		return nil
+	}
 	if w.w.express(target, disp, buf, get, 0) {
 		return nil
 	}
@@ -87,3 +99,9 @@ func (w *Window[T]) AccumulateLayout(target, disp int, to *proc.Layout, src []T,
 }
 
 func (w *Window[T]) buffer(s []T) elem.Buffer { return elem.Buffer{Mem: elem.AsBytes(s), Type: w.elem} }
+
+// sizeOf is a constant in the compiled code, unlike the size in a window's type.
+func sizeOf[T any]() int {
+	var zero T
+	return int(unsafe.Sizeof(zero))
+}

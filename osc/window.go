@@ -3,7 +3,6 @@ package osc
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/weft/weft/internal/elem"
@@ -48,8 +47,8 @@ type window struct {
 	exposure       epoch
 	targets        []target
 	active         []*target     // those that have a channel
+	opened         []*target     // those whose gates may be open
 	changed        engine.Signal // anything that a call waits for has happened
-	barrier        atomic.Uint32 // updating it is a full memory barrier
 
 	region   rma.Region // this rank's part
 	pin      rma.Pin
@@ -70,7 +69,9 @@ type target struct {
 	mem  []byte
 	word *lockWord
 
-	copying int // direct operations on it that are running without the engine's lock
+	gate    gate
+	opened  bool // it is among the window's opened
+	copying int  // direct operations on it that are running without the engine's lock
 
 	channel *rma.Channel // made at the first operation that travels
 	flushTo rma.Ticket   // what the latest flush covers
@@ -80,7 +81,10 @@ type target struct {
 	completes int  // its Completes that no Wait has consumed
 }
 
+// channelTo returns the channel for an operation that must travel, and that no direct
+// one may overtake.
 func (w *window) channelTo(t *target) *rma.Channel {
+	t.gate.shut()
 	if t.channel == nil {
 		t.channel = w.table.NewChannel(t.peer, &w.changed)
 		w.active = append(w.active, t)
@@ -170,10 +174,9 @@ func (w *Window[T]) Shared(rank int) ([]T, error) {
 // Sync is a memory barrier, and is legal anywhere. A store, Sync and a barrier on
 // one rank, then Sync and a load on another, make the load see the store.
 func (w *Window[T]) Sync() {
-	w.w.engine.Lock()
+	w.w.engine.Lock() // taking and releasing it are the barrier
 	defer w.w.engine.Unlock()
 	w.w.serve()
-	w.w.barrier.Add(1)
 }
 
 // serve applies what has arrived, for a caller that may be spinning on its own part.

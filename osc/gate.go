@@ -1,0 +1,86 @@
+package osc
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/rma"
+)
+
+// A gate lets short direct operations reach a target without the engine's lock and
+// without the checks of the epoch. An operation that has passed those checks opens it,
+// and whatever might change their result shuts it first. Its word holds what it
+// allows, and above that the number of callers inside.
+//
+// Leaving is a full memory barrier, so an operation is complete when its call returns.
+type gate struct{ word atomic.Uint32 }
+
+// A pass is something that a gate allows.
+type pass = uint32
+
+const (
+	mayCopy   pass = 1 << iota
+	mayUpdate      // a word, with the processor's atomics, as every other updater of the part does
+	mayFlush       // which then has nothing to do
+	inside
+)
+
+func (g *gate) allows(p pass) bool { return g.word.Load()&p != 0 }
+
+// enter reports whether the caller may go on, and then it must leave.
+func (g *gate) enter(p pass) bool {
+	for word := g.word.Load(); word&p != 0; word = g.word.Load() {
+		if g.word.CompareAndSwap(word, word+inside) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *gate) leave() { g.word.Add(^(inside - 1)) }
+
+// shut waits for those inside, who have a short copy left at most and need no lock for it.
+func (g *gate) shut() {
+	if g.word.Load() == 0 {
+		return
+	}
+	for g.word.And(^(inside - 1)); g.word.Load() != 0; {
+		runtime.Gosched()
+	}
+}
+
+// openGate follows a direct operation that the epoch has permitted.
+func (w *window) openGate(t *target) {
+	if t.gate.allows(mayCopy) || t.channel != nil && !t.channel.Idle() {
+		return
+	}
+	passes := mayCopy
+	// A rank that polls its own part must serve the others meanwhile.
+	if rma.WideAtomics && elem.Address(t.mem)%8 == 0 && w.contested(t) && (!w.served || !w.isSelf(t)) {
+		passes |= mayUpdate
+	}
+	if w.access.kind >= locks {
+		passes |= mayFlush
+	}
+	if t.gate.word.Store(passes); !t.opened {
+		t.opened, w.opened = true, append(w.opened, t)
+	}
+}
+
+func (w *window) shutGates() {
+	for _, t := range w.opened {
+		t.gate.shut()
+		t.opened = false
+	}
+	w.opened = w.opened[:0]
+}
+
+// reach returns the target if it has n bytes from an offset on, and they are few enough
+// for a gate. It reads only what never changes.
+func (w *window) reach(rank int, offset int64, n int) *target {
+	if uint(rank) >= uint(len(w.targets)) || n > briefBytes || offset > w.targets[rank].bytes-int64(n) {
+		return nil
+	}
+	return &w.targets[rank]
+}
