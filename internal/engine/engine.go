@@ -65,6 +65,10 @@ type Engine struct {
 	watchful bool // a peer has had to knock since a caller last polled
 	armed    transport.Interest
 
+	reserve     *waiter // a sleeper that may be roused to poll
+	knocks      int
+	knocksSince clock.Time
+
 	delivering bool
 	leaving    bool
 	closed     bool

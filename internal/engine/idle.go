@@ -21,6 +21,10 @@ const (
 	// return. The alarm is pushed back only when half of it has gone, so a busy
 	// rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
+
+	// A rank is busy when it is woken so many times within so long.
+	busyKnocks = 8
+	busyTime   = time.Millisecond
 )
 
 // wake makes progress on behalf of a link or the alarm. It needs no lock.
@@ -40,9 +44,27 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 			e.arm(0) // the waking has used up whatever was armed
 			e.dirty = true
 			e.watchful = e.watchful || knocked && !e.polling
+			if knocked {
+				e.countKnock()
+			}
 			e.settle(rounds, true)
 		}
 		e.mu.unlock()
+	}
+}
+
+// countKnock has a sleeping caller poll again once the rank is woken in quick
+// succession. Others' accesses to this rank's windows complete nothing that the
+// sleeper waits for, and would otherwise each cost a waking for as long as it slept.
+func (e *Engine) countKnock() {
+	if e.reserve == nil || e.polling || e.interceptPolls == 0 {
+		return
+	}
+	if now := clock.Now(); now.Sub(e.knocksSince) > busyTime {
+		e.knocks, e.knocksSince = 0, now
+	}
+	if e.knocks++; e.knocks == busyKnocks {
+		e.rouse(e.reserve)
 	}
 }
 

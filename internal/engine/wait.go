@@ -56,14 +56,18 @@ func (e *Engine) Notify(s *Signal) {
 func (e *Engine) wakeAll(s *Signal) {
 	for w := s.first; w != nil; w = w.next {
 		w.woken = true
-		if w.asleep {
-			w.asleep = false
-			e.sleepers--
-			e.rousing++
-			w.wake <- struct{}{}
-		}
+		e.rouse(w)
 	}
 	s.first = nil
+}
+
+func (e *Engine) rouse(w *waiter) {
+	if w.asleep {
+		w.asleep = false
+		e.sleepers--
+		e.rousing++
+		w.wake <- struct{}{}
+	}
 }
 
 // Wait makes progress until s is notified, or returns ctx's error. The lock may
@@ -86,13 +90,13 @@ func (e *Engine) wait(ctx context.Context, s *Signal, spin time.Duration) error 
 	}
 	s.first = w
 
-	if !e.polling && !e.closed {
-		e.spin(ctx, w, spin)
-	}
 	var err error
 	for !w.woken && err == nil {
-		if err = ctx.Err(); err == nil {
-			e.sleep(ctx, w)
+		if !e.polling && !e.closed {
+			e.spin(ctx, w, spin)
+		}
+		if !w.woken {
+			err = e.sleep(ctx, w, spin == spinTime)
 		}
 	}
 	if !w.woken {
@@ -182,8 +186,15 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 	return true
 }
 
-// sleep parks the caller until w is woken or ctx ends.
-func (e *Engine) sleep(ctx context.Context, w *waiter) {
+// sleep parks the caller until w is roused or ctx ends. A willing sleeper may be
+// roused just to poll.
+func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if willing {
+		e.reserve = w
+	}
 	w.asleep, w.since = true, cmp.Or(w.since, clock.Now())
 	e.sleepers++
 	e.settle(backgroundRounds, true)
@@ -197,16 +208,20 @@ func (e *Engine) sleep(ctx context.Context, w *waiter) {
 	cpu.YieldAfterSleep()
 
 	e.Lock()
+	if e.reserve == w {
+		e.reserve = nil
+	}
 	if w.asleep {
 		w.asleep = false
 		e.sleepers--
-		return
+		return ctx.Err()
 	}
 	e.rousing--
 	select {
 	case <-w.wake: // if ctx ended at the same moment
 	default:
 	}
+	return nil
 }
 
 // Linger waits on s, with no context, until check says that a task is done, or
