@@ -1,6 +1,7 @@
 package pt2pt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +80,9 @@ type Call struct {
 	stirred engine.Signal // a pending op is done
 	err     error
 	behind  bool // it runs behind the program's back
+
+	// Scratch is the algorithm's to use. It is aligned for any element.
+	Scratch [32]uint64
 }
 
 var errOverlap = errors.New("another goroutine is inside a blocking collective on this communicator; " +
@@ -90,11 +94,13 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 		return nil, ErrNil
 	}
 	c.ep.Engine.Lock()
-	k, err := c.newCall(ctx, name, shape, false)
-	if err != nil {
+	if c.freed || c.blocked || c.ep.Engine.Err() != nil {
+		err := cmp.Or(c.usable(), errOverlap)
 		c.ep.Engine.Unlock()
+		return nil, c.Wrap(name, err)
 	}
-	return k, err
+	c.blocked = true
+	return c.newCall(ctx, name, shape), nil
 }
 
 // Reserve gives a nonblocking collective its place in c's call order. Another
@@ -105,38 +111,36 @@ func (c *Comm) Reserve(name string, shape *Shape) (*Call, *Request) {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	k, err := c.newCall(context.Background(), name, shape, true)
-	if err != nil {
-		return nil, Completed(Status{}, err)
+	if err := c.usable(); err != nil {
+		return nil, Completed(Status{}, c.Wrap(name, err))
 	}
+	k := c.newCall(context.Background(), name, shape)
+	k.behind = true
 	return k, c.ep.NewRequest()
 }
 
 // Resume takes up a reserved call.
 func (k *Call) Resume() { k.comm.ep.Engine.Lock() }
 
-func (c *Comm) newCall(ctx context.Context, name string, shape *Shape, behind bool) (*Call, error) {
-	if err := c.usable(); err != nil {
-		return nil, c.Wrap(name, err)
-	}
-	if !behind && c.blocked {
-		return nil, c.Wrap(name, errOverlap)
-	}
+func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 	k := c.spareCall
 	if c.spareCall = nil; k == nil {
 		k = &Call{comm: c}
 	}
-	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), behind
+	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), false
 	k.header.Lead = transport.Lead(engine.KindEager, k.digest.root, k.digest.code, 0)
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
-	c.blocked = c.blocked || !behind
 	c.calls = append(c.calls, k)
-	k.err = c.ep.verdictOn(c.context|collectiveBit, k.number)
-	if err := c.ep.CheckType(shape.Type); err != nil {
-		k.Fail(err)
+	if k.err = nil; len(c.ep.verdicts) > 0 {
+		k.err = c.ep.verdictOn(c.context|collectiveBit, k.number)
 	}
-	return k, nil
+	if shape.Type.Obstacles != 0 {
+		if err := c.ep.CheckType(shape.Type); err != nil {
+			k.Fail(err)
+		}
+	}
+	return k
 }
 
 // End finishes the call, releases the lock and returns the call's error.
@@ -153,7 +157,9 @@ func (k *Call) EndWith(r *Request) {
 }
 
 func (k *Call) end() error {
-	k.Wait()
+	if len(k.pending) > 0 {
+		k.Wait()
+	}
 	c := k.comm
 	if last := len(c.calls) - 1; c.calls[last] == k {
 		c.calls = c.calls[:last]

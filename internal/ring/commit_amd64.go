@@ -15,3 +15,6 @@ const fetchAhead = 4 * lineBytes //nolint:unused // the assembly uses it
 //
 //go:noescape
 func commit(w *Writer)
+
+//go:noescape
+func fetchForWriting(line *recordHead)

@@ -39,3 +39,9 @@ stamp:
 	// A locked instruction on the stack is the cheapest full barrier.
 	XCHGQ AX, w+0(FP)
 	RET
+
+// func fetchForWriting(line *recordHead)
+TEXT ·fetchForWriting(SB), NOSPLIT, $0-8
+	MOVQ line+0(FP), SI
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x0e // PREFETCHW (SI)
+	RET

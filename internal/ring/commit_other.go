@@ -6,3 +6,5 @@ func commit(w *Writer) {
 	w.room -= span(w.reserved)
 	w.publish(w.reserved, span(w.reserved))
 }
+
+func fetchForWriting(*recordHead) {}

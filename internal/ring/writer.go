@@ -56,6 +56,10 @@ func (w *Writer) ReserveKnown(n int) []byte {
 // Commit publishes the record that was last reserved. It is a full memory barrier.
 func (w *Writer) Commit() { commit(w) }
 
+// Anticipate says that a record is about to be written. The reader's polling holds its
+// line, and taking that back can overlap the work of preparing the record.
+func (w *Writer) Anticipate() { fetchForWriting(w.head(w.position)) }
+
 // Position returns how many bytes of the ring have been written, modulo 2^32.
 // The reader has seen them all when its own Position is the same.
 func (w *Writer) Position() uint32 { return w.position }

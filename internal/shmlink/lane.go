@@ -1,6 +1,8 @@
 package shmlink
 
 import (
+	"encoding/binary"
+
 	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/transport"
 )
@@ -19,7 +21,7 @@ func (l *link) Pass(h transport.Brief, body []byte) bool {
 	}
 	l.sentBytes += int64(len(body))
 	// The header shares the line that the peer polls, so it is written last.
-	copy(record[briefAt:], body)
+	copyShort(record[briefAt:], body)
 	h.Put((*[briefAt]byte)(record))
 	race.Release()
 	if l.out.Commit(); l.lobby.interest.Load() != 0 {
@@ -29,15 +31,13 @@ func (l *link) Pass(h transport.Brief, body []byte) bool {
 }
 
 func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) int {
-	for ; !l.in.Ready(); polls -= len(l.mesh.links) {
-		if polls <= 0 {
-			return transport.Missed
-		}
-		for _, other := range l.mesh.links {
-			if other != l && other.in.Ready() {
+	if !l.in.Ready() {
+		for !l.in.Ready() {
+			if polls -= len(l.mesh.links); polls < 0 || l.othersReady() {
 				return transport.Missed
 			}
 		}
+		l.out.Anticipate() // a frame that was waited for is often answered at once
 	}
 	record := l.in.Peek()
 	if len(record) < briefAt+least || len(record)-briefAt > len(buf) || !h.Is((*[briefAt]byte)(record)) {
@@ -45,11 +45,31 @@ func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) in
 	}
 	race.Acquire()
 	l.in.Skip(record)
-	size := copy(buf, record[briefAt:])
+	size := len(record) - briefAt
+	copyShort(buf, record[briefAt:])
 	if l.receivedBytes += int64(size); l.holdsEnough() {
 		l.release()
 	}
 	return size
+}
+
+func (l *link) othersReady() bool {
+	for _, other := range l.mesh.links {
+		if other != l && other.in.Ready() {
+			return true
+		}
+	}
+	return false
+}
+
+// copyShort is copy into a dst that is long enough. One or two words take it no call.
+func copyShort(dst, src []byte) {
+	if last := len(src) - 8; uint(last) <= 8 {
+		binary.NativeEndian.PutUint64(dst[last:len(src)], binary.NativeEndian.Uint64(src[last:]))
+		binary.NativeEndian.PutUint64(dst, binary.NativeEndian.Uint64(src))
+	} else {
+		copy(dst, src)
+	}
 }
 
 func (l *link) Bytes() (sent, received int64) { return l.sentBytes, l.receivedBytes }

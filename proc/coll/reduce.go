@@ -2,6 +2,7 @@ package coll
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/elem"
@@ -46,7 +47,30 @@ func Reduce[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T, 
 
 // Allreduce combines all ranks' send, element by element, into every rank's recv.
 func Allreduce[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
-	return elementwise(ctx, c, "Allreduce", collective.KindAllreduce, collective.Allreduce, send, recv, op)
+	t := elem.Scalar(reflect.TypeFor[T]().Kind())
+	predefined, _ := op.(elem.Op)
+	kernel := scalarKernel(t, predefined)
+	if kernel == nil || len(send) != len(recv) {
+		return elementwise(ctx, c, "Allreduce", collective.KindAllreduce, collective.Allreduce, send, recv, op)
+	}
+	// The arguments are plainly right, and a short call has no time to spare for describing them.
+	own, acc := elem.AsBytes(send), elem.AsBytes(recv)
+	k, err := begin(ctx, c, "Allreduce", &pt2pt.Shape{Kind: collective.KindAllreduce, Op: uint8(predefined), Bytes: len(own), Type: t})
+	if err != nil {
+		return err
+	}
+	if !collective.AllreduceShort(k, own, acc, kernel) {
+		collective.Allreduce(k, own, acc, elem.Reducer{Op: predefined, Commutes: true, Size: t.Size, Kernel: kernel})
+	}
+	return k.End()
+}
+
+// scalarKernel returns the kernel with which a collective reduces a scalar, or nil.
+func scalarKernel(t *elem.Type, op elem.Op) elem.Kernel {
+	if t == nil || op >= elem.Replace {
+		return nil
+	}
+	return elem.KernelFor(op, t.Class)
 }
 
 // Iallreduce starts an [Allreduce]. It takes its place in the call order at once,
