@@ -160,7 +160,8 @@ func (c *conn) Write(p []byte) (n int, err error) {
 			c.out.await(&c.out.flags.writerAsleep, func() bool { return c.writeObstacle() != nil || c.outRing.Reserve(size) != nil })
 			continue
 		}
-		n += copy(room, p[n:])
+		c.outRing.Fill(room, p[n:][:size])
+		n += size
 		race.Release()
 		c.outRing.Commit()
 		if c.rouse(&c.out.flags.readerAsleep); n == len(p) {

@@ -13,9 +13,13 @@ import (
 // flow has at least one frame, even if it has no bytes.
 //
 // Data frame: ID is the flow's number, and Flags is 1 if the receiver chose it.
-type flowID struct {
-	id     uint32
-	pulled bool
+type flowID uint64
+
+func flowOf(id uint32, pulled bool) flowID {
+	if pulled {
+		return flowID(id) | 1<<32
+	}
+	return flowID(id)
 }
 
 const (
@@ -133,7 +137,7 @@ type Inflow struct {
 
 // Expect readies an inflow, and reports false if its ID is in use.
 func (p *Peer) Expect(f *Inflow) bool {
-	id := flowID{f.ID, f.Pulled}
+	id := flowOf(f.ID, f.Pulled)
 	if p.inflows[id] != nil {
 		return false
 	}
@@ -147,13 +151,13 @@ func (p *Peer) Expect(f *Inflow) bool {
 // Ignore ends an inflow early. Its memory is not written again, and the rest of
 // its frames are dropped.
 func (p *Peer) Ignore(f *Inflow) {
-	if id := (flowID{f.ID, f.Pulled}); p.inflows[id] == f {
+	if id := flowOf(f.ID, f.Pulled); p.inflows[id] == f {
 		delete(p.inflows, id)
 	}
 }
 
 func (p *Peer) land(h *Header, n int) []byte {
-	f := p.inflows[flowID{h.ID, h.Flags != 0}]
+	f := p.inflows[flowOf(h.ID, h.Flags != 0)]
 	if f == nil || n > f.Size-f.Received {
 		return nil
 	}
@@ -161,7 +165,7 @@ func (p *Peer) land(h *Header, n int) []byte {
 }
 
 func (e *Engine) onData(from *Peer, h *Header, body []byte) error {
-	f := from.inflows[flowID{h.ID, h.Flags != 0}]
+	f := from.inflows[flowOf(h.ID, h.Flags != 0)]
 	if f == nil {
 		return nil
 	}

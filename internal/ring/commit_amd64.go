@@ -6,7 +6,7 @@ package ring
 const fetchAhead = 4 * lineBytes //nolint:unused // the assembly uses it
 
 // commit publishes the reserved record as Writer.publish would. It also starts to
-// fetch, for writing, the line that a later record will take.
+// fetch, for writing, the lines that a later record of its length will take.
 //
 // An atomic store of the stamp would be one instruction that first waits for the
 // record's other stores. The polling reader takes the line back in that gap, and the

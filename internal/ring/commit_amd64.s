@@ -11,11 +11,11 @@ TEXT ·commit(SB), NOSPLIT, $0-8
 	MOVL Writer_position(DI), AX
 	MOVL Writer_reserved(DI), BX
 
-	// CX becomes the record's span, and then the next position.
-	LEAL (const_recordHeadBytes+const_lineBytes-1)(BX), CX
-	ANDL $-const_lineBytes, CX
-	SUBL CX, Writer_room(DI)
-	ADDL AX, CX
+	// R9 is the record's span, and CX the next position.
+	LEAL (const_recordHeadBytes+const_lineBytes-1)(BX), R9
+	ANDL $-const_lineBytes, R9
+	SUBL R9, Writer_room(DI)
+	LEAL (AX)(R9*1), CX
 	MOVL CX, Writer_position(DI)
 
 	// Stale payload must not pass for the next stamp.
@@ -31,11 +31,19 @@ stamp:
 	MOVL BX, recordHead_length(SI)(AX*1)
 	MOVL DX, recordHead_stamp(SI)(AX*1)
 
-	// PREFETCHW (SI)(CX*1), which the assembler does not know.
-	ADDL $const_fetchAhead, CX
-	ANDL R8, CX
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x0c; BYTE $0x0e
+	// Fetch as much as this record took, from as far again beyond fetchAhead.
+	CMPL R9, $const_bulkBytes
+	JA   barrier
+	LEAL (const_fetchAhead-const_lineBytes)(CX)(R9*1), CX
 
+fetch:
+	ANDL R8, CX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x0c; BYTE $0x0e // PREFETCHW (SI)(CX*1), which the assembler does not know
+	ADDL $const_lineBytes, CX
+	SUBL $const_lineBytes, R9
+	JNE  fetch
+
+barrier:
 	// A locked instruction on the stack is the cheapest full barrier.
 	XCHGQ AX, w+0(FP)
 	RET

@@ -17,7 +17,7 @@ import (
 // The sizes at which a ring is fastest.
 const (
 	pieceBytes = 32 << 10 // of a long transfer
-	eagerBytes = 16 << 10 // beyond this, copying aside an early message costs more than a rendezvous
+	frameBytes = 64 << 10 // beyond this, a rendezvous repays its cost by having both sides copy at once
 )
 
 // Config describes one rank's side of a Mesh.
@@ -95,8 +95,8 @@ func (l *link) findRings(o *Offer) error {
 		return err
 	}
 	l.in, l.out, l.lobby = *in, *out, lobbyOf(l.segment)
-	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, pieceBytes))
-	l.limits = transport.Limits{Frame: body, Data: body, Eager: min(body, eagerBytes)}
+	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, frameBytes))
+	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body}
 	return nil
 }
 

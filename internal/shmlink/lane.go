@@ -21,7 +21,9 @@ func (l *link) Pass(h transport.Brief, body []byte) bool {
 	}
 	l.sentBytes += int64(len(body))
 	// The header shares the line that the peer polls, so it is written last.
-	copyShort(record[briefAt:], body)
+	if !copyWords(record[briefAt:], body) {
+		l.out.Fill(record[briefAt:], body)
+	}
 	h.Put((*[briefAt]byte)(record))
 	race.Release()
 	if l.out.Commit(); l.lobby.interest.Load() != 0 {
@@ -46,7 +48,9 @@ func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) in
 	race.Acquire()
 	l.in.Skip(record)
 	size := len(record) - briefAt
-	copyShort(buf, record[briefAt:])
+	if !copyWords(buf, record[briefAt:]) {
+		copy(buf, record[briefAt:])
+	}
 	if l.receivedBytes += int64(size); l.holdsEnough() {
 		l.release()
 	}
@@ -62,14 +66,15 @@ func (l *link) othersReady() bool {
 	return false
 }
 
-// copyShort is copy into a dst that is long enough. One or two words take it no call.
-func copyShort(dst, src []byte) {
-	if last := len(src) - 8; uint(last) <= 8 {
-		binary.NativeEndian.PutUint64(dst[last:len(src)], binary.NativeEndian.Uint64(src[last:]))
-		binary.NativeEndian.PutUint64(dst, binary.NativeEndian.Uint64(src))
-	} else {
-		copy(dst, src)
+// copyWords copies a body of one or two words with no call, and reports whether it was one.
+func copyWords(room, body []byte) bool {
+	last := len(body) - 8
+	if uint(last) > 8 {
+		return false
 	}
+	binary.NativeEndian.PutUint64(room[last:len(body)], binary.NativeEndian.Uint64(body[last:]))
+	binary.NativeEndian.PutUint64(room, binary.NativeEndian.Uint64(body))
+	return true
 }
 
 func (l *link) Bytes() (sent, received int64) { return l.sentBytes, l.receivedBytes }

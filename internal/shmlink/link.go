@@ -86,7 +86,7 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	if record == nil {
 		return l.refuse(at + len(body))
 	}
-	copy(record[at:], body)
+	l.out.Fill(record[at:], body)
 	h.Put(record[headerAt:])
 	binary.LittleEndian.PutUint64(record, plainMark|uint64(how&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
 	l.answering, l.sentBytes = false, l.sentBytes+int64(len(body))
