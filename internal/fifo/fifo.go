@@ -17,30 +17,14 @@ func (q *Queue[T]) Len() int { return q.count }
 
 // Push adds an item at the back.
 func (q *Queue[T]) Push(item T) {
-	if q.Full() {
-		q.Grow()
+	if q.count == len(q.items) {
+		grown := make([]T, max(2*q.count, 4))
+		copy(grown[copy(grown, q.items[q.head:]):], q.items[:q.head])
+		q.items, q.head = grown, 0
 	}
-	*q.Extend() = item
-}
-
-// Full reports whether the queue must Grow before it is extended.
-func (q *Queue[T]) Full() bool { return q.count == len(q.items) }
-
-// Grow makes room in a full queue.
-func (q *Queue[T]) Grow() {
-	grown := make([]T, max(2*q.count, 4))
-	copy(grown[copy(grown, q.items[q.head:]):], q.items[:q.head])
-	q.items, q.head = grown, 0
-}
-
-// Extend is Push for a caller that fills the item in place. It holds whatever Drop left.
-func (q *Queue[T]) Extend() *T {
+	*q.At(q.count) = item
 	q.count++
-	return q.At(q.count - 1)
 }
-
-// Drop is Pop for a caller that has used the item in place, and cleared what it must.
-func (q *Queue[T]) Drop() { q.head, q.count = (q.head+1)&(len(q.items)-1), q.count-1 }
 
 // At returns the item i places from the front, valid until the queue changes.
 func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }

@@ -123,15 +123,15 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 
 // refund frees the credit of a consumed message.
 func (p *partner) refund(size int) {
-	if p.free(size) {
+	if p.free(charge(size)) {
 		p.returnCredit()
 	}
 }
 
 // free reports whether it is time to return credit. That goes back a quarter of the
 // whole at a time, so that few frames carry it and the sender seldom runs dry.
-func (p *partner) free(size int) bool {
-	p.freed += charge(size)
+func (p *partner) free(credit int) bool {
+	p.freed += credit
 	return p.freed >= p.refundAt
 }
 

@@ -286,7 +286,7 @@ func (k *Call) Recv(src int, buf []byte) {
 	ep, p := k.comm.ep, k.partner(src)
 	if lane := p.InLane(); lane != nil && k.err == nil && len(k.pending) == 0 && (ep.unqueued() || !ep.preceded(p, k.header)) &&
 		lane.Intercept(k.header, len(buf), buf, ep.Engine.InterceptPolls()) != transport.Missed {
-		if p.intercepted(len(buf)) {
+		if p.intercepted(1, len(buf)) {
 			p.returnCredit()
 		}
 		return

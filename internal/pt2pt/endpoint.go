@@ -21,7 +21,6 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/fifo"
 	"github.com/weft/weft/internal/settings"
 )
 
@@ -46,7 +45,7 @@ type Endpoint struct {
 	requests    requestSlab
 	partners    []partner // by world rank
 	terms       Terms
-	lineups     []*partner // those that are listed
+	lineups     []*partner // those that may have a lineup
 	posted      postedSet
 	unexpected  unexpectedSet
 	probes      []*op
@@ -72,8 +71,7 @@ type partner struct {
 
 	sentCount, arrivedCount int64
 
-	lineup fifo.Queue[expected]
-	listed bool // it may have a lineup
+	lineup lineup
 
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it

@@ -72,11 +72,12 @@ func (p *partner) passed(size int) {
 	p.sentCount++
 }
 
-// intercepted accounts for one that has come by it, and reports whether to return credit.
-func (p *partner) intercepted(size int) bool {
-	p.spent += charge(size)
-	p.arrivedCount++
-	return p.free(size)
+// intercepted accounts for those that have come by it, and reports whether to return credit.
+func (p *partner) intercepted(messages, bytes int) bool {
+	credit := bytes + messages*messageOverhead
+	p.spent += credit
+	p.arrivedCount += int64(messages)
+	return p.free(credit)
 }
 
 // ExpressRecv completes a receive whose message is the next frame from its source,
@@ -88,10 +89,10 @@ func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) int {
 	}
 	ep, h, size := c.ep, c.eager(tag, buf.Type), transport.Missed
 	ep.Engine.Lock()
-	if lane := p.InLane(); lane != nil && !c.freed && p.lineup.Len() == 0 && (ep.unqueued() || !ep.preceded(p, h)) {
+	if lane := p.InLane(); lane != nil && !c.freed && p.lineup.len() == 0 && (ep.unqueued() || !ep.preceded(p, h)) {
 		size = lane.Intercept(h, 0, buf.Mem, ep.Engine.InterceptPolls())
 	}
-	if size != transport.Missed && p.intercepted(size) {
+	if size != transport.Missed && p.intercepted(1, size) {
 		p.returnCredit()
 		ep.Engine.Unlock()
 	} else {
@@ -124,13 +125,13 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 	}
 	switch {
 	case c.freed || p.eagerBytes < 0 || !p.Linked():
-	case m == nil && (p.listed && !p.lineup.Full() || ep.makeRoom(p)):
+	case m == nil && (p.lineup.hasRoom() || ep.makeRoom(p)):
 		r = ep.NewRequest()
 		r.state, r.source, r.tag = linedUp+uint32(p.Rank), int32(src), int32(tag)
-		x := p.lineup.Extend()
-		x.request, x.buf.Mem, x.scope, x.place = r, buf.Mem, c.context, place(tag, uint32(buf.Type.Signature))
-		if x.comm != c || x.buf.Type != buf.Type { // storing a pointer is dear while garbage is collected
-			x.comm, x.buf.Type = c, buf.Type
+		slot, x := &p.lineup.slots[p.lineup.end], &p.lineup.receives[p.lineup.end]
+		slot.Scope, slot.Place, slot.Buf, x.request = c.context, place(tag, uint32(buf.Type.Signature)), buf.Mem, r
+		if p.lineup.end++; x.comm != c || x.elem != buf.Type { // storing a pointer is dear while garbage is collected
+			x.comm, x.elem = c, buf.Type
 		}
 	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
 		r = ep.NewRequest()
@@ -149,7 +150,7 @@ func (ep *Endpoint) expressArrive(from *partner, h *engine.Header, body []byte) 
 	tag := int(h.Place>>32) & MaxTag
 	o := ep.posted.earliest(envelope{h.Scope, int32(from.Rank), int32(tag)})
 	if o == nil {
-		return from.lineup.Len() > 0 && ep.arriveInTurn(from, h, body)
+		return from.lineup.len() > 0 && ep.arriveInTurn(&from.lineup, h, body)
 	}
 	t := o.buf.Type
 	if o.partner == nil || o.call != nil || o.alloc != nil ||

@@ -33,13 +33,8 @@ func (l *link) Pass(h transport.Brief, body []byte) bool {
 }
 
 func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) int {
-	if !l.in.Ready() {
-		for !l.in.Ready() {
-			if polls -= len(l.mesh.links); polls < 0 || l.othersReady() {
-				return transport.Missed
-			}
-		}
-		l.out.Anticipate() // a frame that was waited for is often answered at once
+	if !l.in.Ready() && !l.await(polls) {
+		return transport.Missed
 	}
 	record := l.in.Peek()
 	if len(record) < briefAt+least || len(record)-briefAt > len(buf) || !h.Is((*[briefAt]byte)(record)) {
@@ -57,13 +52,44 @@ func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) in
 	return size
 }
 
-func (l *link) othersReady() bool {
-	for _, other := range l.mesh.links {
-		if other != l && other.in.Ready() {
-			return true
+func (l *link) InterceptAll(lead uint64, slots []transport.Slot, polls int) (n int) {
+	if !l.in.Ready() && !l.await(polls) {
+		return 0
+	}
+	// The writer may be waiting for the room that these take.
+	for ; n < len(slots) && l.in.Ready() && !l.holdsEnough(); n++ {
+		slot, record := &slots[n], l.in.Peek()
+		h, size := transport.Brief{Lead: lead, Scope: slot.Scope, Place: slot.Place}, len(record)-briefAt
+		if uint(size) > uint(len(slot.Buf)) || !h.Is((*[briefAt]byte)(record)) {
+			break
+		}
+		race.Acquire()
+		l.in.Skip(record)
+		l.receivedBytes += int64(size)
+		if slot.Buf = slot.Buf[:size]; !copyWords(slot.Buf, record[briefAt:]) {
+			copy(slot.Buf, record[briefAt:])
 		}
 	}
-	return false
+	if l.holdsEnough() {
+		l.release()
+	}
+	return n
+}
+
+// await looks for a record up to polls times, unless another link has one.
+func (l *link) await(polls int) bool {
+	for links := l.mesh.links; !l.in.Ready(); {
+		if polls -= len(links); polls < 0 {
+			return false
+		}
+		for _, other := range links {
+			if other != l && other.in.Ready() {
+				return false
+			}
+		}
+	}
+	l.out.Anticipate() // a frame that was waited for is often answered at once
+	return true
 }
 
 // copyWords copies a body of one or two words with no call, and reports whether it was one.

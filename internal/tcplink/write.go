@@ -25,6 +25,8 @@ const (
 	// copyBytes is the longest body that is cheaper copied behind its header
 	// than given to the kernel as a second part.
 	copyBytes = 2 << 10
+	// mergeCopyBytes is the same for a body whose copying may save a whole write.
+	mergeCopyBytes = 16 << 10
 
 	// A burst is a run of mergeable frames with no poll and no gap between them.
 	// Its first frames are written at once, so that a lone one is not delayed,
@@ -73,7 +75,7 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	if how&transport.Urgent != 0 {
 		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+len(body))
 	}
-	if len(body) > copyBytes {
+	if len(body) > copyBytes && (how&transport.Mergeable == 0 || len(body) > mergeCopyBytes) {
 		l.held = body
 		l.write()
 		if h.Kind != transport.Data {

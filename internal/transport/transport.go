@@ -98,8 +98,17 @@ type Lane interface {
 	// if its header is h and it has from least to len(buf) bytes. Otherwise it returns
 	// Missed. It looks up to polls more times, unless the mesh has other traffic.
 	Intercept(h Brief, least int, buf []byte, polls int) int
+	// InterceptAll is Intercept into one slot after another, for frames with the given
+	// Lead. It waits only for the first, and returns how many it has filled.
+	InterceptAll(lead uint64, slots []Slot, polls int) int
 	// Bytes returns the total lengths of the link's bodies, whichever way they took.
 	Bytes() (sent, received int64)
+}
+
+// A Slot is room for the body of an expected frame. Filling it cuts Buf to that length.
+type Slot struct {
+	Scope, Place uint64
+	Buf          []byte
 }
 
 // Missed is what Intercept returns when it takes nothing.
