@@ -123,7 +123,11 @@ func (j *joiner) makeRings(neighbours []int) ringOffer {
 		return ringOffer{}
 	}
 	var err error
-	j.shm, err = shmlink.New(shmlink.Config{Network: j.Network, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes})
+	crowded, _ := j.crowding()
+	j.shm, err = shmlink.New(shmlink.Config{
+		Network: j.Network, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Crowded: crowded,
+		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
+	})
 	if err != nil {
 		j.Logger.Warn("shared memory is not available", "error", err)
 		return ringOffer{Error: err.Error()}

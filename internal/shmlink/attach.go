@@ -26,6 +26,7 @@ type Config struct {
 	Dir        string
 	Rank       int
 	Neighbours []int // ascending: the other ranks whose memory this one can see
+	Crowded    bool  // ranks outnumber this machine's processors
 
 	// Zero selects the tuned size.
 	RingBytes, FragmentBytes int
@@ -42,7 +43,7 @@ type Offer struct {
 
 // New makes a rank's segment and bell. The mesh has no links until Attach.
 func New(cfg Config) (*Mesh, error) {
-	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours)))
+	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Crowded))
 	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))
 	if err != nil {
 		return nil, err

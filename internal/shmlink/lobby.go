@@ -53,9 +53,15 @@ const (
 	hostBudgetBytes = 40 << 20
 	minRingBytes    = 4 << 10
 	maxRingBytes    = 1 << 20 // a ring that outgrows the second-level cache streams half as fast again
+
+	// That gain needs both ends running at once, and reserving a ring takes time.
+	crowdedRingBytes = 256 << 10
 )
 
-func ringBytesFor(neighbours int) int {
+func ringBytesFor(neighbours int, crowded bool) int {
 	share := max(hostBudgetBytes/(neighbours+1)/neighbours, minRingBytes)
+	if crowded {
+		share = min(share, crowdedRingBytes)
+	}
 	return min(1<<(bits.Len(uint(share))-1), maxRingBytes)
 }
