@@ -26,6 +26,19 @@ func peakMiB(r *testjob.Rank) int {
 	return kib >> 10
 }
 
+func TestAnIdleRankIsSmall(t *testing.T) {
+	t.Parallel()
+	const limitMiB = 16
+	bothTransports(t, func(t *testing.T, c testjob.Config) {
+		c.Spawn(t, 2, func(r *testjob.Rank) {
+			greetAll(r, 1)
+			if peak := peakMiB(r); peak >= limitMiB {
+				r.Fatalf("used %d MiB, want under %d", peak, limitMiB)
+			}
+		}).Wait()
+	})
+}
+
 func TestMillionSendsToASleeperArriveInOrderInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	t.Run("shm", func(t *testing.T) { sendMillion(t, testjob.Shm, 1) })

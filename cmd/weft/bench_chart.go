@@ -29,6 +29,7 @@ type chart struct {
 type curve struct {
 	name   string
 	points []point // by size
+	best   []point // of the fastest round, if there were several
 }
 
 type point struct {
@@ -69,7 +70,7 @@ func (c chart) svg() ([]byte, error) {
 	var sizes []int
 	var figures []float64
 	for _, line := range c.curves {
-		for _, p := range line.points {
+		for _, p := range slices.Concat(line.points, line.best) {
 			sizes, figures = append(sizes, p.size), append(figures, p.figure)
 		}
 	}
@@ -94,6 +95,10 @@ func (c chart) svg() ([]byte, error) {
 	for i, line := range c.curves {
 		s.drawCurve(i, line)
 	}
+	if len(c.curves[0].best) > 0 {
+		s.label("solid: median", legendLeft, plotBottom+23, alignLeft)
+		s.label("dotted: best round", legendLeft, plotBottom+6, alignLeft)
+	}
 	var picture bytes.Buffer
 	_, err = canvas.WriteTo(&picture)
 	// Arial has the same widths, for a reader who lacks this font.
@@ -106,6 +111,13 @@ func (s *sheet) place(p point) vg.Point {
 		X: plotLeft + (plotRight-plotLeft)*share(float64(p.size), float64(s.low.size), float64(s.high.size)),
 		Y: plotBottom + (plotTop-plotBottom)*share(p.figure, s.low.figure, s.high.figure),
 	}
+}
+
+func (s *sheet) placeAll(points []point) (places []vg.Point) {
+	for _, p := range points {
+		places = append(places, s.place(p))
+	}
+	return places
 }
 
 func (s *sheet) label(text string, x, y, align vg.Length) {
@@ -145,11 +157,9 @@ func (s *sheet) drawAxes(unit string) {
 func (s *sheet) drawCurve(i int, c curve) {
 	glyph := curveStyle(i)
 	line := draw.LineStyle{Color: glyph.Color, Width: 1.3}
-	var places []vg.Point
-	for _, p := range c.points {
-		places = append(places, s.place(p))
-	}
+	places := s.placeAll(c.points)
 	s.StrokeLines(line, places)
+	s.StrokeLines(draw.LineStyle{Color: glyph.Color, Width: 0.9, Dashes: []vg.Length{1.5, 2}}, s.placeAll(c.best))
 	y := plotTop - 6 - 17*vg.Length(i)
 	s.StrokeLine2(line, legendLeft, y, legendLeft+18, y)
 	for _, place := range append(places, vg.Point{X: legendLeft + 9, Y: y}) {

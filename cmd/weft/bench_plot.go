@@ -50,6 +50,9 @@ func newChart(rows []reportRow, libraries []string) chart {
 		for _, row := range rows {
 			if s, ran := row.scoreOf(library); ran && s.Median > 0 {
 				line.points = append(line.points, point{row.Bytes, s.Median})
+				if len(s.Rounds) > 1 {
+					line.best = append(line.best, point{row.Bytes, atItsBest(row.scoresOf(library)).Best})
+				}
 			}
 		}
 		c.curves = append(c.curves, line)

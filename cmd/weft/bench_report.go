@@ -41,16 +41,18 @@ type reportRow struct {
 	Peers        []score   `json:"peers,omitempty"` // every MPI with each of its settings, the fastest first
 	Ratio        float64   `json:"ratio,omitempty"`
 	RatioByRound []float64 `json:"ratio_by_round,omitempty"`
+	RatioOfBest  float64   `json:"ratio_of_best,omitempty"` // of weft's fastest round to the fastest of any peer
 }
 
-// score is one contender's part of a row. The three figures are in the row's
-// unit, and each is the median of what the rounds gave for it.
+// score is one contender's part of a row. The figures are in the row's unit.
+// The first three are each the median of what the rounds gave for it.
 type score struct {
 	Library  string    `json:"library"`
 	Settings string    `json:"settings,omitempty"`
 	Median   float64   `json:"median"`
 	P99      float64   `json:"p99"`
 	Mean     float64   `json:"mean"`
+	Best     float64   `json:"best"`        // the median of the fastest round
 	Rounds   []float64 `json:"ns_by_round"` // the median time of an operation
 }
 
@@ -97,7 +99,13 @@ func newReportRow(job benchJob, i int, weft *contender, peers []*contender) repo
 	for round, took := range r.Weft.Rounds {
 		r.RatioByRound = append(r.RatioByRound, took/fastest[round])
 	}
+	r.RatioOfBest = slices.Min(r.Weft.Rounds) / slices.Min(atItsBest(r.Peers).Rounds)
 	return r
+}
+
+// atItsBest returns the score that has the fastest single round.
+func atItsBest(scores []score) score {
+	return slices.MinFunc(scores, func(a, b score) int { return cmp.Compare(slices.Min(a.Rounds), slices.Min(b.Rounds)) })
 }
 
 func newScore(c *contender, row benchRow, i int) score {
@@ -109,7 +117,7 @@ func newScore(c *contender, row benchRow, i int) score {
 		value, _ := row.figure(median(times))
 		return value
 	}
-	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), medians}
+	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), figure([]float64{slices.Min(medians)}), medians}
 }
 
 func (r benchRow) figure(nanoseconds float64) (value float64, unit string) {
@@ -122,12 +130,15 @@ func (r benchRow) figure(nanoseconds float64) (value float64, unit string) {
 // libraries returns the names of weft and of each MPI.
 func (r *report) libraries() []string { return append([]string{weftName}, r.MPIs...) }
 
+// scoresOf returns a library's scores, that of its fastest settings first.
+func (r reportRow) scoresOf(library string) []score {
+	return slices.DeleteFunc(append([]score{r.Weft}, r.Peers...), func(s score) bool { return s.Library != library })
+}
+
 // scoreOf returns a library's score with the settings that were fastest in this row.
 func (r reportRow) scoreOf(library string) (s score, ran bool) {
-	for _, s := range append([]score{r.Weft}, r.Peers...) {
-		if s.Library == library {
-			return s, true
-		}
+	if scores := r.scoresOf(library); len(scores) > 0 {
+		return scores[0], true
 	}
 	return s, false
 }

@@ -170,7 +170,7 @@ func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
 		timed(a, "steady", 500, 500, 500),
 		timed(b, "best", 400, 300, 400),
 	}), []string{a.String(), b.String(), absent.String()})
-	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 MPI b (best)"
+	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 10.00 MPI b (best)"
 	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -208,7 +208,7 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(prefix, "bin"))
 	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
 	checkBenchRows(t, rows, "latency tcp 8")
-	if rows[0][6] != "2.00" || strings.Join(rows[0][9:], " ") != "Open MPI 9.9 (ob1)" {
+	if rows[0][6] != "2.00" || strings.Join(rows[0][10:], " ") != "Open MPI 9.9 (ob1)" {
 		t.Errorf("got the row %q", rows[0])
 	}
 	if strings.Count(stderr, "leaving out Open MPI 9.9 (UCX)") != 1 || !strings.Contains(stderr, "built without UCX") {
