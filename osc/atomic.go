@@ -18,7 +18,7 @@ import (
 func (w *Window[T]) FetchAndOp(ctx context.Context, target, disp int, v T, op proc.Op) (T, error) {
 	if predefined, _ := op.(elem.Op); sizeOf[T]() == 8 && (predefined == elem.Sum || predefined == elem.NoOp) {
 		// The cast views an element whose type the compiler knows only as T.
-		if w.w.addAtOnce(target, disp, w.elem, (*uint64)(unsafe.Pointer(&v)), predefined == elem.Sum) {
+		if w.w.fetchAtOnce(target, disp, w.elem, (*uint64)(unsafe.Pointer(&v)), predefined == elem.Sum) {
 			return v, nil
 		}
 	}
@@ -45,25 +45,6 @@ func (w *Window[T]) CompareAndSwap(ctx context.Context, target, disp int, old, n
 		return zero, w.w.wrapAt("CompareAndSwap", target, err)
 	}
 	return values[0], nil
-}
-
-// addAtOnce replaces an integer of 8 bytes with the target's, and adds it there if asked
-// to. It does nothing unless the target's gate is open.
-func (w *window) addAtOnce(rank, disp int, element *elem.Type, value *uint64, add bool) bool {
-	offset := offsetOf(disp, 8)
-	t := w.reach(rank, offset, 8)
-	if t == nil || !element.Class.Exact() || !t.gate.enter(mayUpdate) {
-		return false
-	}
-	race.Release()
-	if word := rma.Word(t.mem[offset:]); add {
-		*value = word.Add(*value) - *value
-	} else {
-		*value = word.Load()
-	}
-	race.Acquire()
-	t.gate.leave()
-	return true
 }
 
 // atomic updates one element of the given size, unless the code is invalid. Values

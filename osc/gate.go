@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/rma"
 )
 
@@ -83,4 +84,34 @@ func (w *window) reach(rank int, offset int64, n int) *target {
 		return nil
 	}
 	return &w.targets[rank]
+}
+
+// fetchAtOnce replaces an integer of 8 bytes with the target's, and adds it there if asked
+// to. It does nothing unless the target's gate is open.
+func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, add bool) bool {
+	offset := offsetOf(disp, 8)
+	t := w.reach(rank, offset, 8)
+	if t == nil || !element.Class.Exact() || !t.gate.enter(mayUpdate) {
+		return false
+	}
+	race.Release()
+	if word := rma.Word(t.mem[offset:]); add {
+		*value = word.Add(*value) - *value
+	} else {
+		*value = word.Load()
+	}
+	race.Acquire()
+	t.gate.leave()
+	return true
+}
+
+// sumAtOnce adds 8-byte numbers to the target's. It does nothing unless they are such
+// numbers and the target's gate is open.
+func (w *window) sumAtOnce(rank, disp int, terms elem.Buffer) (done bool) {
+	offset := offsetOf(disp, 8)
+	if t := w.reach(rank, offset, len(terms.Mem)); t != nil && t.gate.enter(mayUpdate) {
+		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), t.mem[offset:][:len(terms.Mem)], terms.Mem)
+		t.gate.leave()
+	}
+	return done
 }

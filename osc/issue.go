@@ -72,7 +72,7 @@ func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code)
 		if done {
 			w.access.use()
 		}
-		if done && t.mem != nil && v != accumulate {
+		if done && t.mem != nil {
 			w.openGate(t)
 		}
 	}

@@ -41,6 +41,9 @@ func (w *Window[T]) Get(target, disp int, dst []T) error {
 // element is updated atomically, though the whole is not. The operator is a
 // predefined one that suits T, or [proc.Replace].
 func (w *Window[T]) Accumulate(target, disp int, src []T, op proc.Op) error {
+	if op == proc.Sum && w.w.sumAtOnce(target, disp, w.buffer(src)) {
+		return nil
+	}
 	if code, err := codeOf(op, w.elem, false); err == nil && w.w.express(target, disp, w.buffer(src), accumulate, code) {
 		return nil
 	}

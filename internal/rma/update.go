@@ -108,7 +108,7 @@ func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 		combine(c, mem, operand)
 		return
 	}
-	if len(old) == 0 && addAtomically(c, mem, operand) {
+	if len(old) == 0 && AddAtomically(c, mem, operand) {
 		return
 	}
 	for at := 0; at < len(mem); at += size {
@@ -122,9 +122,9 @@ func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 	}
 }
 
-// addAtomically does the commonest updates with no call for each element, and
-// reports whether this is one.
-func addAtomically(c Code, mem, operand []byte) bool {
+// AddAtomically does the commonest updates, sums of aligned 8-byte numbers, with no call
+// for each element. It reports whether this is one.
+func AddAtomically(c Code, mem, operand []byte) bool {
 	switch c {
 	case sumOfInt64, sumOfUint64:
 		for ; len(mem) >= 8; mem, operand = mem[8:], operand[8:] {
