@@ -88,6 +88,7 @@ type Engine struct {
 	courtesy       cpu.Courtesy
 	alarm          *alarm
 	alarmAt        clock.Time
+	lookedAt       clock.Time // when debts were last looked at, if ranks outnumber processors
 
 	departures
 	changed  Signal // a link has come up, gone down or drained

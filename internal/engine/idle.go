@@ -22,6 +22,11 @@ const (
 	// rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
 
+	// Where ranks outnumber processors, a peer that is slow to read is most often just
+	// waiting for its turn, and waking a second thread of its own would delay that further.
+	// So debts are looked at only this often.
+	crowdedPatience = 400 * time.Microsecond
+
 	// A rank is busy when it is woken so many times within so long.
 	busyKnocks = 8
 	busyTime   = time.Millisecond
@@ -153,6 +158,12 @@ func (e *Engine) settleDebts(states transport.State, final bool) {
 // knock wakes the peers that are slow to read what is urgent, or with force all
 // that have yet to. It reports whether it woke any.
 func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
+	if e.cfg.Crowded && !force {
+		if now.Sub(e.lookedAt) < crowdedPatience {
+			return false
+		}
+		e.lookedAt = now
+	}
 	for _, p := range e.busy {
 		if p.err == nil && p.link.State()&transport.Owing != 0 && p.link.Knock(now, force) {
 			knocked = true
