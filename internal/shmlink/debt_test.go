@@ -39,3 +39,17 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 		t.Fatal("an answer does not settle the knock")
 	}
 }
+
+func TestKnockIsOwedWhenAnOldPositionComesRoundAgain(t *testing.T) {
+	for lines := range uint32(4) {
+		l := linkToDeafPeer(t)
+		l.seen += 64 * lines // as after nearly 4 GiB that only brief frames have answered
+		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
+		for range 4 {
+			if l.State()&transport.Owing == 0 {
+				t.Fatalf("a position %d lines short of 4 GiB old passes for an answer", lines)
+			}
+			l.Send(&transport.Header{Kind: 1}, nil, 0)
+		}
+	}
+}

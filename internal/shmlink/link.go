@@ -103,6 +103,11 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 		return 0
 	}
 	l.unread, l.urgentEnd = true, l.out.Position()
+	// Brief frames leave seen to age, until it could wrap round and pass for an answer.
+	// The peer is never more than a ring behind.
+	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
+		l.seen = l.urgentEnd - l.out.Capacity()
+	}
 	return transport.Owing
 }
 
@@ -141,7 +146,7 @@ func (l *link) Flush() transport.State {
 }
 
 func (l *link) State() (s transport.State) {
-	// Both are measured back from the end, since seen may be gigabytes old.
+	// Both are measured back from the end, since positions wrap.
 	if l.unread && l.out.Position()-l.seen <= l.out.Position()-l.urgentEnd {
 		l.unread, l.since = false, 0
 	}
