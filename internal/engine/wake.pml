@@ -8,7 +8,8 @@
  *
  * Whatever the code decides by a clock or a count of rounds is a free choice here.
  * A ring holds one frame. Go's atomics are sequentially consistent, as spin is.
- * Closing, departures and TCP are left out.
+ * Closing, departures and TCP are left out. So are lanes, with Release and the brief
+ * frames that carry no seen, and the rousing of a sleeper by countKnock.
  *
  * To keep the states few, each scene has one whole engine, and a peer reduced to
  * what the other scenes show that an engine does. And a goroutine runs undisturbed
