@@ -1,0 +1,61 @@
+package coll_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
+)
+
+// tellingFloats returns numbers whose rounding shows how they were grouped, and NaNs
+// whose payloads show which operand was on the left.
+func tellingFloats(rank, count int) []float64 {
+	random, values := rand.New(rand.NewPCG(uint64(rank), 0)), make([]float64, count)
+	for i := range values {
+		if values[i] = math.Ldexp(random.NormFloat64(), random.IntN(20)); i%4 == 3 {
+			values[i] = math.Float64frombits(math.Float64bits(math.NaN()) + uint64(rank))
+		}
+	}
+	return values
+}
+
+func bitsOf(values []float64) (bits []uint64) {
+	for _, v := range values {
+		bits = append(bits, math.Float64bits(v))
+	}
+	return bits
+}
+
+// Iallreduce never takes the short way, and nor does a rank whose slices partly overlap.
+func TestShortAllreduceGivesTheBitsOfTheGeneralOne(t *testing.T) {
+	check := func(m member) {
+		for _, op := range []proc.Op{proc.Sum, proc.Prod, proc.Max} {
+			for _, count := range []int{0, 1, 7, 32, 33} {
+				send, want := tellingFloats(m.me, count), make([]float64, count)
+				m.wait(coll.Iallreduce(m.comm, send, want, op))
+
+				apart, inPlace, shifted := make([]float64, count), slices.Clone(send), append(slices.Clone(send), 0)
+				for _, pair := range [][2][]float64{{send, apart}, {inPlace, inPlace}, {shifted[:count], shifted[m.me%2:][:count]}} {
+					m.Must(coll.Allreduce(m.Ctx, m.comm, pair[0], pair[1], op))
+					if err := difference(bitsOf(pair[1]), bitsOf(want)); err != nil {
+						m.Fatalf("%v of %d elements: %v", op, count, err)
+					}
+				}
+				m.Must(difference(bitsOf(send), bitsOf(tellingFloats(m.me, count))))
+			}
+		}
+	}
+	for _, path := range paths {
+		for _, n := range []int{2, 4, 8} {
+			t.Run(fmt.Sprint(path, "-", n), func(t *testing.T) {
+				testjob.Config{Path: path}.Run(t, n, inWorld(check), func(g *settings.Given) { g.Uncrowded = true })
+			})
+		}
+	}
+}
