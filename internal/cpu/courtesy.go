@@ -13,6 +13,8 @@ const OfferTime = 12 * time.Microsecond
 const (
 	// A thread that keeps the processor this long is computing, not waiting.
 	sliceTime = 700 * time.Microsecond
+	// In a crowd, others may also take several turns as long as this goroutine's own.
+	fairTurns = 8
 	// Each such loss counts as several quick returns, and enough of them stop the
 	// offers for a while.
 	lossWeight  = 4
@@ -33,7 +35,13 @@ type Courtesy struct {
 	suspended clock.Time // until when no offers are made
 	losses    int
 	taken     int // offers in a row
+
+	resumed clock.Time    // when the last offer came back, or zero after a sleep
+	turn    time.Duration // about the longest that this goroutine has lately run between offers
 }
+
+// Slept notes that the time since the last offer has not been spent running.
+func (c *Courtesy) Slept() { c.resumed = 0 }
 
 // Suspended reports whether offers should not be made just now.
 func (c *Courtesy) Suspended(now clock.Time) bool { return now < c.suspended }
@@ -44,7 +52,10 @@ func (c *Courtesy) Offer(before clock.Time, crowded bool) clock.Time {
 	Yield()
 	now := clock.Now()
 	away := now.Sub(before)
-	if away < sliceTime {
+	if crowded && c.resumed != 0 {
+		c.turn = max(c.turn-c.turn/16, before.Sub(c.resumed))
+	}
+	if c.resumed = now; away < sliceTime+fairTurns*c.turn {
 		c.losses = max(c.losses-1, 0)
 	} else if c.losses += lossWeight; c.losses >= lossLimit {
 		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)

@@ -21,6 +21,10 @@ const (
 	// And it sleeps soon while it makes no offers of the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
 
+	// In a crowd, the time for which other ranks run counts only this fraction as
+	// spinning. It is not wasted, and sleeping after each of their turns would be.
+	awayDiscount = 16
+
 	goschedTime = 50 * time.Microsecond // before the first offer to other goroutines, which wakes a thread
 
 	// Reading the clock costs several polls of a ring, so it is done once a tick.
@@ -182,6 +186,9 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 		return idle < unyieldingSpinTime && !e.cfg.Crowded
 	case e.cfg.Crowded || now.Sub(p.yielded) > cpu.OfferTime:
 		p.yielded = e.courtesy.Offer(now, e.cfg.Crowded)
+		if away := p.yielded.Sub(now); e.cfg.Crowded && away > cpu.OfferTime {
+			p.traffic += clock.Time(away - away/awayDiscount)
+		}
 	}
 	return true
 }
@@ -208,6 +215,7 @@ func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 	cpu.YieldAfterSleep()
 
 	e.Lock()
+	e.courtesy.Slept()
 	if e.reserve == w {
 		e.reserve = nil
 	}

@@ -55,7 +55,7 @@ const (
 	maxRingBytes    = 1 << 20 // a ring that outgrows the second-level cache streams half as fast again
 
 	// That gain needs both ends running at once, and reserving a ring takes time.
-	crowdedRingBytes = 256 << 10
+	crowdedRingBytes = 512 << 10
 )
 
 func ringBytesFor(neighbours int, crowded bool) int {
