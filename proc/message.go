@@ -15,6 +15,9 @@ type Status struct {
 	Bytes       int64 // size of the message as sent
 }
 
+// Send, Recv, Isend and Irecv each spell out elem.BufferOf, which cannot be inlined,
+// and try an express path before the general one.
+
 // Send sends buf to rank dst, and returns when buf may be reused. That may be at
 // once, or only when a receive has matched the message.
 //

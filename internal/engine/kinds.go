@@ -24,5 +24,5 @@ const (
 	KindReply
 	KindControl
 
-	kinds
+	kinds // links keep the two highest values for themselves
 )
