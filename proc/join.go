@@ -58,6 +58,7 @@ func (c *card) check() error {
 // A joiner holds what a rank has made on its way into a job.
 type joiner struct {
 	*settings.Settings
+	starved network.Starved // ends the joining
 	pmi     *pmi.Client
 	server  *bootstrap.Server // on rank 0, under PMI
 	session *bootstrap.Session
@@ -78,7 +79,9 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 			fmt.Errorf("the job did not form within %s (%v): %w", settings.EnvJoinTimeout, s.JoinTimeout, context.DeadlineExceeded))
 		defer cancel()
 	}
-	j := &joiner{Settings: s, hosts: []int{0}}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	j := &joiner{Settings: s, hosts: []int{0}, starved: network.Starved(giveUp)}
 	ep, err := j.run(ctx)
 	job := &Job{detach: func(int) {}}
 	if j.session != nil {

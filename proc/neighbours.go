@@ -125,7 +125,7 @@ func (j *joiner) makeRings(neighbours []int) ringOffer {
 	var err error
 	crowded, _ := j.crowding()
 	j.shm, err = shmlink.New(shmlink.Config{
-		Network: j.Network, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Crowded: crowded,
+		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Crowded: crowded,
 		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
 	})
 	if err != nil {

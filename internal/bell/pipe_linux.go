@@ -34,7 +34,7 @@ type Bell struct {
 type Rope struct{ fd int }
 
 // New makes the bell that belongs with the file at the given path.
-func New(beside string, _ network.Policy) (*Bell, error) {
+func New(beside string, _ network.Policy, _ network.Starved) (*Bell, error) {
 	b := &Bell{path: beside + pipeSuffix, fd: -1}
 	err := os.NewSyscallError("mkfifo", unix.Mkfifo(b.path, 0o600))
 	if err == nil {

@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/tcp"
@@ -18,12 +20,14 @@ import (
 // Bell is a loopback listener with a secret of its own. Every system has those,
 // with no limit on a path's length to run into.
 type Bell struct {
-	listener *tcp.Listener
-	secret   string
-	ropes    []*Rope
-	closed   context.Context
-	close    context.CancelFunc
-	running  sync.WaitGroup
+	listener  *tcp.Listener
+	secret    string
+	ropes     []*Rope
+	rung      func()
+	listening chan struct{} // closed once rung is set
+	closed    context.Context
+	close     context.CancelFunc
+	running   sync.WaitGroup
 }
 
 // Rope is a connection to a peer's bell.
@@ -33,7 +37,7 @@ type Rope struct {
 }
 
 // New makes the bell that belongs with the file at the given path.
-func New(_ string, policy network.Policy) (*Bell, error) {
+func New(_ string, policy network.Policy, starved network.Starved) (*Bell, error) {
 	secret := rand.Text()
 	inner, err := policy.ListenLocal()
 	if err != nil {
@@ -43,8 +47,9 @@ func New(_ string, policy network.Policy) (*Bell, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bell{listener: listener, secret: secret}
+	b := &Bell{listener: listener, secret: secret, listening: make(chan struct{})}
 	b.closed, b.close = context.WithCancel(context.Background())
+	b.running.Go(func() { b.accept(starved) })
 	return b, nil
 }
 
@@ -57,13 +62,27 @@ func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error
 	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
 		return nil, errOtherKind
 	}
-	c, err := tcp.Dial(ctx, place, tcp.Config{Secret: []byte(secret)})
+	c, err := dial(ctx, place, secret)
 	if err != nil {
 		return nil, err
 	}
 	r := &Rope{conn: c.NetConn(), id: id}
 	b.ropes = append(b.ropes, r)
 	return r, nil
+}
+
+// dial tries a few times if the handshake is cut short, as it is by a listener that lacks
+// descriptors. The lack then either passes, or is reported there by its name.
+func dial(ctx context.Context, place, secret string) (*tcp.Conn, error) {
+	const tries, pause = 10, 20 * time.Millisecond
+	for try := 1; ; try++ {
+		c, err := tcp.Dial(ctx, place, tcp.Config{Secret: []byte(secret)})
+		op, _ := errors.AsType[*net.OpError](err)
+		if cut := errors.Is(err, io.EOF) || op != nil && op.Op != "dial"; !cut || try == tries || ctx.Err() != nil {
+			return c, err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Listen starts calling rung whenever the bell is pulled, and slack once for
@@ -76,20 +95,31 @@ func (b *Bell) Listen(rung func(), slack func(id int)) {
 			}
 		})
 	}
-	b.running.Go(func() {
-		for {
-			c, err := b.listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err == nil {
-				b.running.Go(func() {
-					defer c.Close()
-					_ = b.drain(c.NetConn(), rung) // this bell's own rope tells of the peer's end
-				})
-			}
+	b.rung = rung
+	close(b.listening)
+}
+
+// accept takes the peers' ropes, which are tied before Listen.
+func (b *Bell) accept(starved network.Starved) {
+	var shortage network.Shortage
+	for {
+		c, err := b.listener.Accept()
+		switch lasting := shortage.Lasts(err); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case lasting:
+			starved.Tell(err)
+		case err == nil:
+			b.running.Go(func() {
+				defer c.Close()
+				select {
+				case <-b.listening:
+					_ = b.drain(c.NetConn(), b.rung) // this bell's own rope tells of the peer's end
+				case <-b.closed.Done():
+				}
+			})
 		}
-	})
+	}
 }
 
 // drain reads from c until it or the bell is closed.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+	"time"
 )
 
 var errNoPort = errors.New("no local port is free; on Linux, widen net.ipv4.ip_local_port_range")
@@ -13,6 +14,37 @@ var errNoPort = errors.New("no local port is free; on Linux, widen net.ipv4.ip_l
 // Exhausted reports whether err says that this host is out of descriptors or ports,
 // which waiting for the peer cannot cure.
 func Exhausted(err error) bool { return OutOfDescriptors(err) || errors.Is(err, errNoPort) }
+
+// shortageTime is how long a listener may be out of descriptors before its callers are
+// taken to be waiting in vain.
+const shortageTime = 2 * time.Second
+
+// Shortage follows the results of a listener's Accept.
+type Shortage struct{ first, last time.Time } // of the current run of failures
+
+// Lasts reports whether err ends a long run of failures for want of descriptors.
+func (s *Shortage) Lasts(err error) bool {
+	now := time.Now()
+	if err == nil || now.Sub(s.last) > shortageTime/2 {
+		s.first = now
+	}
+	if s.last = now; now.Sub(s.first) <= shortageTime || !OutOfDescriptors(err) {
+		return false
+	}
+	s.first = now
+	return true
+}
+
+// Starved, if not nil, hears of a lasting Shortage. A rank that is still joining must
+// then give up, since it may be waiting for the very rank that it cannot accept.
+type Starved func(cause error)
+
+// Tell passes on the error of an Accept.
+func (s Starved) Tell(err error) {
+	if s != nil {
+		s(fmt.Errorf("a peer's connection cannot be accepted: %w", err))
+	}
+}
 
 // explainDial tells a lack of ports from a lack of any address to dial from, for
 // which the system gives the same error. UDP has ports of its own, so connecting

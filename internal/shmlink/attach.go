@@ -22,7 +22,8 @@ const (
 
 // Config describes one rank's side of a Mesh.
 type Config struct {
-	Network    network.Policy // for a bell that needs a port
+	Network    network.Policy  // for a bell that needs a port
+	Starved    network.Starved // likewise
 	Dir        string
 	Rank       int
 	Neighbours []int // ascending: the other ranks whose memory this one can see
@@ -49,7 +50,7 @@ func New(cfg Config) (*Mesh, error) {
 		return nil, err
 	}
 	m := &Mesh{cfg: cfg, segment: segment, lobby: lobbyOf(segment), ringBytes: uint32(ringBytes)}
-	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network); err != nil {
+	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network, cfg.Starved); err != nil {
 		m.Close()
 		return nil, err
 	}

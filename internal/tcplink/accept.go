@@ -6,39 +6,33 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"time"
 
 	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/tcp"
 )
 
-// shortageTime is how long a rank may be unable to accept, for want of descriptors,
-// before it gives up the peers that are not connected. It cannot tell which of them
-// is calling, and would otherwise wait for that one's message for ever.
-const shortageTime = 2 * time.Second
-
+// accept serves callers. After a lasting shortage of descriptors it gives up the peers
+// that are not connected. It cannot tell which of them is calling, and would otherwise
+// wait for that one's message for ever.
 func (m *Mesh) accept() {
 	warned := false
-	var first, last time.Time // of the current run of failures
+	var shortage network.Shortage
 	for {
 		c, err := m.listener.Accept()
+		lasting := shortage.Lasts(err)
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err == nil:
-			last = time.Time{}
 			m.running.Go(func() { m.greet(c) })
 			continue
 		case !warned:
 			warned = true
 			m.cfg.Logger.Warn("cannot accept a peer's connection", "error", err)
 		}
-		if time.Since(last) > shortageTime/2 {
-			first = time.Now()
-		}
-		if last = time.Now(); last.Sub(first) > shortageTime && network.OutOfDescriptors(err) {
+		if lasting {
 			m.failUnconnected(fmt.Errorf("this rank cannot accept its connection: %w", err))
-			last = time.Time{}
+			m.cfg.Starved.Tell(err)
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft/weft/internal/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
@@ -40,6 +41,7 @@ type Config struct {
 	Timeout       time.Duration // how long a peer may be silent; 0 for ever
 	FragmentBytes int           // zero selects the tuned size
 	Logger        *slog.Logger
+	Starved       network.Starved
 }
 
 // Peer describes another rank.
