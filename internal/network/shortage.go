@@ -35,7 +35,7 @@ func (s *Shortage) Lasts(err error) bool {
 	return true
 }
 
-// Starved, if not nil, hears of a lasting Shortage. A rank that is still joining must
+// Starved hears of a lasting Shortage, and may be nil. A rank that is still joining must
 // then give up, since it may be waiting for the very rank that it cannot accept.
 type Starved func(cause error)
 
