@@ -86,7 +86,7 @@ func WithEnv(lookup func(name string) (string, bool)) Option {
 
 // WithEagerLimit lowers the size of the longest message that is sent before its
 // receive is known to be posted. Each transport has a limit of its own, which is
-// the default: 16 KiB through shared memory and 64 KiB through TCP.
+// the default: 64 KiB, or less on a small ring.
 func WithEagerLimit(bytes int) Option { return func(g *settings.Given) { g.EagerBytes = bytes } }
 
 // WithReceiveBlocks sets the number and size of the blocks that hold short
