@@ -146,9 +146,10 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 }
 
 // mustWait parks the channel if o's next frame has to wait for replies: because
-// too many are due, or because it would change what a flowing Get has yet to read.
+// too many are due, or because it would change what a flowing Get has yet to read, or
+// must not be read before that.
 func (c *Channel) mustWait(o *Op) bool {
-	if o.wantsReply() && c.replyBytes >= replyWindowBytes || o.writes() && c.flowingIn > 0 {
+	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 {
 		c.parked = true
 		c.table.Engine.Await(+1)
 	}

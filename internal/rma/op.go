@@ -19,6 +19,7 @@ type Op struct {
 	Key     Key
 	Offset  int64
 	Confirm bool // a write finishes only when it has been applied
+	InOrder bool // a Get is read only after every earlier one
 	How     transport.Manner
 
 	// Layout, if not nil, picks the target's elements, which have ElemBytes each.

@@ -89,3 +89,15 @@ func TestAFlagNeverShowsBeforeTheDataPutEarlier(t *testing.T) {
 		r.Must(d.Close(r.Ctx))
 	})
 }
+
+func TestAShortGetDoesNotOvertakeALongOne(t *testing.T) {
+	eachPair(t, routes, func(p pair) {
+		region, _ := p.fresh(p.slow(), all)
+		long := rdma.Get(p.origin, region.Key(), 0, make([]byte, p.slow()))
+		p.must(p.wait(rdma.Get(p.origin, region.Key(), 0, make([]byte, 8))))
+		_, done, err := long.Test()
+		if p.must(p.wait(long)); !done || err != nil {
+			p.Fatalf("the later Get finished first, with the earlier one at %v and %v", done, err)
+		}
+	})
+}

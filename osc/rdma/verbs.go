@@ -155,7 +155,7 @@ func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
 func (d *Domain) send(r *route, offset int64, buf elem.Buffer, need rma.Access, request *pt2pt.Request) {
 	o := d.table.NewOp()
 	o.Key, o.Offset, o.Confirm, o.How = r.region, offset, true, transport.Urgent|transport.Mergeable
-	o.Request, o.Explain = request, (*explainer)(d)
+	o.Request, o.Explain, o.InOrder = request, (*explainer)(d), true
 	if need == rma.Read {
 		o.Get(buf)
 	} else {
