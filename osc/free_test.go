@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,13 +90,18 @@ func TestCallsRacingWithFreeSucceedOrGiveErrClosed(t *testing.T) {
 	})
 }
 
-// holdings counts this process's descriptors, and its mappings of files in dir,
-// where /proc can tell.
-func holdings(dir string) []int {
-	descriptors, _ := os.ReadDir("/proc/self/fd")
+// holdings names this process's descriptors, and counts the files in dir and its
+// mappings of them, where /proc can tell.
+func holdings(dir string) (descriptors []string, counts []int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if target, err := os.Readlink("/proc/self/fd/" + entry.Name()); err == nil {
+			descriptors = append(descriptors, entry.Name()+" "+target)
+		}
+	}
 	maps, _ := os.ReadFile("/proc/self/maps")
 	files, _ := os.ReadDir(dir)
-	return []int{len(descriptors), strings.Count(string(maps), dir), len(files)}
+	return descriptors, []int{strings.Count(string(maps), dir), len(files)}
 }
 
 func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
@@ -109,15 +115,15 @@ func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
 		t.Run(string(path), func(t *testing.T) {
 			dir, goroutines := testenv.TempDir(t), goleak.IgnoreCurrent()
 			testjob.Config{Path: path}.Run(t, 2, eachVariant(func(r *rank) {
-				measure := func() (held []int) {
+				measure := func() (descriptors []string, counts []int) {
 					if r.barrier(); r.ID == 0 {
-						held = holdings(dir)
+						descriptors, counts = holdings(dir)
 					}
 					r.barrier()
-					return held
+					return descriptors, counts
 				}
 				passesRound(r)
-				before := measure()
+				open, counts := measure()
 				for cycle := range cycles {
 					w := newWindow[int](r, 1)
 					w.during(epochStyles[cycle%len(epochStyles)], func() {
@@ -126,7 +132,12 @@ func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
 					equal(r, "a new window", w.mem, []int{cycle})
 					w.free()
 				}
-				equal(r, "the counts of descriptors, mappings and files", measure(), before)
+				// Descriptors go by name, since a connection left from the joining may close late.
+				openNow, countsNow := measure()
+				if added := slices.DeleteFunc(openNow, func(d string) bool { return slices.Contains(open, d) }); len(added) > 0 {
+					r.Fatalf("the cycles have left these descriptors: %q", added)
+				}
+				equal(r, "the counts of mappings and files", countsNow, counts)
 			}), proc.WithShmDir(dir))
 			goleak.VerifyNone(t, goroutines)
 		})
