@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/weft/weft/internal/testenv"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testenv"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 )

@@ -3,8 +3,8 @@ package osc
 import (
 	"context"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pool"
 	"github.com/weft/weft/internal/rma"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/proc"
 )
@@ -15,7 +15,7 @@ var (
 	// ErrSync reports a call that the open epoch, or the lack of one, does not allow.
 	ErrSync = errors.New("wrong epoch")
 	// ErrRange reports an access outside the target's window.
-	ErrRange = fault.ErrRange
+	ErrRange = errs.ErrRange
 	// ErrAssert reports an assertion, or a kind of lock, that the call does not take.
 	ErrAssert = errors.New("invalid assertion")
 )
@@ -54,7 +54,7 @@ func (w *window) explain(err error) error {
 		return nil
 	case w.broken != nil:
 		return w.ended
-	case errors.Is(err, fault.ErrKey):
+	case errors.Is(err, errs.ErrKey):
 		return fmt.Errorf("%w: the target has freed its part of a broken window", proc.ErrCanceled)
 	case errors.Is(err, ErrRange):
 		return errUnattached // any other is caught at the origin

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/base/race"
 )
 
 // Flush returns when every operation that was issued on the target before the call

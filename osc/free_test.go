@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/weft/weft/internal/testenv"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testenv"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 )

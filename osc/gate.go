@@ -4,8 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/rma"
 )
 

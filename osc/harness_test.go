@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"

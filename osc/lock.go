@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 )

@@ -3,7 +3,7 @@ package osc_test
 import (
 	"testing"
 
-	"github.com/weft/weft/internal/testspin"
+	"github.com/weft/weft/internal/test/testspin"
 )
 
 func TestLockModelExcludesAndNeverStalls(t *testing.T) {

@@ -3,8 +3,8 @@ package osc
 import (
 	"sync/atomic"
 
+	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fifo"
 	"github.com/weft/weft/internal/rma"
 )
 

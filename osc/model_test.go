@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

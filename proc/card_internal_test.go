@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/testwire"
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/test/testwire"
 )
 
 // The input changes a card that is this rank's own, so all that it proves is true.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

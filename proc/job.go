@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
 // Job is one rank's membership of a job.

@@ -8,17 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/pmi"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/network"
-	"github.com/weft/weft/internal/pmi"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/shmlink"
-	"github.com/weft/weft/internal/tcplink"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/shmlink"
+	"github.com/weft/weft/internal/transport/tcplink"
 	"github.com/weft/weft/shm"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/testenv"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testenv"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

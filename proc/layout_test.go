@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 )
 
 // listeners returns the addresses at which this process accepts TCP connections.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/network"
-	"github.com/weft/weft/internal/pmi"
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/tcplink"
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/pmi"
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/transport/tcplink"
 )
 
 // meet returns when every rank has come to the job's meeting point.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/shmlink"
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/transport/shmlink"
 	"github.com/weft/weft/shm"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft/weft/internal/network"
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
 // An Option changes a setting of [Init] or [Main]. It beats the environment

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

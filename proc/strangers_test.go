@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/tcp"
 )

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/weft/weft/internal/race"
+	"github.com/weft/weft/internal/base/race"
 )
 
 var sizes = []int{100, 1000, 10_000, 100_000}

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 // A connection's segment holds two lanes, the listener's outgoing one first. A lane

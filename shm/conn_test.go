@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/net/nettest"
 
-	"github.com/weft/weft/internal/testenv"
+	"github.com/weft/weft/internal/test/testenv"
 	"github.com/weft/weft/shm"
 )
 

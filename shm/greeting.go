@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 // The listener greets each caller with a new segment, and the caller answers with

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 const (

@@ -1,6 +1,6 @@
 package shm
 
-import "github.com/weft/weft/internal/ring"
+import "github.com/weft/weft/internal/transport/ring"
 
 // ErrCorrupt reports that a ring holds something that no Writer wrote.
 var ErrCorrupt = ring.ErrCorrupt

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weft/weft/internal/clock"
-	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/cpu"
 )
 
 const (

@@ -2,12 +2,9 @@ package main
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -24,12 +21,23 @@ func TestBenchWritesJSONAndPlotsBesideItsOutput(t *testing.T) {
 	if saved, err := os.ReadFile(file); err != nil || string(saved) != stdout {
 		t.Errorf("the file holds %q (%v), and the output is %q", saved, err, stdout)
 	}
-	var r report
-	mustSucceed(t, json.Unmarshal([]byte(stdout), &r))
+	var r struct {
+		Weft    string
+		Machine struct{ Processors int }
+		Limits  []struct{}
+		Rows    []struct {
+			Benchmark, Unit string
+			Ranks           int
+			Weft            struct{ Median float64 }
+		}
+	}
+	if err := json.Unmarshal([]byte(stdout), &r); err != nil {
+		t.Fatal(err)
+	}
 	if r.Machine.Processors < 1 || !strings.Contains(r.Weft, runtime.Version()) || len(r.Limits) == 0 || len(r.Rows) != 4 {
 		t.Fatalf("got %+v", r)
 	}
-	if start := r.Rows[3]; start.Benchmark != startupName || start.Ranks != 4 || start.Unit != "ms" || start.Weft.Median <= 0 {
+	if start := r.Rows[3]; start.Benchmark != "startup" || start.Ranks != 4 || start.Unit != "ms" || start.Weft.Median <= 0 {
 		t.Errorf("got the row %+v", start)
 	}
 	pictures, err := os.ReadDir(plots)
@@ -42,38 +50,5 @@ func TestBenchTriesItsFilesBeforeMeasuring(t *testing.T) {
 	status, stdout, stderr := runWeft(t, "bench", "--json", filepath.Join(t.TempDir(), "absent", "results.json"))
 	if status != 1 || stdout != "" || !strings.Contains(stderr, "--json") {
 		t.Errorf("status %d, stdout %q, stderr %q", status, stdout, stderr)
-	}
-}
-
-func TestBenchstatGetsEachRoundOfEachLibraryAtItsBest(t *testing.T) {
-	var out strings.Builder
-	printBenchstatRow(&out, reportRow{
-		Benchmark: "put/created", Transport: "tcp", Bytes: 8, Ranks: 2,
-		Weft:  score{Library: weftName, Rounds: []float64{1, 2.5}},
-		Peers: []score{{Library: "Open MPI 5", Rounds: []float64{3}}, {Library: "Open MPI 5", Rounds: []float64{4}}},
-	}, []string{weftName, "absent", "Open MPI 5"})
-	const name = "BenchmarkPut/window=created/transport=tcp/bytes=8/ranks=2/library="
-	if want := name + "weft 1 1.000 ns/op\n" + name + "weft 1 2.500 ns/op\n" + name + "Open_MPI_5 1 3.000 ns/op\n"; out.String() != want {
-		t.Errorf("got\n%swant\n%s", &out, want)
-	}
-}
-
-func TestAChartLabelsItsLogarithmicAxesAndEachLibrary(t *testing.T) {
-	row := func(size int, weft, peer float64) reportRow {
-		return reportRow{
-			Benchmark: "latency", Transport: "shm", Bytes: size, Ranks: 2, Unit: "µs",
-			Weft: score{Library: weftName, Median: weft}, Peers: []score{{Library: "MPI", Median: peer}},
-		}
-	}
-	picture, err := newChart([]reportRow{row(512, 0.2, 0.4), row(2048, 3, 20)}, []string{weftName, "MPI", "absent"}).svg()
-	mustSucceed(t, err)
-	mustSucceed(t, xml.Unmarshal(picture, new(struct{})))
-	var labels []string
-	for _, match := range regexp.MustCompile(`>([^<]+)</text>`).FindAllSubmatch(picture, -1) {
-		labels = append(labels, string(match[1]))
-	}
-	want := []string{"latency over shm, 2 ranks (lower is better)", "0.1", "1", "10", "100", "512", "1K", "2K", "bytes", "µs", "weft", "MPI", "absent"}
-	if !slices.Equal(labels, want) {
-		t.Errorf("got the labels %q, want %q", labels, want)
 	}
 }

@@ -12,10 +12,11 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/cmd/weft/internal/cli"
+	"github.com/weft/weft/internal/base/cpu"
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/launch"
-	"github.com/weft/weft/internal/network"
-	"github.com/weft/weft/internal/settings"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 	"github.com/weft/weft/shm"
@@ -36,7 +37,7 @@ func infoCommand(args []string) int {
 		return 0
 	}
 	if len(args) > 0 {
-		return usageError("weft info", fmt.Errorf("unexpected argument %q", args[0]))
+		return cli.UsageError("weft info", fmt.Errorf("unexpected argument %q", args[0]))
 	}
 	s, err := settings.Defaults(os.LookupEnv).Resolve()
 	if err != nil || s.Size == 1 && s.PMI == nil {

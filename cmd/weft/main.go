@@ -12,6 +12,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/weft/weft/cmd/weft/internal/benchcmd"
+	"github.com/weft/weft/cmd/weft/internal/cli"
 	"github.com/weft/weft/internal/launch"
 )
 
@@ -24,7 +26,7 @@ type command struct {
 
 func commands() []command {
 	return []command{
-		{"bench", "measure weft, alone or beside MPI", benchCommand},
+		{"bench", "measure weft, alone or beside MPI", func(args []string) int { return benchcmd.Run(args, version()) }},
 		{"info", "show what weft finds here, and how ranks are linked", infoCommand},
 		{"run", "start a program as the ranks of a job", runCommand},
 	}
@@ -54,7 +56,7 @@ func dispatch(args []string) int {
 			return c.run(rest)
 		}
 	}
-	return usageError("weft", fmt.Errorf("unknown command %q", name))
+	return cli.UsageError("weft", fmt.Errorf("unknown command %q", name))
 }
 
 func usage() string {
@@ -65,11 +67,4 @@ func usage() string {
 	}
 	b.WriteString("\nRun 'weft COMMAND --help' for a command's options, and 'weft --version' for the build.\n")
 	return b.String()
-}
-
-// usageError reports a mistake on the command line of the named command and
-// returns the status to exit with.
-func usageError(name string, err error) int {
-	fmt.Fprintf(os.Stderr, "%s: %v\nRun '%s --help' for usage.\n", name, err, name)
-	return launch.StatusUsage
 }

@@ -2,16 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/weft/weft/cmd/weft/internal/cli"
 	"github.com/weft/weft/internal/launch"
 )
 
@@ -63,7 +60,7 @@ type runOptions struct {
 func runCommand(args []string) int {
 	var o runOptions
 	if err := o.parse(args); err != nil {
-		return usageError("weft run", err)
+		return cli.UsageError("weft run", err)
 	}
 	if o.help {
 		fmt.Print(runHelp)
@@ -91,9 +88,9 @@ func runCommand(args []string) int {
 func (o *runOptions) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("weft run", pflag.ContinueOnError)
 	flags.SetInterspersed(false)
-	flags.VarP((*positiveFlag)(&o.spec.Ranks), "np", "n", "")
+	flags.VarP((*cli.Positive)(&o.spec.Ranks), "np", "n", "")
 	flags.StringVar(&o.spec.Transport, "transport", "", "")
-	flags.Var((*positiveFlag)(&o.spec.FakeHosts), "fake-hosts", "")
+	flags.Var((*cli.Positive)(&o.spec.FakeHosts), "fake-hosts", "")
 	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, "")
 	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
 	flags.DurationVar(&o.spec.Timeout, "timeout", 0, "")
@@ -106,7 +103,7 @@ func (o *runOptions) flags() *pflag.FlagSet {
 
 func (o *runOptions) parse(args []string) error {
 	flags := o.flags()
-	if err := flags.Parse(respellNP(flags, args)); err != nil || o.help {
+	if err := flags.Parse(cli.RespellNP(flags, args)); err != nil || o.help {
 		return err
 	}
 	if flags.NArg() > 0 {
@@ -129,39 +126,3 @@ func (o *runOptions) parse(args []string) error {
 	}
 	return o.spec.Check()
 }
-
-// respellNP turns mpirun's -np, which pflag would read as "-n p", into --np.
-// It stops at the program, whose own arguments must arrive unchanged.
-func respellNP(flags *pflag.FlagSet, args []string) []string {
-	args = slices.Clone(args)
-	for i := 0; i < len(args) && args[i] != "--" && strings.HasPrefix(args[i], "-"); i++ {
-		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
-			args[i] = "-" + args[i]
-		}
-		flag := flags.Lookup(strings.TrimPrefix(args[i], "--"))
-		if len(args[i]) == 2 {
-			flag = flags.ShorthandLookup(args[i][1:])
-		}
-		if flag != nil && flag.NoOptDefVal == "" {
-			i++ // The next argument is this option's value.
-		}
-	}
-	return args
-}
-
-// positiveFlag is a count that stays 0 unless it is given. Unlike pflag's own
-// integers it is always decimal, so that "-n 010" is ten ranks.
-type positiveFlag int
-
-func (p *positiveFlag) Set(text string) error {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 {
-		return errors.New("expected a whole number, 1 or more")
-	}
-	*p = positiveFlag(n)
-	return nil
-}
-
-func (p *positiveFlag) String() string { return strconv.Itoa(int(*p)) }
-
-func (*positiveFlag) Type() string { return "int" }

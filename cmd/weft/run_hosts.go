@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weft/weft/internal/hostlist"
 	"github.com/weft/weft/internal/launch"
+	"github.com/weft/weft/internal/launch/hostlist"
 )
 
 // hostOptions is the part of "weft run" that concerns other hosts.

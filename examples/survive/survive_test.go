@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/launch"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 )
 
 // asProgram is the variable that makes the test binary behave as the example.

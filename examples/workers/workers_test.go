@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/launch"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/proctest"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/tcp"
 )
 
@@ -111,7 +111,7 @@ func wantText(t *testing.T, err error, text string) {
 
 func wantDead(t *testing.T, err error, rank int) {
 	t.Helper()
-	if dead, ok := errors.AsType[*fault.PeerError](err); !ok || dead.Rank != rank {
+	if dead, ok := errors.AsType[*errs.PeerError](err); !ok || dead.Rank != rank {
 		t.Fatalf("got %v, want the death of rank %d", err, rank)
 	}
 }

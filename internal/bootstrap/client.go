@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/network"
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/tcp"
 )
 
@@ -192,7 +192,7 @@ func (s *Session) receive() (*reply, error) {
 func (s *Session) giveUp(cause error) {
 	_ = s.conn.NetConn().SetDeadline(time.Now().Add(lingerTime))
 	q := &request{GiveUp: cause.Error()}
-	if gone, ok := errors.AsType[*fault.PeerError](cause); ok {
+	if gone, ok := errors.AsType[*errs.PeerError](cause); ok {
 		q.Dead = &gone.Rank
 	}
 	_ = send(s.conn, q) // failing that, the others see this rank die
@@ -206,7 +206,7 @@ func (s *Session) Abandon(cause error) error {
 	}
 	s.giveUp(cause)
 	r, err := s.receive() // the answer shows that all were told
-	gone, blames := errors.AsType[*fault.PeerError](cause)
+	gone, blames := errors.AsType[*errs.PeerError](cause)
 	switch {
 	case !blames:
 	case err == nil && r.Failure != nil && (r.Failure.Dead == nil || *r.Failure.Dead != gone.Rank):
@@ -218,7 +218,7 @@ func (s *Session) Abandon(cause error) error {
 }
 
 func lostRoot(err error) error {
-	return &fault.PeerError{Rank: 0, Err: fmt.Errorf("its connection ended while the job was forming: %w", err)}
+	return &errs.PeerError{Rank: 0, Err: fmt.Errorf("its connection ended while the job was forming: %w", err)}
 }
 
 // Close ends the session.

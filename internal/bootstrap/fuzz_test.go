@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/testwire"
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/test/testwire"
 )
 
 // The fuzzer speaks as the last rank to come, in a job of one or two.
@@ -47,16 +47,16 @@ func FuzzRepliesGiveEveryPartOrNameARankOfTheJob(f *testing.F) {
 		const size = 2
 		s := &Session{cfg: Config{Rank: 1, Size: size}, conn: server.Play(stream)}
 		var parts [][]int
-		var errs [2]error
+		var failures [2]error
 		testwire.Frugal(t, len(stream), func() {
-			parts, errs[0] = Exchange(t.Context(), s, []int{0}, false)
-			errs[1] = s.Abandon(&fault.PeerError{Rank: 0, Err: errors.New("it is gone")})
+			parts, failures[0] = Exchange(t.Context(), s, []int{0}, false)
+			failures[1] = s.Abandon(&errs.PeerError{Rank: 0, Err: errors.New("it is gone")})
 		})
-		if (errs[0] == nil) != (len(parts) == size) {
-			t.Fatalf("got %v, %v", parts, errs[0])
+		if (failures[0] == nil) != (len(parts) == size) {
+			t.Fatalf("got %v, %v", parts, failures[0])
 		}
-		for _, err := range errs {
-			if gone, ok := errors.AsType[*fault.PeerError](err); ok && (gone.Rank < 0 || gone.Rank >= size) {
+		for _, err := range failures {
+			if gone, ok := errors.AsType[*errs.PeerError](err); ok && (gone.Rank < 0 || gone.Rank >= size) {
 				t.Fatalf("in a job of %d: %v", size, err)
 			}
 		}

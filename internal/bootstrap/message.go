@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/tcp"
 )
 
@@ -52,7 +52,7 @@ type failure struct {
 
 func (f *failure) err() error {
 	if f.Dead != nil {
-		return &fault.PeerError{Rank: *f.Dead, Err: errors.New(f.Reason)}
+		return &errs.PeerError{Rank: *f.Dead, Err: errors.New(f.Reason)}
 	}
 	return errors.New(f.Reason)
 }

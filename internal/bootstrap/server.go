@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weft/weft/internal/network"
+	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/tcp"
 )
 

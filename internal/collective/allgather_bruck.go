@@ -1,6 +1,6 @@
 package collective
 
-import "github.com/weft/weft/internal/pool"
+import "github.com/weft/weft/internal/base/pool"
 
 // Allgather by Bruck's algorithm, for latency. Every rank keeps the blocks that
 // it has, starting with its own, and each round doubles them with those of the

@@ -1,6 +1,6 @@
 package collective
 
-import "github.com/weft/weft/internal/pool"
+import "github.com/weft/weft/internal/base/pool"
 
 // All-to-all by Bruck's algorithm, for latency. A block bound for the rank i ahead
 // hops 2^k ranks in each round k for which i has bit k set, together with all

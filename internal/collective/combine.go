@@ -3,9 +3,9 @@ package collective
 import (
 	"fmt"
 
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/pool"
 	"github.com/weft/weft/internal/pt2pt"
 )
 
@@ -151,7 +151,7 @@ func ReduceScatter(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	x := reduction{team: everyone(k), op: op}
 	blocks, total := x.measure(len(recv))
 	if !k.Failed() && total != int64(len(send)) {
-		k.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", fault.ErrCount, total, len(send)))
+		k.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", errs.ErrCount, total, len(send)))
 	}
 	if k.Failed() {
 		return

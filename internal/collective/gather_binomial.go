@@ -1,6 +1,6 @@
 package collective
 
-import "github.com/weft/weft/internal/pool"
+import "github.com/weft/weft/internal/base/pool"
 
 // Gather up a binomial tree to member 0, for latency. Each rank passes on its
 // subtree's blocks as one message. The root's result is in communicator order.

@@ -1,8 +1,8 @@
 package collective
 
 import (
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pool"
 	"github.com/weft/weft/internal/pt2pt"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/pt2pt"
 )
 
@@ -20,7 +20,7 @@ type parcel struct {
 // An Allocator makes the memory for the part that comes from a rank.
 type Allocator func(rank, bytes int) []byte
 
-var errGarbled = fmt.Errorf("%w: a rank states lengths that do not fit its message", fault.ErrCount)
+var errGarbled = fmt.Errorf("%w: a rank states lengths that do not fit its message", errs.ErrCount)
 
 func (t *team) bulky(size int64) bool { return t.large(int(min(size, 1<<30)), bulkyBytes) }
 
@@ -74,14 +74,14 @@ func (t *team) unbundle(b []byte, parcels []parcel) bool {
 // allocate returns memory for size bytes from a rank, or fails the call.
 func (t *team) allocate(alloc Allocator, rank int, size int64) []byte {
 	if size > pt2pt.MaxAllocBytes {
-		t.call.Fail(fmt.Errorf("%w: a result of %d bytes is over the limit of %d for a call that allocates", fault.ErrCount, size, int64(pt2pt.MaxAllocBytes)))
+		t.call.Fail(fmt.Errorf("%w: a result of %d bytes is over the limit of %d for a call that allocates", errs.ErrCount, size, int64(pt2pt.MaxAllocBytes)))
 	}
 	if t.call.Failed() {
 		return nil
 	}
 	mem := alloc(rank, int(size))
 	if int64(len(mem)) != size {
-		t.call.Fail(fmt.Errorf("%w: a part of %d bytes ends inside an element", fault.ErrType, size))
+		t.call.Fail(fmt.Errorf("%w: a part of %d bytes ends inside an element", errs.ErrType, size))
 	}
 	return mem
 }

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/pt2pt"
-	"github.com/weft/weft/internal/testwire"
+	"github.com/weft/weft/internal/test/testwire"
 )
 
 // alone returns the world of a job of one rank.
@@ -46,7 +46,7 @@ func receive(t *testing.T, world *pt2pt.Comm, message []byte, n int) ([]parcel, 
 func TestBundleLongerThanItsParcelsCanBeIsNotAllocated(t *testing.T) {
 	world, message := alone(t), make([]byte, 8<<20)
 	testwire.Frugal(t, 0, func() {
-		if _, err := receive(t, world, message, 4); !errors.Is(err, fault.ErrCount) {
+		if _, err := receive(t, world, message, 4); !errors.Is(err, errs.ErrCount) {
 			t.Error(err)
 		}
 	})
@@ -65,7 +65,7 @@ func FuzzABundleIsRefusedOrHoldsWhatItStates(f *testing.F) {
 		var err error
 		testwire.Frugal(t, len(message), func() { parcels, err = receive(t, world, message, int(n)) })
 		if err != nil {
-			if !errors.Is(err, fault.ErrCount) {
+			if !errors.Is(err, errs.ErrCount) {
 				t.Fatal(err)
 			}
 			return

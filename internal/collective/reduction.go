@@ -3,8 +3,8 @@ package collective
 import (
 	"math/bits"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pool"
 )
 
 // briefBytes is the most that is combined without letting go of the engine's lock.

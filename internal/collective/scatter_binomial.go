@@ -1,6 +1,6 @@
 package collective
 
-import "github.com/weft/weft/internal/pool"
+import "github.com/weft/weft/internal/base/pool"
 
 // Scatter down a binomial tree from member 0, for latency. Each rank gets its
 // subtree's blocks as one message. The root's blocks are in communicator order.

@@ -1,7 +1,7 @@
 package collective
 
 // The sizes, in bytes, from which each collective uses its algorithm for
-// bandwidth. The program in internal/thresholds measures both sides of each.
+// bandwidth. The program in internal/collective/thresholds measures both sides of each.
 const (
 	bcastBytes         = 2 << 20   // of the buffer
 	reduceBytes        = 2 << 20   // of the buffer

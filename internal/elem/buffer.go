@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // Buffer is the memory at one end of a transfer, seen as one sequence of bytes.
@@ -24,7 +24,7 @@ func Raw(b []byte) Buffer { return Buffer{Mem: b, Type: Byte} }
 
 // Scatter returns the buffer of the elements that l picks from s, or of all of s
 // if l is nil. Its Type has a Layout only if those elements do not lie together.
-// An error wraps fault.ErrCount.
+// An error wraps errs.ErrCount.
 func Scatter[T any](s []T, l *Layout, writing bool) (Buffer, error) {
 	if l == nil {
 		return BufferOf(s), nil
@@ -43,11 +43,11 @@ func Scatter[T any](s []T, l *Layout, writing bool) (Buffer, error) {
 func (l *Layout) check(n int, t *Type, writing bool) error {
 	switch {
 	case l.hi > n:
-		return fmt.Errorf("%w: the layout picks element %d of a slice of length %d", fault.ErrCount, l.hi-1, n)
+		return fmt.Errorf("%w: the layout picks element %d of a slice of length %d", errs.ErrCount, l.hi-1, n)
 	case l.repeats && writing:
-		return fmt.Errorf("%w: the layout would write an element twice", fault.ErrCount)
+		return fmt.Errorf("%w: the layout would write an element twice", errs.ErrCount)
 	case l.repeats && t.Size > 0 && l.count > math.MaxInt/t.Size:
-		return fmt.Errorf("%w: the bytes of the layout's %d elements of type %s overflow an int", fault.ErrCount, l.count, t.Name)
+		return fmt.Errorf("%w: the bytes of the layout's %d elements of type %s overflow an int", errs.ErrCount, l.count, t.Name)
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // Layout picks elements of a slice, in an order. It holds them as runs, which are
@@ -52,11 +52,11 @@ func (l *Layout) Repeats() bool { return l.repeats }
 func Strided(count, length, stride int) (*Layout, error) {
 	switch {
 	case count < 0 || length < 0 || stride < 0:
-		return nil, fmt.Errorf("%w: count %d, length %d and stride %d must not be negative", fault.ErrCount, count, length, stride)
+		return nil, fmt.Errorf("%w: count %d, length %d and stride %d must not be negative", errs.ErrCount, count, length, stride)
 	case count == 0 || length == 0:
 		return new(Layout), nil
 	case count > math.MaxInt/length || stride > 0 && count-1 > (math.MaxInt-length)/stride:
-		return nil, fmt.Errorf("%w: %d blocks of length %d and stride %d overflow an int", fault.ErrCount, count, length, stride)
+		return nil, fmt.Errorf("%w: %d blocks of length %d and stride %d overflow an int", errs.ErrCount, count, length, stride)
 	}
 	l := &Layout{count: length, hi: length, length: length, repeats: count > 1 && stride < length}
 	l.extend(axis{count, stride})
@@ -68,11 +68,11 @@ func Strided(count, length, stride int) (*Layout, error) {
 func Subarray(sizes, lengths, starts []int) (*Layout, error) {
 	if len(sizes) == 0 || len(lengths) != len(sizes) || len(starts) != len(sizes) {
 		return nil, fmt.Errorf("%w: there are %d sizes, %d lengths and %d starts, but each of one or more dimensions needs one of each",
-			fault.ErrCount, len(sizes), len(lengths), len(starts))
+			errs.ErrCount, len(sizes), len(lengths), len(starts))
 	}
 	for d, size := range sizes {
 		if size < 0 || lengths[d] < 0 || starts[d] < 0 || lengths[d] > size-starts[d] {
-			return nil, fmt.Errorf("%w: in dimension %d, length %d from %d is outside size %d", fault.ErrCount, d, lengths[d], starts[d], size)
+			return nil, fmt.Errorf("%w: in dimension %d, length %d from %d is outside size %d", errs.ErrCount, d, lengths[d], starts[d], size)
 		}
 	}
 	if slices.Contains(lengths, 0) {
@@ -81,7 +81,7 @@ func Subarray(sizes, lengths, starts []int) (*Layout, error) {
 	l, stride := &Layout{count: 1, hi: 1, length: 1}, 1
 	for d, size := range slices.Backward(sizes) {
 		if stride > math.MaxInt/size {
-			return nil, fmt.Errorf("%w: the elements of an array of sizes %v overflow an int", fault.ErrCount, sizes)
+			return nil, fmt.Errorf("%w: the elements of an array of sizes %v overflow an int", errs.ErrCount, sizes)
 		}
 		l.lo += starts[d] * stride
 		l.hi += starts[d] * stride
@@ -110,15 +110,15 @@ func (l *Layout) extend(a axis) {
 // Indexed returns the layout whose block i is lengths[i] elements from offsets[i].
 func Indexed(offsets, lengths []int) (*Layout, error) {
 	if len(offsets) != len(lengths) {
-		return nil, fmt.Errorf("%w: there are %d offsets and %d lengths", fault.ErrCount, len(offsets), len(lengths))
+		return nil, fmt.Errorf("%w: there are %d offsets and %d lengths", errs.ErrCount, len(offsets), len(lengths))
 	}
 	l := new(Layout)
 	for i, offset := range offsets {
 		switch length := lengths[i]; {
 		case offset < 0 || length < 0:
-			return nil, fmt.Errorf("%w: offset %d and length %d of block %d must not be negative", fault.ErrCount, offset, length, i)
+			return nil, fmt.Errorf("%w: offset %d and length %d of block %d must not be negative", errs.ErrCount, offset, length, i)
 		case length > math.MaxInt-max(offset, l.count):
-			return nil, fmt.Errorf("%w: block %d, of length %d at offset %d, overflows an int", fault.ErrCount, i, length, offset)
+			return nil, fmt.Errorf("%w: block %d, of length %d at offset %d, overflows an int", errs.ErrCount, i, length, offset)
 		case length > 0:
 			l.add(offset, length)
 		}

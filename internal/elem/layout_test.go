@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // A modelled layout comes with the offsets that it should pick, found naively.
@@ -284,7 +284,7 @@ func TestImpossibleLayoutIsRefused(t *testing.T) {
 		"writing twice":          over(4, built(Strided(2, 2, 1)), true),
 		"overflowing byte count": over(1, built(Strided(most/4, 1, 0)), false),
 	} {
-		if !errors.Is(err, fault.ErrCount) {
+		if !errors.Is(err, errs.ErrCount) {
 			t.Errorf("%s: got %v, want ErrCount", name, err)
 		}
 	}
@@ -304,7 +304,7 @@ func FuzzLayoutConstructors(f *testing.F) {
 	f.Add(math.MaxInt/2, 2, 2, 1, math.MaxInt/2-2, 1)
 	f.Fuzz(func(t *testing.T, a, b, c, d, e, g int) {
 		judge := func(name string, l *Layout, err error, valid bool, model func() []int) {
-			if valid != (err == nil) || !valid && !errors.Is(err, fault.ErrCount) {
+			if valid != (err == nil) || !valid && !errors.Is(err, errs.ErrCount) {
 				t.Fatalf("%s gives %v, but valid is %t", name, err, valid)
 			}
 			if !valid {

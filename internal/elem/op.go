@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // Operator is an Op, or what NewOp returns.
@@ -73,7 +73,7 @@ type Reducer struct {
 	User func(left, right []byte)
 }
 
-// ReducerFor binds op to T for a collective. Its errors wrap fault.ErrOp.
+// ReducerFor binds op to T for a collective. Its errors wrap errs.ErrOp.
 func ReducerFor[T any](op Operator) (Reducer, error) {
 	t := Of[T]()
 	reason := "it was made for another type"
@@ -92,9 +92,9 @@ func ReducerFor[T any](op Operator) (Reducer, error) {
 		}
 		reason = "its function is nil"
 	case nil:
-		return Reducer{}, fmt.Errorf("%w: a nil operator cannot reduce %v", fault.ErrOp, reflect.TypeFor[T]())
+		return Reducer{}, fmt.Errorf("%w: a nil operator cannot reduce %v", errs.ErrOp, reflect.TypeFor[T]())
 	}
-	return Reducer{}, fmt.Errorf("%w: %v cannot reduce %v: %s", fault.ErrOp, op, reflect.TypeFor[T](), reason)
+	return Reducer{}, fmt.Errorf("%w: %v cannot reduce %v: %s", errs.ErrOp, op, reflect.TypeFor[T](), reason)
 }
 
 // domain tells someone who misused op what it is for.

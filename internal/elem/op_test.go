@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 func appendDigits(left, right []int32) {
@@ -70,7 +70,7 @@ func TestRefusalsNameTheOperatorAndTheType(t *testing.T) {
 		"MinLoc cannot reduce time.Duration: it takes proc":    refusal[time.Duration](MinLoc),
 		"Op(200) cannot reduce int32: there is no such":        refusal[int32](Op(200)),
 	} {
-		if !errors.Is(err, fault.ErrOp) || !strings.Contains(err.Error(), want) {
+		if !errors.Is(err, errs.ErrOp) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

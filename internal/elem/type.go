@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // Signature identifies an element type between processes. A number's is its
@@ -35,7 +35,7 @@ type Type struct {
 	// WordSized is set if the type is laid out differently on 32- and 64-bit machines.
 	WordSized bool
 
-	// Err wraps fault.ErrType if the type cannot be sent at all.
+	// Err wraps errs.ErrType if the type cannot be sent at all.
 	Err error
 
 	// Layout, if not nil, picks the elements of a buffer that Scatter made.
@@ -114,7 +114,7 @@ func describe(t reflect.Type) *Type {
 		case kind <= reflect.Complex128:
 			fmt.Fprint(shape, kind)
 		case d.Err == nil:
-			d.Err = fmt.Errorf("%w: %s holds a pointer (a %s), which means nothing in another process", fault.ErrType, d.Name, kind)
+			d.Err = fmt.Errorf("%w: %s holds a pointer (a %s), which means nothing in another process", errs.ErrType, d.Name, kind)
 		}
 	}
 	walk(t)

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 func TestSignaturesDifferByShape(t *testing.T) {
@@ -50,7 +50,7 @@ func TestTypesThatHoldPointersAreRefusedByName(t *testing.T) {
 		Of[*int](), Of[string](), Of[[]byte](), Of[map[int]int](), Of[chan int](), Of[func()](), Of[any](),
 		Of[unsafe.Pointer](), Of[[2]string](), Of[time.Time](), Of[struct{ A [1]struct{ P *int } }](),
 	} {
-		if !errors.Is(d.Err, fault.ErrType) || !strings.Contains(d.Err.Error(), d.Name) {
+		if !errors.Is(d.Err, errs.ErrType) || !strings.Contains(d.Err.Error(), d.Name) {
 			t.Errorf("%s gave %v", d.Name, d.Err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/fifo"
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -63,14 +63,14 @@ func (e *Engine) linkUp(p *Peer) {
 
 func (e *Engine) linkDown(p *Peer, cause error) {
 	// A link that broke for a reason of its own says nothing about the peer.
-	certain := errors.Is(cause, fault.ErrLeft) || errors.Is(cause, transport.ErrLost) ||
+	certain := errors.Is(cause, errs.ErrLeft) || errors.Is(cause, transport.ErrLost) ||
 		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, errReported)
 	if errors.Is(cause, transport.ErrAbsent) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
-	p.err = &fault.PeerError{Rank: p.Rank, Err: cause}
+	p.err = &errs.PeerError{Rank: p.Rank, Err: cause}
 	switch {
-	case errors.Is(cause, fault.ErrLeft):
+	case errors.Is(cause, errs.ErrLeft):
 		e.cfg.Logger.Debug("a peer has left", "peer", p.Rank)
 	case e.finished != nil && errors.Is(cause, transport.ErrLost):
 		// Hanging up is how a peer acknowledges this rank's goodbye.
@@ -113,9 +113,9 @@ func (p *Peer) Publish() {
 func (e *Engine) explainAbsence(p *Peer, absence error) error {
 	switch {
 	case p.rumour == left:
-		return fault.ErrLeft
+		return errs.ErrLeft
 	case len(e.deaths) == 0 && e.witnessed:
-		return fmt.Errorf("%w, it seems: %w", fault.ErrLeft, absence)
+		return fmt.Errorf("%w, it seems: %w", errs.ErrLeft, absence)
 	}
 	return absence
 }
@@ -125,7 +125,7 @@ func (e *Engine) spreadNews() {
 	var all, remote []byte
 	for _, p := range e.fresh {
 		item := uint32(p.Rank) << 1
-		if !errors.Is(p.err, fault.ErrLeft) {
+		if !errors.Is(p.err, errs.ErrLeft) {
 			item |= 1
 		}
 		all = binary.LittleEndian.AppendUint32(all, item)
@@ -168,7 +168,7 @@ func (e *Engine) onNews(_ *Peer, _ *Header, body []byte) error {
 			// A rank that knows of this one says goodbye itself, after its last
 			// frame. The news could have overtaken both.
 			if p.rumour = left; !p.link.Engaged() {
-				p.link.End(fault.ErrLeft)
+				p.link.End(errs.ErrLeft)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 )
 
 // maxLines bounds each part of a description.

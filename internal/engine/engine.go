@@ -15,9 +15,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weft/weft/internal/clock"
-	"github.com/weft/weft/internal/cpu"
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/cpu"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -156,10 +156,10 @@ func (e *Engine) Peer(rank int) *Peer { return &e.peers[rank] }
 // Logger returns the job's logger. It needs no lock.
 func (e *Engine) Logger() *slog.Logger { return e.cfg.Logger }
 
-// Err returns fault.ErrClosed once Close has begun.
+// Err returns errs.ErrClosed once Close has begun.
 func (e *Engine) Err() error {
 	if e.finished != nil {
-		return fault.ErrClosed
+		return errs.ErrClosed
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/rma"
-	"github.com/weft/weft/internal/testjob"
-	"github.com/weft/weft/internal/testwire"
+	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/test/testwire"
 	"github.com/weft/weft/internal/transport"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/transport"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 )
 
 // Start begins to serve peers, and returns once this rank is linked to the next,
@@ -104,4 +104,4 @@ func (e *Engine) leave(ctx context.Context) error {
 func (e *Engine) Leaving() bool { return e.leaving }
 
 // Left reports whether err says that a peer left, as opposed to died.
-func Left(err error) bool { return errors.Is(err, fault.ErrLeft) }
+func Left(err error) bool { return errors.Is(err, errs.ErrLeft) }

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/weft/weft/internal/clock"
-	"github.com/weft/weft/internal/fifo"
-	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/transport"
 )
 

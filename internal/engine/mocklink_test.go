@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/transport"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 )
 
 // A mutex is the engine's lock, together with the flag by which a wake-up that finds

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/fifo"
-	"github.com/weft/weft/internal/pool"
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -22,7 +22,7 @@ type Peer struct {
 	remote      bool           // reached by TCP
 	up          bool
 	busy        bool // on the engine's busy list
-	err         *fault.PeerError
+	err         *errs.PeerError
 	rumour      fate // what others have said of it
 	hungUp      bool // its link ended only because this rank was closing
 	unpublished bool // it is lost for a reason that other ranks have not been told of
@@ -67,7 +67,7 @@ const (
 	Advanced               // the link refused a later frame
 )
 
-// Err returns nil, or the *fault.PeerError that says how the peer has gone.
+// Err returns nil, or the *errs.PeerError that says how the peer has gone.
 func (p *Peer) Err() error {
 	if p.err == nil {
 		return nil

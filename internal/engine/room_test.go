@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/transport"
 )
 

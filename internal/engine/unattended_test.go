@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )

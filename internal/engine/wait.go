@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weft/weft/internal/clock"
-	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/cpu"
 )
 
 const (

@@ -3,7 +3,7 @@ package engine_test
 import (
 	"testing"
 
-	"github.com/weft/weft/internal/testspin"
+	"github.com/weft/weft/internal/test/testspin"
 )
 
 func TestWakeModelLosesNoWakeUp(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
 // environ returns the launcher's environment with the spec's additions. Where

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 )
 
 func TestEachHostGetsOneConnectionAndNoSecretOnIt(t *testing.T) {

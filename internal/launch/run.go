@@ -29,8 +29,8 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/network"
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/shm"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
 // Spec describes a job. Only Program and Ranks are required.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
 func TestRunNamesWhatIsWrongWithASpec(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -154,7 +154,7 @@ func (ep *Endpoint) onWithdraw(from *engine.Peer, h *engine.Header, _ []byte) er
 	if m := p.offers[h.ID]; m != nil {
 		ep.forget(m)
 	} else if o := p.receives[h.ID]; o != nil {
-		o.abandon(fmt.Errorf("%w: the sender withdrew its message", fault.ErrCanceled))
+		o.abandon(fmt.Errorf("%w: the sender withdrew its message", errs.ErrCanceled))
 	}
 	return nil
 }

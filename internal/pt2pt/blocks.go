@@ -3,7 +3,7 @@ package pt2pt
 import (
 	"fmt"
 
-	"github.com/weft/weft/internal/pages"
+	"github.com/weft/weft/internal/base/pages"
 )
 
 // Blocks is the fixed set of receive blocks in which eager messages wait for

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -51,15 +51,15 @@ func (s *Shape) digest() digest {
 func (d digest) compare(other digest, rank int) error {
 	switch differ := d.code ^ other.code; {
 	case differ&kindMask != 0:
-		return fmt.Errorf("%w: rank %d is in another collective at this point", fault.ErrOp, rank)
+		return fmt.Errorf("%w: rank %d is in another collective at this point", errs.ErrOp, rank)
 	case d.root != other.root:
-		return fmt.Errorf("%w: rank %d names another root", fault.ErrRank, rank)
+		return fmt.Errorf("%w: rank %d names another root", errs.ErrRank, rank)
 	case differ&opMask != 0:
-		return fmt.Errorf("%w: rank %d uses another operator", fault.ErrOp, rank)
+		return fmt.Errorf("%w: rank %d uses another operator", errs.ErrOp, rank)
 	case differ&typeMask != 0 && d.code&typeMask != 0 && other.code&typeMask != 0:
-		return fmt.Errorf("%w: rank %d uses another element type", fault.ErrType, rank)
+		return fmt.Errorf("%w: rank %d uses another element type", errs.ErrType, rank)
 	case d.bytes != other.bytes:
-		return fmt.Errorf("%w: the length at rank %d differs from the one here", fault.ErrCount, rank)
+		return fmt.Errorf("%w: the length at rank %d differs from the one here", errs.ErrCount, rank)
 	}
 	return nil
 }
@@ -312,7 +312,7 @@ func (k *Call) fit(o *op, m *label) (int, error) {
 		o.buf.Mem = o.alloc(int(m.size))
 	}
 	if m.size != int64(len(o.buf.Mem)) {
-		return 0, fmt.Errorf("%w: rank %d sends %d bytes where this rank expects %d", fault.ErrCount, o.rank, m.size, len(o.buf.Mem))
+		return 0, fmt.Errorf("%w: rank %d sends %d bytes where this rank expects %d", errs.ErrCount, o.rank, m.size, len(o.buf.Mem))
 	}
 	return len(o.buf.Mem), nil
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 )
 
 // The special ranks and tags. They lie far below -1, so that a rank computed
@@ -77,7 +77,7 @@ func (c *Comm) Err(rank int) error {
 }
 
 // ErrNil is the error for any call on a nil communicator.
-var ErrNil = fmt.Errorf("weft: the communicator is nil, as Split returns to a rank that it leaves out: %w", fault.ErrClosed)
+var ErrNil = fmt.Errorf("weft: the communicator is nil, as Split returns to a rank that it leaves out: %w", errs.ErrClosed)
 
 // Wrap adds the operation and the caller's rank to an error. It takes no lock.
 func (c *Comm) Wrap(operation string, err error) error {
@@ -90,7 +90,7 @@ func (c *Comm) Wrap(operation string, err error) error {
 // CheckRank rejects a number that is not a member's. It takes no lock.
 func (c *Comm) CheckRank(rank int) error {
 	if uint(rank) >= uint(c.group.size) {
-		return fmt.Errorf("%w %s: the ranks are 0 to %d", fault.ErrRank, spell(rank), c.group.size-1)
+		return fmt.Errorf("%w %s: the ranks are 0 to %d", errs.ErrRank, spell(rank), c.group.size-1)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (c *Comm) CheckRank(rank int) error {
 // CheckType rejects an element type that cannot travel in this job. It takes no lock.
 func (ep *Endpoint) CheckType(t *elem.Type) error {
 	if t.Obstacles&ep.obstacles&elem.WordSized != 0 {
-		return fmt.Errorf("%w: %s is laid out differently on the 32- and 64-bit ranks of this job", fault.ErrType, t.Name)
+		return fmt.Errorf("%w: %s is laid out differently on the 32- and 64-bit ranks of this job", errs.ErrType, t.Name)
 	}
 	return t.Err
 }
@@ -114,12 +114,12 @@ func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
 		}
 	}
 	if uint(tag) > MaxTag && (!wild || tag != AnyTag) {
-		return fmt.Errorf("%w %s: the tags are 0 to %d", fault.ErrTag, spell(tag), MaxTag)
+		return fmt.Errorf("%w %s: the tags are 0 to %d", errs.ErrTag, spell(tag), MaxTag)
 	}
 	return c.ep.CheckType(t)
 }
 
-// usable returns fault.ErrClosed if nothing new may start on c. The lock is held.
+// usable returns errs.ErrClosed if nothing new may start on c. The lock is held.
 func (c *Comm) usable() error {
 	if c.freed {
 		return errFreed
@@ -127,7 +127,7 @@ func (c *Comm) usable() error {
 	return c.ep.Engine.Err()
 }
 
-var errFreed = fmt.Errorf("%w: the communicator has been freed", fault.ErrClosed)
+var errFreed = fmt.Errorf("%w: the communicator has been freed", errs.ErrClosed)
 
 // sourceErr returns the reason, if any, why a receive that found no message
 // must not wait for one. The lock is held.

@@ -1,6 +1,6 @@
 package pt2pt
 
-import "github.com/weft/weft/internal/fault"
+import "github.com/weft/weft/internal/base/errs"
 
 // A context is made of the world rank that proposed it and that rank's count of
 // proposals, so none ever recurs, and members need only hear their first's.
@@ -36,7 +36,7 @@ func (c *Comm) Free() error {
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
 	if c.freed {
-		return c.Wrap("Free", fault.ErrClosed)
+		return c.Wrap("Free", errs.ErrClosed)
 	}
 	c.FreeLocked()
 	return nil

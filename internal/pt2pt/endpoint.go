@@ -18,10 +18,10 @@
 package pt2pt
 
 import (
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/settings"
 )
 
 // Terms are what a rank will take from each peer without being asked.
@@ -150,14 +150,14 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 func (l *layer) Closing() {
 	ep := (*Endpoint)(l)
 	for rank := range ep.partners {
-		ep.partners[rank].abandon(fault.ErrClosed)
+		ep.partners[rank].abandon(errs.ErrClosed)
 	}
 	for _, op := range ep.waiting() {
-		op.abandon(fault.ErrClosed)
+		op.abandon(errs.ErrClosed)
 	}
 	for _, c := range ep.comms {
 		for _, k := range c.calls {
-			k.finished(fault.ErrClosed)
+			k.finished(errs.ErrClosed)
 		}
 	}
 	for _, a := range ep.agreements {

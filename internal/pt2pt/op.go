@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/pool"
 )
 
 // Status describes a message.
@@ -172,7 +172,7 @@ func (o *op) giveUp(cause error) {
 	}
 	in := &o.flows.in
 	if !o.comm.ep.Engine.Linger(&o.finished, lingerTime, func() (int64, bool) { return int64(in.Received), o.stage == done }) {
-		o.abandon(fmt.Errorf("%w, and the rest of the message did not come: %w", cause, fault.ErrTruncated))
+		o.abandon(fmt.Errorf("%w, and the rest of the message did not come: %w", cause, errs.ErrTruncated))
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -146,7 +146,7 @@ func (o *op) admit(m *label) bool {
 	o.describe(m)
 	if o.alloc != nil && m.size > MaxAllocBytes {
 		o.finish(fmt.Errorf("%w: the message has %d bytes, over the limit of %d for a call that allocates; it is left for Recv",
-			fault.ErrCount, m.size, int64(MaxAllocBytes)))
+			errs.ErrCount, m.size, int64(MaxAllocBytes)))
 		return false
 	}
 	return true
@@ -182,7 +182,7 @@ func (o *op) fit(m *label) (int, error) {
 	}
 	t, sent := o.buf.Type, elem.Signature(m.stamp)
 	if sent != t.Signature && m.size > 0 && sent != elem.Bytes && t.Signature != elem.Bytes {
-		return 0, fmt.Errorf("%w: the message was sent as %v, not %s", fault.ErrType, sent, t.Name)
+		return 0, fmt.Errorf("%w: the message was sent as %v, not %s", errs.ErrType, sent, t.Name)
 	}
 	if o.alloc != nil {
 		count := t.Count(int(m.size))
@@ -192,7 +192,7 @@ func (o *op) fit(m *label) (int, error) {
 	}
 	room := o.buf.Len()
 	if m.size > int64(room) {
-		return room, fmt.Errorf("%w: it has %d bytes and the buffer holds %d", fault.ErrTruncated, m.size, room)
+		return room, fmt.Errorf("%w: it has %d bytes and the buffer holds %d", errs.ErrTruncated, m.size, room)
 	}
 	if n := int(m.size); n != room && t.Count(n)*t.Size != n {
 		return 0, splitError(m.size, t)
@@ -201,5 +201,5 @@ func (o *op) fit(m *label) (int, error) {
 }
 
 func splitError(size int64, t *elem.Type) error {
-	return fmt.Errorf("%w: a message of %d bytes ends inside an element of type %s", fault.ErrType, size, t.Name)
+	return fmt.Errorf("%w: a message of %d bytes ends inside an element of type %s", errs.ErrType, size, t.Name)
 }

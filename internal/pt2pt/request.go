@@ -5,8 +5,8 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 )
 
 // Request is the user's handle on a nonblocking operation. It is the one allocation
@@ -237,6 +237,6 @@ func (r *Request) Cancel() bool {
 	if o == nil || o.stage != posted {
 		return false
 	}
-	o.abandon(fault.ErrCanceled)
+	o.abandon(errs.ErrCanceled)
 	return true
 }

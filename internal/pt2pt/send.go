@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/pool"
 	"github.com/weft/weft/internal/transport"
 )
 

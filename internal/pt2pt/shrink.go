@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -106,7 +106,7 @@ func (c *Comm) shrink(ctx context.Context) (*Comm, error) {
 		}
 	}
 	if !a.held.has(c.rank) || len(members) == 1 && c.expelled() {
-		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", fault.ErrCanceled)
+		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
 	}
 	return c.Derive(a.held.context, members), nil
 }

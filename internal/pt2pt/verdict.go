@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -30,11 +30,11 @@ const (
 	causes
 )
 
-var rejections = [...]error{fault.ErrCount, fault.ErrRank, fault.ErrType, fault.ErrOp}
+var rejections = [...]error{errs.ErrCount, errs.ErrRank, errs.ErrType, errs.ErrOp}
 
 // CauseOf classifies an error.
 func CauseOf(err error) Cause {
-	if gone, ok := errors.AsType[*fault.PeerError](err); ok {
+	if gone, ok := errors.AsType[*errs.PeerError](err); ok {
 		if engine.Left(gone) {
 			return Cause{causeLeft, uint32(gone.Rank)}
 		}
@@ -55,11 +55,11 @@ func (c Cause) Valid(size int) bool { return c.Code < causes && c.Rank < uint32(
 func (c Cause) Err(witness int) error {
 	switch c.Code {
 	case causeCanceled:
-		return fmt.Errorf("%w: rank %d gave up waiting", fault.ErrCanceled, witness)
+		return fmt.Errorf("%w: rank %d gave up waiting", errs.ErrCanceled, witness)
 	case causeDied:
-		return &fault.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", witness)}
+		return &errs.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", witness)}
 	case causeLeft:
-		return &fault.PeerError{Rank: int(c.Rank), Err: fault.ErrLeft}
+		return &errs.PeerError{Rank: int(c.Rank), Err: errs.ErrLeft}
 	}
 	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], witness)
 }

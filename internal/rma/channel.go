@@ -1,9 +1,9 @@
 package rma
 
 import (
+	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fifo"
-	"github.com/weft/weft/internal/pool"
 )
 
 // A channel asks for at most this much in replies at a time, which bounds what

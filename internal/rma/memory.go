@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/pages"
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/pages"
 	"github.com/weft/weft/shm"
 )
 
@@ -29,10 +29,10 @@ type Address struct {
 	Token shm.Token
 }
 
-// SizeOf returns the bytes of heads and of count elements, or fault.ErrCount.
+// SizeOf returns the bytes of heads and of count elements, or errs.ErrCount.
 func SizeOf(heads int, count int64, elemBytes int) (int, error) {
 	if count < 0 || elemBytes > 0 && count > (math.MaxInt-int64(heads+2)*HeadBytes)/int64(elemBytes) {
-		return 0, fmt.Errorf("%w: %d elements of %d bytes cannot be allocated", fault.ErrCount, count, elemBytes)
+		return 0, fmt.Errorf("%w: %d elements of %d bytes cannot be allocated", errs.ErrCount, count, elemBytes)
 	}
 	return heads*HeadBytes + int(count)*elemBytes, nil
 }

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/pool"
 )
 
 // An operation that the target must take in pieces, because it is scattered there

@@ -23,9 +23,9 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/pool"
 )
 
 // The Flags of a request.
@@ -47,7 +47,7 @@ const (
 	outcomes
 )
 
-var outcomeErrors = [outcomes]error{nil, fault.ErrKey, fault.ErrAccess, fault.ErrRange}
+var outcomeErrors = [outcomes]error{nil, errs.ErrKey, errs.ErrAccess, errs.ErrRange}
 
 // Table is one rank's regions, and its channels to those of others.
 type Table struct {
@@ -126,7 +126,7 @@ func (t *Table) PeerGone(p *engine.Peer) {
 // Closing implements engine.Layer.
 func (t *Table) Closing() {
 	for c := range t.channels {
-		c.Abort(fault.ErrClosed)
+		c.Abort(errs.ErrClosed)
 	}
 	for _, r := range t.regions {
 		r.stopTransfers(badKey, anyTransfer)

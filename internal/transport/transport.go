@@ -8,7 +8,7 @@ package transport
 import (
 	"errors"
 
-	"github.com/weft/weft/internal/clock"
+	"github.com/weft/weft/internal/base/clock"
 )
 
 // Manner says how a frame should travel.
@@ -156,7 +156,7 @@ type Host interface {
 	Wake()
 }
 
-// Causes with which a link goes Down, besides fault.ErrLeft.
+// Causes with which a link goes Down, besides errs.ErrLeft.
 var (
 	// ErrLost means that this rank saw the peer die.
 	ErrLost = errors.New("its process or connection ended without a goodbye")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc/coll"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
 )

@@ -12,9 +12,9 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/testenv"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/test/testenv"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/shm"

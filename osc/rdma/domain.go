@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/proc"
@@ -101,7 +101,7 @@ func Open(ctx context.Context, c *proc.Comm, opts ...Option) (*Domain, error) {
 	d.comm = private
 	for rank, card := range cards {
 		if card.Bad != 0 {
-			err = comm.Wrap("rdma.Open", fmt.Errorf("%w: rank %d gave WithCacheLimits a limit below 1", fault.ErrCount, rank))
+			err = comm.Wrap("rdma.Open", fmt.Errorf("%w: rank %d gave WithCacheLimits a limit below 1", errs.ErrCount, rank))
 		}
 		d.members = append(d.members, member{peer: comm.Peer(rank), mailbox: card.Mailbox})
 	}

@@ -3,7 +3,7 @@ package rdma
 import (
 	"fmt"
 
-	"github.com/weft/weft/internal/fault"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/rma"
 )
 
@@ -12,17 +12,17 @@ import (
 // does not affect later ones.
 var (
 	// ErrKey reports a key that is zero, altered, released or of another domain.
-	ErrKey = fault.ErrKey
+	ErrKey = errs.ErrKey
 	// ErrAccess reports an operation that the region's rights do not allow.
-	ErrAccess = fault.ErrAccess
+	ErrAccess = errs.ErrAccess
 	// ErrRange reports a byte outside the region, or an atomic on an address that
 	// is not a multiple of 8.
-	ErrRange = fault.ErrRange
+	ErrRange = errs.ErrRange
 )
 
 var (
-	errClosed = fmt.Errorf("%w: the domain is closed", fault.ErrClosed)
-	errNil    = fmt.Errorf("weft: the domain or region is nil, as a call that fails returns it: %w", fault.ErrClosed)
+	errClosed = fmt.Errorf("%w: the domain is closed", errs.ErrClosed)
+	errNil    = fmt.Errorf("weft: the domain or region is nil, as a call that fails returns it: %w", errs.ErrClosed)
 )
 
 // explain names an operation in its error. The owner is nil if the key does not say.

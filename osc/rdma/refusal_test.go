@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
 )

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/fault"
-	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 )
@@ -143,7 +143,7 @@ func (r *Region) Key() Key {
 	return r.key
 }
 
-var errReleased = fmt.Errorf("%w: the region has been released", fault.ErrClosed)
+var errReleased = fmt.Errorf("%w: the region has been released", errs.ErrClosed)
 
 // Release ends the region, and waits for nobody. On return the memory is never
 // touched again, and the key gives [ErrKey]. An operation that was under way has

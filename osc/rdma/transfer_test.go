@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"

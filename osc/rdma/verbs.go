@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
-	"github.com/weft/weft/internal/race"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"

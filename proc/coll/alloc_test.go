@@ -3,8 +3,8 @@ package coll_test
 import (
 	"testing"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )

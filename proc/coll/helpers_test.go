@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/settings"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )

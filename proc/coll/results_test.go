@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/test/testjob"
 )
 
 // operatorsOf returns the operators that take different routes through c.

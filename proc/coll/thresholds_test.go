@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weft/weft/internal/race"
-	"github.com/weft/weft/internal/testjob"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
-	"github.com/weft/weft/internal/settings"
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/proc"
 )
 

@@ -1,0 +1,155 @@
+package benchcmd
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weft/weft/bench"
+	"github.com/weft/weft/internal/test/testenv"
+	"github.com/weft/weft/internal/test/testjob"
+)
+
+func TestEachMPIHasSettingsForEveryBenchmark(t *testing.T) {
+	for _, family := range mpiFamilies {
+		for _, b := range allBenchmarks() {
+			for _, transport := range []string{"shm", "tcp"} {
+				if job := (jobSpec{rows: []rowSpec{{b, 8}}, transport: transport}); len(family.tunings(job)) == 0 {
+					t.Errorf("%s has no settings for %v", family.name, job)
+				}
+			}
+		}
+	}
+}
+
+func TestSizesAreParsedAndPrinted(t *testing.T) {
+	for text, want := range map[string]string{
+		"0,8,010":       "0,8,10",
+		"4k,1536,2048K": "4K,1536,2M",
+		"0:4":           "0,1,2,4",
+		"300:1K,1G":     "300,600,1K,1G",
+	} {
+		var sizes sizesFlag
+		if err := sizes.Set(text); err != nil || sizes.String() != want {
+			t.Errorf("%q gave %v and the error %v, want %s", text, &sizes, err, want)
+		}
+	}
+	for _, text := range []string{"", "8,", "K", "-1", "1.5K", "1MK", "2G", "9007199254740992K", "8:4", "1:2:4"} {
+		var sizes sizesFlag
+		if sizes.Set(text) == nil {
+			t.Errorf("%q was taken as %v", text, &sizes)
+		}
+	}
+}
+
+func TestResultsMustMatchTheSizesAskedFor(t *testing.T) {
+	job := jobSpec{rows: []rowSpec{{size: 8}, {size: 16}}}
+	const first, second = "result 8 1.5 3 2\n", "result 16 4 6 5\n"
+	got, err := job.parseResults("a warning\n" + first + second)
+	if want := []bench.Result{{Median: 1.5, P99: 3, Mean: 2}, {Median: 4, P99: 6, Mean: 5}}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and the error %v, want %v", got, err, want)
+	}
+	for _, output := range []string{"", first, second + first, first + second + second} {
+		if got, err := job.parseResults(output); err == nil {
+			t.Errorf("%q was taken as %v", output, got)
+		}
+	}
+}
+
+func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
+	timed := func(m *mpi, tuning string, times ...float64) *contender {
+		c := &contender{mpi: m, tuning: mpiTuning{name: tuning}}
+		for _, median := range times {
+			c.rounds = append(c.rounds, []bench.Result{{Median: median}})
+		}
+		return c
+	}
+	family := &mpiFamily{name: "MPI"}
+	a, b, absent := &mpi{family: family, version: "a"}, &mpi{family: family, version: "b"}, &mpi{family: family}
+	job := jobSpec{rows: []rowSpec{{bench.All()[0], 8}}, transport: "shm", ranks: 2}
+
+	var row strings.Builder
+	printTableRow(&row, newReportRow(job, 0, timed(nil, "", 100, 900, 200), []*contender{
+		timed(a, "lucky once", 10, 700, 700),
+		timed(a, "steady", 500, 500, 500),
+		timed(b, "best", 400, 300, 400),
+	}), []string{a.String(), b.String(), absent.String()})
+	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 10.00 MPI b (best)"
+	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
+	mpis, err := findMPIs(t.Context(), nil)
+	if err != nil {
+		testenv.Missing(t, "Open MPI or MPICH")
+	}
+	// Starting an MPI job is slow, so one runs all the benchmarks that it can. The
+	// settings for created windows, which its first row selects, suit them all.
+	rows, err := chooseRows([]string{"busy-target"}, nil)
+	mustSucceed(t, err)
+	all, err := chooseRows(nil, []int{0, 8, 70_001})
+	mustSucceed(t, err)
+	var jobs []jobSpec
+	for _, row := range all {
+		switch {
+		case row.Goroutines == 0 && row.Name != startupName:
+			rows = append(rows, row)
+		case testjob.Long():
+			jobs = append(jobs, jobSpec{[]rowSpec{row}, "shm", 2, time.Millisecond})
+		}
+	}
+	jobs = append(jobs, jobSpec{rows, "shm", 2, time.Millisecond}, jobSpec{rows, "tcp", 2, time.Millisecond})
+	for _, m := range mpis {
+		t.Run(m.String(), func(t *testing.T) {
+			mustSucceed(t, m.buildTwin(t.Context(), t.TempDir()))
+			for _, job := range jobs {
+				results, err := m.runTwin(t.Context(), job, m.family.tunings(job)[0])
+				if err != nil {
+					t.Error(err)
+				}
+				for _, r := range results {
+					if r.Mean <= 0 || r.Median > r.P99 {
+						t.Errorf("%v gave %+v", job, r)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestRowsShareAJobUnlessAnMPINeedsOtherSettings(t *testing.T) {
+	for line, want := range map[string][]string{
+		"latency startup goroutines get allreduce put/created --transport tcp,shm": {
+			"2 latency, allreduce over tcp", "4 startup over tcp", "2 goroutines over tcp",
+			"2 get/allocated over tcp", "2 get/created, put/created over tcp",
+			"2 latency, allreduce over shm", "2 goroutines over shm",
+			"2 get/allocated over shm", "2 get/created, put/created over shm",
+		},
+		"--headline": {
+			"2 latency, rate, bandwidth, allreduce over shm", "2 latency, rate, bandwidth over tcp",
+			"2 put/allocated, atomic/allocated over shm", "2 put/created over shm", "2 put/created over tcp",
+			"8 allreduce over shm", "4 startup over shm",
+		},
+	} {
+		var o options
+		mustSucceed(t, o.parse(strings.Fields(line)))
+		var got []string
+		for _, job := range o.plan() {
+			got = append(got, strconv.Itoa(job.ranks)+" "+job.String())
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s:\ngot  %q\nwant %q", line, got, want)
+		}
+	}
+}
+
+func mustSucceed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,72 @@
+package benchcmd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weft/weft/bench"
+)
+
+const weftName = "weft"
+
+// contender is weft, or one MPI with one choice of settings, in one job.
+type contender struct {
+	mpi    *mpi // nil for weft
+	tuning mpiTuning
+	rounds [][]bench.Result // by round, then by row
+	failed bool
+}
+
+func (c *contender) library() string {
+	if c.mpi == nil {
+		return weftName
+	}
+	return c.mpi.String()
+}
+
+func (c *contender) String() string {
+	if c.mpi == nil {
+		return weftName
+	}
+	return fmt.Sprintf("%v (%s)", c.mpi, c.tuning.name)
+}
+
+func (c *contender) run(ctx context.Context, job jobSpec) ([]bench.Result, error) {
+	if c.mpi == nil {
+		return job.runWeft(ctx)
+	}
+	return c.mpi.runTwin(ctx, job, c.tuning)
+}
+
+// runInTurn gives every contender one run in each round, so that a change in the
+// machine's speed falls on all alike. An MPI need not support every tuning, so
+// one that fails is only left out.
+func (s *session) runInTurn(ctx context.Context, job jobSpec, place string, mpis []*mpi) (weft *contender, peers []*contender, err error) {
+	weft = &contender{}
+	all := []*contender{weft}
+	for _, m := range mpis {
+		for _, tuning := range m.family.tunings(job) {
+			all = append(all, &contender{mpi: m, tuning: tuning})
+		}
+	}
+	for round := range s.options.rounds {
+		for _, c := range all {
+			s.progress.show(fmt.Sprintf("%s, round %d/%d, %v: %v", place, round+1, s.options.rounds, c, job))
+			results, err := c.run(ctx, job)
+			switch {
+			case ctx.Err() != nil:
+				return nil, nil, context.Cause(ctx)
+			case err == nil:
+				c.rounds = append(c.rounds, results)
+			case c == weft:
+				return nil, nil, err
+			default:
+				s.leaveOut(c, err)
+				c.failed = true
+			}
+		}
+		all = slices.DeleteFunc(all, func(c *contender) bool { return c.failed })
+	}
+	return weft, all[1:], nil
+}

@@ -1,0 +1,42 @@
+package benchcmd
+
+import (
+	"encoding/xml"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestBenchstatGetsEachRoundOfEachLibraryAtItsBest(t *testing.T) {
+	var out strings.Builder
+	printBenchstatRow(&out, reportRow{
+		Benchmark: "put/created", Transport: "tcp", Bytes: 8, Ranks: 2,
+		Weft:  score{Library: weftName, Rounds: []float64{1, 2.5}},
+		Peers: []score{{Library: "Open MPI 5", Rounds: []float64{3}}, {Library: "Open MPI 5", Rounds: []float64{4}}},
+	}, []string{weftName, "absent", "Open MPI 5"})
+	const name = "BenchmarkPut/window=created/transport=tcp/bytes=8/ranks=2/library="
+	if want := name + "weft 1 1.000 ns/op\n" + name + "weft 1 2.500 ns/op\n" + name + "Open_MPI_5 1 3.000 ns/op\n"; out.String() != want {
+		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestAChartLabelsItsLogarithmicAxesAndEachLibrary(t *testing.T) {
+	row := func(size int, weft, peer float64) reportRow {
+		return reportRow{
+			Benchmark: "latency", Transport: "shm", Bytes: size, Ranks: 2, Unit: "µs",
+			Weft: score{Library: weftName, Median: weft}, Peers: []score{{Library: "MPI", Median: peer}},
+		}
+	}
+	picture, err := newChart([]reportRow{row(512, 0.2, 0.4), row(2048, 3, 20)}, []string{weftName, "MPI", "absent"}).SVG()
+	mustSucceed(t, err)
+	mustSucceed(t, xml.Unmarshal(picture, new(struct{})))
+	var labels []string
+	for _, match := range regexp.MustCompile(`>([^<]+)</text>`).FindAllSubmatch(picture, -1) {
+		labels = append(labels, string(match[1]))
+	}
+	want := []string{"latency over shm, 2 ranks (lower is better)", "0.1", "1", "10", "100", "512", "1K", "2K", "bytes", "µs", "weft", "MPI", "absent"}
+	if !slices.Equal(labels, want) {
+		t.Errorf("got the labels %q, want %q", labels, want)
+	}
+}

@@ -1,0 +1,149 @@
+package benchcmd
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+// report is all that one run of the command found. It is the JSON output, and
+// every other output is drawn from it.
+type report struct {
+	Arguments []string    `json:"arguments"`
+	Date      time.Time   `json:"date"`
+	Machine   machine     `json:"machine"`
+	Weft      string      `json:"weft"`
+	MPIs      []string    `json:"mpis,omitempty"`
+	Limits    []limit     `json:"limits,omitempty"`
+	Rows      []reportRow `json:"rows"`
+	LeftOut   []string    `json:"left_out,omitempty"`
+}
+
+type machine struct {
+	OS         string `json:"os"`
+	Arch       string `json:"arch"`
+	Processors int    `json:"processors"`
+	CPU        string `json:"cpu,omitempty"`
+	Memory     string `json:"memory,omitempty"`
+	Kernel     string `json:"kernel,omitempty"`
+}
+
+type reportRow struct {
+	Benchmark    string    `json:"benchmark"`
+	Transport    string    `json:"transport"`
+	Bytes        int       `json:"bytes"`
+	Ranks        int       `json:"ranks"`
+	Unit         string    `json:"unit"`
+	Weft         score     `json:"weft"`
+	Peers        []score   `json:"peers,omitempty"` // every MPI with each of its settings, the fastest first
+	Ratio        float64   `json:"ratio,omitempty"`
+	RatioByRound []float64 `json:"ratio_by_round,omitempty"`
+	RatioOfBest  float64   `json:"ratio_of_best,omitempty"` // of weft's fastest round to the fastest of any peer
+}
+
+// score is one contender's part of a row. The figures are in the row's unit.
+// The first three are each the median of what the rounds gave for it.
+type score struct {
+	Library  string    `json:"library"`
+	Settings string    `json:"settings,omitempty"`
+	Median   float64   `json:"median"`
+	P99      float64   `json:"p99"`
+	Mean     float64   `json:"mean"`
+	Best     float64   `json:"best"`        // the median of the fastest round
+	Rounds   []float64 `json:"ns_by_round"` // the median time of an operation
+}
+
+func newReport(version string) report {
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease") // only Linux has it
+	return report{
+		Arguments: os.Args[1:],
+		Date:      time.Now().UTC().Truncate(time.Second),
+		Weft:      version,
+		Machine: machine{
+			OS: runtime.GOOS, Arch: runtime.GOARCH, Processors: runtime.NumCPU(),
+			CPU:    procField("/proc/cpuinfo", "model name"),
+			Memory: procField("/proc/meminfo", "MemTotal"),
+			Kernel: strings.TrimSpace(string(kernel)),
+		},
+	}
+}
+
+// procField returns the value of the first line "name: value", if there is one.
+func procField(file, name string) string {
+	text, _ := os.ReadFile(file) // only Linux has it
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// newReportRow sums up the rounds of the job's i-th row.
+func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) reportRow {
+	row := job.rows[i]
+	r := reportRow{Benchmark: row.Name, Transport: job.transport, Bytes: row.size, Ranks: job.ranks, Weft: newScore(weft, row, i)}
+	_, r.Unit = row.figure(1)
+	for _, c := range peers {
+		r.Peers = append(r.Peers, newScore(c, row, i))
+	}
+	if len(peers) == 0 {
+		return r
+	}
+	slices.SortStableFunc(r.Peers, func(a, b score) int { return cmp.Compare(median(a.Rounds), median(b.Rounds)) })
+	fastest := r.Peers[0].Rounds
+	r.Ratio = median(r.Weft.Rounds) / median(fastest)
+	for round, took := range r.Weft.Rounds {
+		r.RatioByRound = append(r.RatioByRound, took/fastest[round])
+	}
+	r.RatioOfBest = slices.Min(r.Weft.Rounds) / slices.Min(atItsBest(r.Peers).Rounds)
+	return r
+}
+
+// atItsBest returns the score that has the fastest single round.
+func atItsBest(scores []score) score {
+	return slices.MinFunc(scores, func(a, b score) int { return cmp.Compare(slices.Min(a.Rounds), slices.Min(b.Rounds)) })
+}
+
+func newScore(c *contender, row rowSpec, i int) score {
+	var medians, p99s, means []float64
+	for _, results := range c.rounds {
+		medians, p99s, means = append(medians, results[i].Median), append(p99s, results[i].P99), append(means, results[i].Mean)
+	}
+	figure := func(times []float64) float64 {
+		value, _ := row.figure(median(times))
+		return value
+	}
+	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), figure([]float64{slices.Min(medians)}), medians}
+}
+
+func (r rowSpec) figure(nanoseconds float64) (value float64, unit string) {
+	if r.Name == startupName {
+		return nanoseconds / 1e6, "ms"
+	}
+	return r.Figure(r.size, nanoseconds)
+}
+
+// libraries returns the names of weft and of each MPI.
+func (r *report) libraries() []string { return append([]string{weftName}, r.MPIs...) }
+
+// scoresOf returns a library's scores, that of its fastest settings first.
+func (r reportRow) scoresOf(library string) []score {
+	return slices.DeleteFunc(append([]score{r.Weft}, r.Peers...), func(s score) bool { return s.Library != library })
+}
+
+// scoreOf returns a library's score with the settings that were fastest in this row.
+func (r reportRow) scoreOf(library string) (s score, ran bool) {
+	if scores := r.scoresOf(library); len(scores) > 0 {
+		return scores[0], true
+	}
+	return s, false
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,70 @@
+package cpu
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weft/weft/internal/base/clock"
+)
+
+// OfferTime is how long a goroutine spins between offers of its processor.
+const OfferTime = 12 * time.Microsecond
+
+const (
+	// A thread that keeps the processor this long is computing, not waiting.
+	sliceTime = 700 * time.Microsecond
+	// In a crowd, others may also take several turns as long as this goroutine's own.
+	fairTurns = 8
+	// Each such loss counts as several quick returns, and enough of them stop the
+	// offers for a while.
+	lossWeight  = 4
+	lossLimit   = 10
+	suspendTime = 100 * time.Millisecond
+)
+
+// Courtesy is a spinning goroutine's offers of its processor, and what it learns from
+// how soon it gets it back.
+//
+// If a thread that computes takes the offers, each costs a whole time slice.
+// Sleeping serves better then, since the scheduler favours a thread that wakes.
+//
+// If every offer is taken briefly, another process is spinning on this processor. A
+// scheduler may leave it so for a tenth of a second while another processor is
+// idle, above all in a virtual machine, so one of the two moves.
+type Courtesy struct {
+	suspended clock.Time // until when no offers are made
+	losses    int
+	taken     int // offers in a row
+
+	resumed clock.Time    // when the last offer came back, or zero after a sleep
+	turn    time.Duration // about the longest that this goroutine has lately run between offers
+}
+
+// Slept notes that the time since the last offer has not been spent running.
+func (c *Courtesy) Slept() { c.resumed = 0 }
+
+// Suspended reports whether offers should not be made just now.
+func (c *Courtesy) Suspended(now clock.Time) bool { return now < c.suspended }
+
+// Offer makes an offer, and returns the time afterwards. Crowded says that others
+// are expected to take it.
+func (c *Courtesy) Offer(before clock.Time, crowded bool) clock.Time {
+	Yield()
+	now := clock.Now()
+	away := now.Sub(before)
+	if crowded && c.resumed != 0 {
+		c.turn = max(c.turn-c.turn/16, before.Sub(c.resumed))
+	}
+	if c.resumed = now; away < sliceTime+fairTurns*c.turn {
+		c.losses = max(c.losses-1, 0)
+	} else if c.losses += lossWeight; c.losses >= lossLimit {
+		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
+	}
+	if crowded || away < OfferTime/2 || away >= sliceTime {
+		c.taken = 0
+	} else if c.taken++; c.taken > 3 && rand.N(4) == 0 { // at random, so that both do not
+		c.taken = 0
+		Move()
+	}
+	return now
+}

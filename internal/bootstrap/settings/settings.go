@@ -1,0 +1,96 @@
+// Package settings gathers what a rank is told about its job: options first,
+// then the environment, then defaults. It rejects a bad value by name.
+package settings
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/bootstrap/pmi"
+)
+
+// The environment variables that weft reads.
+const (
+	EnvRank        = "WEFT_RANK"
+	EnvSize        = "WEFT_SIZE"
+	EnvRoot        = "WEFT_ROOT"
+	EnvSecret      = "WEFT_SECRET" //nolint:gosec // the variable's name, not its value
+	EnvSecretFile  = "WEFT_SECRET_FILE"
+	EnvTransport   = "WEFT_TRANSPORT"
+	EnvHost        = "WEFT_HOST"
+	EnvShmDir      = "WEFT_SHM_DIR"
+	EnvJoinTimeout = "WEFT_JOIN_TIMEOUT"
+	EnvPeerTimeout = "WEFT_PEER_TIMEOUT"
+	EnvLog         = "WEFT_LOG"
+
+	// EnvServed is set to 1 by a launcher that listens at the root address
+	// itself, so that rank 0 dials it like any other rank.
+	EnvServed = "WEFT_ROOT_SERVED"
+)
+
+// The values of EnvTransport.
+const (
+	Auto = "auto"
+	Shm  = "shm"
+	TCP  = "tcp"
+)
+
+// MaxRanks is the largest job.
+const MaxRanks = 1 << 16
+
+// MinPeerTimeout is the shortest value of EnvPeerTimeout, apart from zero.
+const MinPeerTimeout = 10 * time.Millisecond
+
+// Given is what the options said. An option that mirrors a variable is kept as
+// that variable's text, so that both pass through one parser.
+type Given struct {
+	Vars   map[string]string
+	Env    func(string) (string, bool)
+	Logger *slog.Logger
+	Limits
+}
+
+// Limits holds the sizes that have no variable.
+type Limits struct {
+	EagerBytes int // the longest message sent before its receive is known
+	Blocks     int // how many receive blocks hold unexpected messages; ByJobSize lets the job's size decide
+	BlockBytes int // the size of each
+
+	// Only tests set the rest, to reach every protocol with small messages.
+	// Zero selects the tuned value.
+	RingBytes       int  // the capacity of each ring
+	FragmentBytes   int  // the longest frame body
+	Uncrowded       bool // choose collectives as if every rank had a processor
+	CollectiveBytes int  // every threshold between two collective algorithms
+}
+
+// ByJobSize is the value of Limits.Blocks until an option sets it.
+const ByJobSize = -1 << 31
+
+// Settings is the checked result of Resolve.
+type Settings struct {
+	Rank, Size  int
+	Root        string
+	Launcher    string       // what started the rank, or nothing
+	PMI         *pmi.Contact // if the launcher is to be asked for the rest
+	Network     network.Policy
+	Served      bool
+	Secret      []byte
+	Transport   string
+	Host        string
+	ShmDir      string
+	JoinTimeout time.Duration
+	PeerTimeout time.Duration // 0 means never
+	Logger      *slog.Logger
+	Limits
+}
+
+// Defaults returns what holds before any option is applied.
+func Defaults(env func(string) (string, bool)) *Given {
+	return &Given{
+		Vars:   map[string]string{},
+		Env:    env,
+		Limits: Limits{EagerBytes: 64 << 10, Blocks: ByJobSize, BlockBytes: 256 << 10},
+	}
+}

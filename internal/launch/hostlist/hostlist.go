@@ -1,0 +1,131 @@
+// Package hostlist reads lists of hosts, in the spellings of Open MPI, MPICH
+// and Slurm, and places ranks on them. docs/hostfiles.md gives the format.
+//
+// A name or user that it returns never starts with a hyphen and holds no space,
+// control character or shell character, so it is safe as an argument of ssh.
+package hostlist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/weft/weft/internal/bootstrap/settings"
+)
+
+// Host is one mention of a host. Mentions of the same host differ only in Slots.
+type Host struct {
+	// Name is a host name or an IP address, without brackets.
+	Name string
+	// User is the account to log in to, or empty to leave the choice to ssh.
+	User string
+	// Slots is how many consecutive ranks this mention takes.
+	Slots int
+	// MaxSlots limits the host's ranks over all its mentions. Zero sets no limit.
+	MaxSlots int
+}
+
+// ParseList reads hosts that are separated by commas, as --hosts takes them.
+func ParseList(text string) ([]Host, error) {
+	var r roster
+	if err := r.addLine(text); err != nil {
+		return nil, fmt.Errorf("host list: %w", err)
+	}
+	hosts, err := r.hosts()
+	if err != nil {
+		return nil, fmt.Errorf("host list: %w", err)
+	}
+	return hosts, nil
+}
+
+// A roster gathers mentions in order, and holds those of one host to one story.
+type roster struct {
+	mentions []mention
+	byName   map[string]*record
+	// expanded also counts exclusions, so that no input costs unbounded work.
+	expanded int
+}
+
+type mention struct {
+	host  *record
+	slots int
+}
+
+// A record is what all the mentions of a host have said so far.
+type record struct {
+	name, user string
+	slots      int64
+	maxSlots   int
+	excluded   bool
+}
+
+func (r *roster) addLine(line string) error {
+	entries, err := parseLine(line)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		names, err := expand(e.pattern, settings.MaxRanks-r.expanded)
+		if err != nil {
+			return err
+		}
+		r.expanded += len(names)
+		for _, name := range names {
+			if err := r.add(name, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *roster) add(name string, e entry) error {
+	h := r.record(name)
+	if e.excluded {
+		h.excluded = true
+		return nil
+	}
+	if e.user != "" && h.user != "" && e.user != h.user {
+		return fmt.Errorf("%s has the user %s here and %s before", name, e.user, h.user)
+	}
+	if e.maxSlots != 0 && h.maxSlots != 0 && e.maxSlots != h.maxSlots {
+		return fmt.Errorf("%s has max_slots=%d here and %d before", name, e.maxSlots, h.maxSlots)
+	}
+	h.user, h.maxSlots = cmp.Or(h.user, e.user), cmp.Or(h.maxSlots, e.maxSlots)
+	h.slots += int64(e.slots)
+	if h.maxSlots != 0 && h.slots > int64(h.maxSlots) {
+		return fmt.Errorf("%s has %d slots, more than its max_slots=%d", name, h.slots, h.maxSlots)
+	}
+	r.mentions = append(r.mentions, mention{h, e.slots})
+	return nil
+}
+
+// record finds or makes a host's record, which keeps the first spelling.
+func (r *roster) record(name string) *record {
+	key := strings.ToLower(name)
+	if r.byName == nil {
+		r.byName = map[string]*record{}
+	}
+	if r.byName[key] == nil {
+		r.byName[key] = &record{name: name}
+	}
+	return r.byName[key]
+}
+
+// hosts returns the mentions that can take a rank.
+func (r *roster) hosts() ([]Host, error) {
+	var hosts []Host
+	for _, m := range r.mentions {
+		if m.slots > 0 && !m.host.excluded {
+			hosts = append(hosts, Host{Name: m.host.name, User: m.host.user, Slots: m.slots, MaxSlots: m.host.maxSlots})
+		}
+	}
+	switch {
+	case len(r.mentions) == 0:
+		return nil, errors.New("no host is named")
+	case len(hosts) == 0:
+		return nil, errors.New("every host is excluded or has no slots")
+	}
+	return hosts, nil
+}

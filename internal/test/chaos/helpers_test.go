@@ -1,0 +1,224 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
+	"github.com/weft/weft/shm"
+)
+
+const (
+	envSeed    = "WEFT_TEST_SEED"
+	envScratch = "WEFT_TEST_SCRATCH" // how a rank finds its test's folders
+
+	jobTimeout = 30 * time.Second
+)
+
+var paths = []testjob.Path{testjob.Shm, testjob.TCP, testjob.Mixed}
+
+// isRank says that this process is a copy of the test binary that a test has started.
+var isRank = os.Getenv(envScratch) != ""
+
+func TestMain(m *testing.M) {
+	if !isRank {
+		dir, err := os.MkdirTemp(shm.DefaultDir(), "faults")
+		if err = errors.Join(err, os.Setenv(envScratch, dir)); err != nil {
+			panic(err)
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+	}
+	m.Run()
+}
+
+// A scratch is a folder that a test and its ranks share.
+type scratch string
+
+func newScratch(t *testing.T) scratch {
+	s := scratch(filepath.Join(os.Getenv(envScratch), url.QueryEscape(t.Name())))
+	if !isRank {
+		must(t, os.MkdirAll(s.segments(), 0o700))
+		t.Cleanup(func() { must(t, os.RemoveAll(string(s))) })
+	}
+	return s
+}
+
+func (s scratch) segments() string { return filepath.Join(string(s), "segments") }
+
+// note records a number for another process to read later.
+func (s scratch) note(name string, n int64) error {
+	return os.WriteFile(filepath.Join(string(s), name), strconv.AppendInt(nil, n, 10), 0o600)
+}
+
+func (s scratch) read(t *testing.T, name string) int64 {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(string(s), name))
+	must(t, err)
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	must(t, err)
+	return n
+}
+
+// holdsNoSegments checks that a job has left no file. A killed rank cannot remove
+// its own, so those need only go in the sweep that the next job would make.
+func (s scratch) holdsNoSegments(t *testing.T, killed bool) {
+	t.Helper()
+	if killed {
+		must(t, shm.Sweep(s.segments()))
+	}
+	if files, err := os.ReadDir(s.segments()); err != nil || len(files) > 0 {
+		t.Errorf("the folder of segments holds %v (%v)", files, err)
+	}
+}
+
+// eachSeed runs fn as a subtest for the seeds from 1 to few, or to many if long.
+func eachSeed(t *testing.T, few, many uint64, fn func(t *testing.T, seed uint64)) {
+	first, last := uint64(1), few
+	if text := os.Getenv(envSeed); text != "" {
+		seed, err := strconv.ParseUint(text, 10, 63)
+		must(t, err)
+		first, last = seed, seed
+	} else if testjob.Long() {
+		last = many
+	}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
+			defer func() {
+				if t.Failed() {
+					t.Logf("replay: %s=%d go test ./internal/test/chaos -run '%s$'", envSeed, seed, t.Name())
+				}
+			}()
+			fn(t, seed)
+		})
+	}
+}
+
+// dice gives the same numbers in every process for the same seed and purpose.
+type dice struct{ *rand.Rand }
+
+func newDice(seed uint64, purpose string) dice {
+	h := fnv.New64a()
+	h.Write([]byte(purpose))
+	return dice{rand.New(rand.NewPCG(seed, h.Sum64()))}
+}
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+// upTo returns a number below limit, with every order of magnitude about as likely.
+func (d dice) upTo(limit int) int { return d.IntN(max(limit>>d.IntN(12), 1)) }
+
+func (d dice) within(limit time.Duration) time.Duration { return time.Duration(d.Int64N(int64(limit))) }
+
+// sealWords is the length of the shortest payload: a number, a salt and a checksum.
+const sealWords = 3
+
+// seal fills buf with a payload that carries a number, and whose checksum ties
+// every word to the rank that it belongs to.
+func seal(buf []uint64, rank int, number uint64) []uint64 {
+	last := len(buf) - 1
+	buf[0], buf[1] = number, rand.Uint64()
+	for i := 2; i < last; i++ {
+		buf[i] = buf[1] * uint64(i)
+	}
+	buf[last] = checksum(buf[:last], rank)
+	return buf
+}
+
+func sealed(words, rank int, number uint64) []uint64 {
+	return seal(make([]uint64, sealWords+words), rank, number)
+}
+
+func checksum(words []uint64, rank int) uint64 {
+	sum := uint64(rank + 1)
+	for _, word := range words {
+		sum = (sum ^ sum>>32 ^ word) * 0x9E3779B97F4A7C15
+	}
+	return sum
+}
+
+// unseal checks that a payload is whole, and returns its number.
+func unseal(r *testjob.Rank, buf []uint64, rank int) uint64 {
+	if last := len(buf) - 1; len(buf) < sealWords || buf[last] != checksum(buf[:last], rank) {
+		r.Fatalf("a payload of %d words from rank %d is torn: it starts %x", len(buf), rank, buf[:min(len(buf), 4)])
+	}
+	return buf[0]
+}
+
+func expect(r *testjob.Rank, buf []uint64, rank int, number uint64) {
+	if got := unseal(r, buf, rank); got != number {
+		r.Fatalf("got payload %d from rank %d, want %d", got, rank, number)
+	}
+}
+
+// longWords is the length of a payload that needs a rendezvous and several fragments.
+func longWords(c testjob.Config) int { return c.Limits().EagerBytes/2 + 700 }
+
+// blames reports whether err says that one of the given world ranks has died.
+func blames(err error, ranks ...int) bool {
+	gone, ok := errors.AsType[*proc.PeerError](err)
+	return ok && slices.Contains(ranks, gone.Rank) && !errors.Is(err, proc.ErrLeft)
+}
+
+func mustBlame(r *testjob.Rank, err error, ranks ...int) {
+	if !blames(err, ranks...) {
+		r.Fatalf("got the error %q, but the ranks that die are %v", fmt.Sprint(err), ranks)
+	}
+}
+
+// carryOn checks that the survivors of one death can talk, on the world and on
+// what it shrinks to.
+func carryOn(r *testjob.Rank, victim int) {
+	for peer := range r.Size {
+		if peer != victim {
+			buf := sealed(100, r.ID, 0)
+			_, err := proc.Sendrecv(r.Ctx, r.World, peer, proc.MaxTag, buf, peer, proc.MaxTag, buf)
+			r.Must(err)
+			expect(r, buf, peer, 0)
+		}
+	}
+	rest, err := r.World.Shrink(r.Ctx)
+	r.Must(err)
+	members := []uint{1 << r.ID}
+	r.Must(coll.Allreduce(r.Ctx, rest, members, members, proc.Sum))
+	if want := uint(1)<<r.Size - 1 - 1<<victim; members[0] != want {
+		r.Fatalf("the ranks that carry on are %b, want %b", members[0], want)
+	}
+}
+
+// ownRank returns the rank of a process that a test has started.
+func ownRank() int {
+	rank, _ := strconv.Atoi(os.Getenv(settings.EnvRank))
+	return rank
+}
+
+// place returns the options of such a process, for a test that calls Init itself.
+func place(c testjob.Config, size int, more ...proc.Option) []proc.Option {
+	return append([]proc.Option{proc.WithRank(ownRank()), proc.WithSize(size)}, c.Options(more...)...)
+}
+
+// exitOn ends a rank that has no testjob.Rank to fail.
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

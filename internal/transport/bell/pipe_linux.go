@@ -1,0 +1,123 @@
+//go:build !weft_portable
+
+package bell
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/base/epoll"
+	"github.com/weft/weft/internal/bootstrap/network"
+)
+
+const (
+	// A pipe is found beside its segment, so its address only names its kind.
+	pipeAddress = "pipe"
+	pipeSuffix  = ".bell"
+
+	ownPipe = -1 // the bell's id among its ropes'
+)
+
+// Bell is a named pipe. Unlike an eventfd it can be opened by name from another
+// container, and unlike a process id it cannot come to mean another process.
+type Bell struct {
+	path    string
+	fd      int
+	events  *epoll.Set
+	running sync.WaitGroup
+}
+
+// Rope is the writing end of a peer's pipe.
+type Rope struct{ fd int }
+
+// New makes the bell that belongs with the file at the given path.
+func New(beside string, _ network.Policy, _ network.Starved) (*Bell, error) {
+	b := &Bell{path: beside + pipeSuffix, fd: -1}
+	err := os.NewSyscallError("mkfifo", unix.Mkfifo(b.path, 0o600))
+	if err == nil {
+		b.fd, err = open(b.path, unix.O_RDWR) // as a writer too, never to see the pipe end
+	}
+	if err == nil {
+		b.events, err = epoll.NewWaitable()
+	}
+	if err == nil {
+		err = b.events.Add(b.fd, unix.EPOLLIN, ownPipe)
+	}
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func open(path string, flags int) (int, error) {
+	fd, err := unix.Open(path, flags|unix.O_NONBLOCK|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return -1, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
+// Address returns what a peer passes to Tie.
+func (b *Bell) Address() string { return pipeAddress }
+
+// Tie returns a rope to the bell with the given address, which belongs with the
+// file at the given path. Listen knows the rope by id.
+func (b *Bell) Tie(_ context.Context, beside, address string, id int) (*Rope, error) {
+	if address != pipeAddress {
+		return nil, errOtherKind
+	}
+	fd, err := open(beside+pipeSuffix, unix.O_WRONLY)
+	if err != nil {
+		return nil, err
+	}
+	// A pipe with no reader is in error, which is reported without being asked for.
+	if err := b.events.Add(fd, unix.EPOLLONESHOT, id); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return &Rope{fd}, nil
+}
+
+// Listen starts calling rung whenever the bell is pulled, and slack once for
+// each rope whose bell has closed. No more ropes may be tied.
+func (b *Bell) Listen(rung func(), slack func(id int)) {
+	b.running.Go(func() {
+		var pulls [256]byte
+		b.events.Serve(func(id int) {
+			if id != ownPipe {
+				slack(id)
+				return
+			}
+			_, _ = unix.Read(b.fd, pulls[:]) // any that remain come round again
+			rung()
+		})
+	})
+}
+
+// Unlink removes the bell's name, once every peer has tied its rope.
+func (b *Bell) Unlink() { _ = os.Remove(b.path) }
+
+// Close closes the bell and waits for its callbacks to return.
+func (b *Bell) Close() {
+	b.Unlink()
+	if b.events != nil {
+		b.events.Close()
+	}
+	b.running.Wait()
+	if b.fd >= 0 {
+		unix.Close(b.fd)
+	}
+}
+
+var onePull = []byte{1}
+
+// Pull rings the bell. It cannot usefully fail: a full pipe is ringing already,
+// and a broken one is reported as slack.
+func (r *Rope) Pull() { _, _ = unix.Write(r.fd, onePull) }
+
+// Close drops the rope.
+func (r *Rope) Close() { unix.Close(r.fd) }

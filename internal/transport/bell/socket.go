@@ -1,0 +1,153 @@
+//go:build !linux || weft_portable
+
+package bell
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/tcp"
+)
+
+// Bell is a loopback listener with a secret of its own. Every system has those,
+// with no limit on a path's length to run into.
+type Bell struct {
+	listener  *tcp.Listener
+	secret    string
+	ropes     []*Rope
+	rung      func()
+	listening chan struct{} // closed once rung is set
+	closed    context.Context
+	close     context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// Rope is a connection to a peer's bell.
+type Rope struct {
+	conn net.Conn
+	id   int
+}
+
+// New makes the bell that belongs with the file at the given path.
+func New(_ string, policy network.Policy, starved network.Starved) (*Bell, error) {
+	secret := rand.Text()
+	inner, err := policy.ListenLocal()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := tcp.NewListener(inner, tcp.Config{Secret: []byte(secret)})
+	if err != nil {
+		return nil, err
+	}
+	b := &Bell{listener: listener, secret: secret, listening: make(chan struct{})}
+	b.closed, b.close = context.WithCancel(context.Background())
+	b.running.Go(func() { b.accept(starved) })
+	return b, nil
+}
+
+// Address returns what a peer passes to Tie.
+func (b *Bell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
+
+// Tie returns a rope to the bell with the given address. Listen knows it by id.
+func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error) {
+	secret, place, _ := strings.Cut(address, "@")
+	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
+		return nil, errOtherKind
+	}
+	c, err := dial(ctx, place, secret)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rope{conn: c.NetConn(), id: id}
+	b.ropes = append(b.ropes, r)
+	return r, nil
+}
+
+// dial tries a few times if the handshake is cut short, as it is by a listener that lacks
+// descriptors. The lack then either passes, or is reported there by its name.
+func dial(ctx context.Context, place, secret string) (*tcp.Conn, error) {
+	const tries, pause = 10, 20 * time.Millisecond
+	for try := 1; ; try++ {
+		c, err := tcp.Dial(ctx, place, tcp.Config{Secret: []byte(secret)})
+		op, _ := errors.AsType[*net.OpError](err)
+		if cut := errors.Is(err, io.EOF) || op != nil && op.Op != "dial"; !cut || try == tries || ctx.Err() != nil {
+			return c, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Listen starts calling rung whenever the bell is pulled, and slack once for
+// each rope whose bell has closed. No more ropes may be tied.
+func (b *Bell) Listen(rung func(), slack func(id int)) {
+	for _, r := range b.ropes {
+		b.running.Go(func() {
+			if err := b.drain(r.conn, func() {}); !errors.Is(err, net.ErrClosed) {
+				slack(r.id)
+			}
+		})
+	}
+	b.rung = rung
+	close(b.listening)
+}
+
+// accept takes the peers' ropes, which are tied before Listen.
+func (b *Bell) accept(starved network.Starved) {
+	var shortage network.Shortage
+	for {
+		c, err := b.listener.Accept()
+		switch lasting := shortage.Lasts(err); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case lasting:
+			starved.Tell(err)
+		case err == nil:
+			b.running.Go(func() {
+				defer c.Close()
+				select {
+				case <-b.listening:
+					_ = b.drain(c.NetConn(), b.rung) // this bell's own rope tells of the peer's end
+				case <-b.closed.Done():
+				}
+			})
+		}
+	}
+}
+
+// drain reads from c until it or the bell is closed.
+func (b *Bell) drain(c net.Conn, heard func()) error {
+	defer context.AfterFunc(b.closed, func() { c.Close() })()
+	var pulls [256]byte
+	for {
+		if _, err := c.Read(pulls[:]); err != nil {
+			return err
+		}
+		heard()
+	}
+}
+
+// Unlink has no name to remove.
+func (b *Bell) Unlink() {}
+
+// Close closes the bell and waits for its callbacks to return.
+func (b *Bell) Close() {
+	b.listener.Close()
+	b.close()
+	b.running.Wait()
+}
+
+var onePull = []byte{1}
+
+// Pull rings the bell. A failure is reported as slack.
+func (r *Rope) Pull() { _, _ = r.conn.Write(onePull) }
+
+// Close drops the rope.
+func (r *Rope) Close() { r.conn.Close() }

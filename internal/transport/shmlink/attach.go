@@ -1,0 +1,115 @@
+package shmlink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/bell"
+	"github.com/weft/weft/internal/transport/ring"
+	"github.com/weft/weft/shm"
+)
+
+// The sizes at which a ring is fastest.
+const (
+	pieceBytes = 32 << 10 // of a long transfer
+	frameBytes = 64 << 10 // beyond this, a rendezvous repays its cost by having both sides copy at once
+)
+
+// Config describes one rank's side of a Mesh.
+type Config struct {
+	Network    network.Policy  // for a bell that needs a port
+	Starved    network.Starved // likewise
+	Dir        string
+	Rank       int
+	Neighbours []int // ascending: the other ranks whose memory this one can see
+	Crowded    bool  // ranks outnumber this machine's processors
+
+	// Zero selects the tuned size.
+	RingBytes, FragmentBytes int
+}
+
+// Offer tells a rank's neighbours how to reach it.
+type Offer struct {
+	Segment    string
+	Token      shm.Token
+	Bell       string
+	Neighbours []int
+	RingBytes  int
+}
+
+// New makes a rank's segment and bell. The mesh has no links until Attach.
+func New(cfg Config) (*Mesh, error) {
+	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Crowded))
+	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))
+	if err != nil {
+		return nil, err
+	}
+	m := &Mesh{cfg: cfg, segment: segment, lobby: lobbyOf(segment), ringBytes: uint32(ringBytes)}
+	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network, cfg.Starved); err != nil {
+		m.Close()
+		return nil, err
+	}
+	m.offer = Offer{segment.Name(), segment.Token(), m.bell.Address(), cfg.Neighbours, ringBytes}
+	return m, nil
+}
+
+// Offer returns what this rank's neighbours pass to Attach.
+func (m *Mesh) Offer() *Offer { return &m.offer }
+
+// Attach links this rank to a neighbour. Ranks are attached in ascending order.
+func (m *Mesh) Attach(ctx context.Context, rank int, o *Offer) error {
+	l := &link{mesh: m, rank: rank, slot: slices.Index(o.Neighbours, m.cfg.Rank), ownSlot: slices.Index(m.cfg.Neighbours, rank)}
+	if l.slot < 0 {
+		return errors.New("it cannot see this rank's memory")
+	}
+	var err error
+	if l.segment, err = shm.Open(m.cfg.Dir, o.Segment, o.Token); err != nil {
+		return err
+	}
+	if err = l.findRings(o); err == nil {
+		l.rope, err = m.bell.Tie(ctx, filepath.Join(m.cfg.Dir, o.Segment), o.Bell, rank)
+	}
+	if err != nil {
+		l.segment.Close()
+		return err
+	}
+	m.links = append(m.links, l)
+	return nil
+}
+
+func (l *link) findRings(o *Offer) error {
+	m := l.mesh
+	if o.RingBytes < minRingBytes || o.RingBytes > len(l.segment.Bytes())/len(o.Neighbours) ||
+		len(l.segment.Bytes()) != segmentBytes(len(o.Neighbours), o.RingBytes) {
+		return errors.New("its segment is not of the size that it states")
+	}
+	out, err := ring.NewWriter(ringOf(l.segment, len(o.Neighbours), o.RingBytes, l.slot))
+	if err != nil {
+		return err
+	}
+	in, err := ring.NewReader(ringOf(m.segment, len(m.cfg.Neighbours), int(m.ringBytes), l.ownSlot))
+	if err != nil {
+		return err
+	}
+	l.in, l.out, l.lobby = *in, *out, lobbyOf(l.segment)
+	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, frameBytes))
+	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body}
+	return nil
+}
+
+// Keep drops the links to all but the given ranks, and reports whether any remain.
+func (m *Mesh) Keep(keep func(rank int) bool) bool {
+	m.links = slices.DeleteFunc(m.links, func(l *link) bool {
+		if keep(l.rank) {
+			return false
+		}
+		l.close()
+		return true
+	})
+	return len(m.links) > 0
+}

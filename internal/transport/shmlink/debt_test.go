@@ -1,0 +1,55 @@
+package shmlink
+
+import (
+	"testing"
+
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/ring"
+)
+
+// linkToDeafPeer returns a link whose peer neither reads nor asks to be woken.
+func linkToDeafPeer(t *testing.T) *link {
+	out, err := ring.NewWriter(make([]byte, ring.Bytes(minRingBytes)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &link{out: *out, lobby: new(lobby)}
+}
+
+func TestShortFrameLeavesALinkBlocked(t *testing.T) {
+	l := linkToDeafPeer(t)
+	for l.Send(&transport.Header{Kind: transport.Data}, make([]byte, 700), 0)&transport.Refused == 0 {
+	}
+	if l.Send(&transport.Header{Kind: 1}, nil, 0)&transport.Refused != 0 {
+		t.Fatal("the short frame does not fit")
+	}
+	if l.State()&transport.Blocked == 0 {
+		t.Fatal("nothing waits for room for the long frame any more")
+	}
+}
+
+func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
+	l := linkToDeafPeer(t)
+	l.seen -= 3 << 30
+	l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
+	if l.State()&transport.Owing == 0 {
+		t.Fatal("an old position passes for an answer")
+	}
+	if l.seen = l.out.Position(); l.State() != 0 {
+		t.Fatal("an answer does not settle the knock")
+	}
+}
+
+func TestKnockIsOwedWhenAnOldPositionComesRoundAgain(t *testing.T) {
+	for lines := range uint32(4) {
+		l := linkToDeafPeer(t)
+		l.seen += 64 * lines // as after nearly 4 GiB that only brief frames have answered
+		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
+		for range 4 {
+			if l.State()&transport.Owing == 0 {
+				t.Fatalf("a position %d lines short of 4 GiB old passes for an answer", lines)
+			}
+			l.Send(&transport.Header{Kind: 1}, nil, 0)
+		}
+	}
+}

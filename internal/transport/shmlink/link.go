@@ -1,0 +1,255 @@
+package shmlink
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/bell"
+	"github.com/weft/weft/internal/transport/ring"
+	"github.com/weft/weft/shm"
+)
+
+// A frame is one ring record, in one of two forms:
+//
+//	full   mark (1) | unused (3) | seen (4) | header (32) | body
+//	brief  header without its Size (24) | body
+//
+// A mark is no frame's kind, and says whether the frame is urgent. Seen is how far
+// the sender has read the opposite ring, so an answer settles a knock with no further
+// traffic between processors. A Data frame pads its body to the next cache line, where
+// copying is fastest. A brief frame with up to 32 bytes of body takes a single line.
+const (
+	plainMark  = 0xFE
+	urgentMark = plainMark | byte(transport.Urgent)
+
+	seenAt   = 4
+	headerAt = 8
+	bodyAt   = headerAt + transport.HeaderBytes
+	dataAt   = 56
+	briefAt  = transport.BriefBytes
+)
+
+// patience is how long a peer may leave an urgent frame unread before it is
+// taken to be outside the library.
+const patience = 15 * time.Microsecond
+
+// blockedPatience is the same for a full ring, which a peer that is polling frees
+// only a few pieces at a time.
+const blockedPatience = 100 * time.Microsecond
+
+// link is the pair of rings between this rank and one peer.
+type link struct {
+	in     ring.Reader
+	out    ring.Writer
+	mesh   *Mesh
+	rank   int
+	limits transport.Limits
+
+	segment *shm.Segment // the peer's, which holds out
+	lobby   *lobby       // the peer's
+	rope    *bell.Rope
+	slot    int // this rank's place in the peer's lobby
+	ownSlot int // the peer's place in this rank's
+
+	seen      uint32 // how far the peer is known to have read
+	urgentEnd uint32 // where the last urgent frame ends, while unread is set
+	unread    bool
+	blocked   bool       // until Flush finds room, even if shorter frames pass meanwhile
+	needed    int        // the record that did not fit, while blocked
+	knockedAt uint32     // the position at which a blocked link last knocked
+	since     clock.Time // when the peer was last seen to move, or zero
+
+	answering bool // an urgent frame has been read, and no full one has told the peer so
+
+	sentBytes, receivedBytes int64
+
+	cause error // set once the link must end
+}
+
+func bodyOffset(kind transport.Kind) int {
+	if kind == transport.Data {
+		return dataAt
+	}
+	return bodyAt
+}
+
+func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) transport.State {
+	if h.Size == 0 && how&transport.Urgent == 0 && h.Kind != transport.Data && l.Pass(h.Brief(), body) {
+		return 0
+	}
+	at := bodyOffset(h.Kind)
+	record := l.out.Reserve(at + len(body))
+	if record == nil {
+		return l.refuse(at + len(body))
+	}
+	l.out.Fill(record[at:], body)
+	h.Put(record[headerAt:])
+	binary.LittleEndian.PutUint64(record, plainMark|uint64(how&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
+	l.answering, l.sentBytes = false, l.sentBytes+int64(len(body))
+	race.Release()
+	l.out.Commit()
+
+	// Commit is a full barrier. So either the peer's last poll before it sleeps
+	// finds this frame, or the load in wake finds that it sleeps.
+	if how&transport.Urgent == 0 {
+		l.wake(transport.OnFrame)
+		return 0
+	}
+	if l.wake(transport.OnFrame | transport.OnUrgent) {
+		return 0
+	}
+	l.unread, l.urgentEnd = true, l.out.Position()
+	// Brief frames leave seen to age, until it could wrap round and pass for an answer.
+	// The peer is never more than a ring behind.
+	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
+		l.seen = l.urgentEnd - l.out.Capacity()
+	}
+	return transport.Owing
+}
+
+func (l *link) refuse(size int) transport.State {
+	if !l.blocked {
+		l.blocked, l.since = true, 0
+		l.knockedAt = l.out.Position() - 1
+		l.wake(transport.OnFrame | transport.OnUrgent)
+	}
+	l.needed = size
+	return transport.Refused | l.State()
+}
+
+// wake rings the peer's bell if it waits for one of the events. Clearing its
+// interest first means that a burst rings once.
+func (l *link) wake(events transport.Interest) bool {
+	word := &l.lobby.interest
+	if transport.Interest(word.Load())&events == 0 || word.Swap(0) == 0 {
+		return false
+	}
+	l.pull()
+	return true
+}
+
+// pull rings the peer's bell, after which it reads all that has been written.
+func (l *link) pull() {
+	l.rope.Pull()
+	l.unread, l.knockedAt, l.since = false, l.out.Position(), 0
+}
+
+func (l *link) Flush() transport.State {
+	if l.blocked && l.out.Reserve(l.needed) != nil {
+		l.blocked = false
+	}
+	return l.State()
+}
+
+func (l *link) State() (s transport.State) {
+	// Both are measured back from the end, since positions wrap.
+	if l.unread && l.out.Position()-l.seen <= l.out.Position()-l.urgentEnd {
+		l.unread, l.since = false, 0
+	}
+	if l.unread || l.blocked && l.knockedAt != l.out.Position() {
+		s |= transport.Owing
+	}
+	if l.blocked {
+		s |= transport.Blocked
+	}
+	return s
+}
+
+func (l *link) Knock(now clock.Time, force bool) bool {
+	if !force && l.since == 0 {
+		l.since = now
+	}
+	if waited := now.Sub(l.since); !force && (waited < patience || l.blocked && waited < blockedPatience) {
+		return false
+	}
+	before := l.seen
+	if freed := l.out.Freed(); l.out.Position()-freed < l.out.Position()-l.seen {
+		l.seen = freed
+	}
+	if l.Flush()&transport.Owing == 0 {
+		return false
+	}
+	if !force && l.seen != before {
+		l.since = now
+		return false
+	}
+	l.pull()
+	return true
+}
+
+// receive delivers the frames that have arrived, up to one ring's worth.
+func (l *link) receive() error {
+	m := l.mesh
+	for start := l.in.Position(); l.in.Position()-start < m.ringBytes; {
+		record, err := l.in.Next()
+		if record == nil {
+			return err
+		}
+		race.Acquire()
+		body, urgent, err := l.open(record)
+		if l.receivedBytes += int64(len(body)); err == nil {
+			err = m.host.Deliver(l.rank, &m.header, body)
+		}
+		if err != nil {
+			return err
+		}
+		if urgent || l.holdsEnough() {
+			l.release()
+		}
+	}
+	return nil
+}
+
+// open copies a record's header out, since the peer could change it at any moment.
+func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
+	h := &l.mesh.header
+	if len(record) >= briefAt {
+		if h.GetBrief((*[briefAt]byte)(record)); h.Kind < plainMark {
+			return record[briefAt:], false, nil
+		}
+	}
+	if len(record) < bodyAt {
+		return nil, false, fmt.Errorf("a frame of %d bytes is too short", len(record))
+	}
+	urgent, l.seen = byte(h.Kind) == urgentMark, binary.LittleEndian.Uint32(record[seenAt:])
+	l.answering = l.answering || urgent
+	h.Get(record[headerAt:])
+	return record[min(bodyOffset(h.Kind), len(record)):], urgent, nil
+}
+
+// holdsEnough keeps releases rare, since each takes a cache line from a writer
+// that is short of room.
+func (l *link) holdsEnough() bool { return uint32(l.in.Held()) >= l.mesh.ringBytes/16 }
+
+func (l *link) release() {
+	l.in.Release()
+	l.wake(transport.OnRoom)
+}
+
+func (l *link) LetGo()                   {}
+func (l *link) Limits() transport.Limits { return l.limits }
+func (l *link) Open()                    {}
+func (l *link) Engaged() bool            { return true }
+
+// Goodbye need not wait, since what was sent lies in the peer's own segment.
+// The peer looks at the flag when this rank's bell closes.
+func (l *link) Goodbye() bool {
+	l.mesh.lobby.left.Store(1)
+	return false
+}
+
+func (l *link) End(cause error) {
+	if l.cause == nil {
+		l.cause = cause
+		l.mesh.stirred.Store(true)
+	}
+}
+
+func (l *link) close() {
+	l.rope.Close()
+	l.segment.Close()
+}

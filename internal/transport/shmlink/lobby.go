@@ -1,0 +1,67 @@
+package shmlink
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft/weft/internal/transport/ring"
+	"github.com/weft/weft/shm"
+)
+
+// A rank's segment holds its lobby, one word for each neighbour, and then the
+// ring on which each neighbour writes to it:
+//
+//	0    lobby
+//	128  cut flags (4 each), padded to 128 bytes
+//	...  rings, in the order of the neighbours' ranks
+const lobbyBytes = 128
+
+// lobby is what a rank shows to all its neighbours. They read it after every
+// frame, and it changes only when the rank sleeps or wakes, so it stays in all
+// their caches.
+type lobby struct {
+	interest atomic.Uint32 // set by the owner, cleared by whoever rings its bell
+	left     atomic.Uint32 // nonzero once the owner has said goodbye
+	cut      atomic.Uint32 // set by a neighbour after its own cut flag
+}
+
+// These casts put atomic words in memory that Go did not allocate.
+
+func lobbyOf(s *shm.Segment) *lobby { return (*lobby)(unsafe.Pointer(&s.Bytes()[0])) }
+
+// cutFlag returns the word by which a neighbour tells the segment's owner that
+// it has given the owner up for dead.
+func cutFlag(s *shm.Segment, slot int) *atomic.Uint32 {
+	return (*atomic.Uint32)(unsafe.Pointer(&s.Bytes()[lobbyBytes+4*slot]))
+}
+
+func ringsAt(neighbours int) int { return lobbyBytes + (4*neighbours+127)&^127 }
+
+func segmentBytes(neighbours, ringBytes int) int {
+	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes)
+}
+
+func ringOf(s *shm.Segment, neighbours, ringBytes, slot int) []byte {
+	size := ring.Bytes(ringBytes)
+	return s.Bytes()[ringsAt(neighbours)+slot*size:][:size]
+}
+
+// All the rings of a host share one budget, which leaves room to spare in the
+// 64 MiB that a container's /dev/shm has by default.
+const (
+	hostBudgetBytes = 40 << 20
+	minRingBytes    = 4 << 10
+	maxRingBytes    = 1 << 20 // a ring that outgrows the second-level cache streams half as fast again
+
+	// That gain needs both ends running at once, and reserving a ring takes time.
+	crowdedRingBytes = 512 << 10
+)
+
+func ringBytesFor(neighbours int, crowded bool) int {
+	share := max(hostBudgetBytes/(neighbours+1)/neighbours, minRingBytes)
+	if crowded {
+		share = min(share, crowdedRingBytes)
+	}
+	return min(1<<(bits.Len(uint(share))-1), maxRingBytes)
+}

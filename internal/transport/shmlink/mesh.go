@@ -1,0 +1,146 @@
+// Package shmlink links the ranks of one host through shared memory: a ring in
+// each direction for every pair, and a bell for every rank.
+//
+// A long transfer passes through the ring in pieces, so that the sender copies
+// one in while the receiver copies another out.
+package shmlink
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/bell"
+	"github.com/weft/weft/shm"
+)
+
+// Mesh is one rank's shared-memory links. It implements transport.Mesh.
+type Mesh struct {
+	links     []*link // those that have not ended
+	host      transport.Host
+	header    transport.Header // of the frame being delivered
+	ringBytes uint32
+	stirred   atomic.Bool // a link may have to end
+
+	cfg     Config
+	offer   Offer
+	segment *shm.Segment
+	lobby   *lobby
+	bell    *bell.Bell
+
+	mu    sync.Mutex
+	slack []int // ranks whose bells have closed
+}
+
+// Name returns "shm".
+func (m *Mesh) Name() string { return "shm" }
+
+// Link returns the link to a rank, if it has one.
+func (m *Mesh) Link(rank int) transport.Link {
+	if i, ok := m.find(rank); ok {
+		return m.links[i]
+	}
+	return nil
+}
+
+func (m *Mesh) find(rank int) (int, bool) {
+	return slices.BinarySearchFunc(m.links, rank, func(l *link, rank int) int { return l.rank - rank })
+}
+
+// Start removes this rank's files, which every peer has opened by now, and
+// begins to listen for the bell.
+func (m *Mesh) Start(host transport.Host) {
+	m.host = host
+	m.bell.Unlink()
+	_ = m.segment.Unlink() // a file that stays is swept later
+	for _, l := range m.links {
+		host.Up(l.rank)
+	}
+	m.bell.Listen(host.Wake, func(rank int) {
+		m.mu.Lock()
+		m.slack = append(m.slack, rank)
+		m.mu.Unlock()
+		m.stirred.Store(true)
+		host.Wake()
+	})
+}
+
+// Poll delivers what the rings hold.
+func (m *Mesh) Poll() (moved bool) {
+	for _, l := range m.links {
+		if l.in.Ready() {
+			moved = true
+			if err := l.receive(); err != nil {
+				m.cut(l, err)
+				return true
+			}
+		}
+	}
+	if m.stirred.Load() || m.lobby.cut.Load() != 0 {
+		m.stirred.Store(false)
+		m.lobby.cut.Store(0)
+		m.reap()
+		return true
+	}
+	return moved
+}
+
+// Watch publishes what this rank wants to be woken for.
+func (m *Mesh) Watch(interest transport.Interest) {
+	if m.lobby.interest.Load() != uint32(interest) {
+		m.lobby.interest.Store(uint32(interest))
+	}
+}
+
+// reap ends the links that must end, each after its last frame.
+func (m *Mesh) reap() {
+	m.mu.Lock()
+	slack := m.slack
+	m.slack = nil
+	m.mu.Unlock()
+	for _, rank := range slack {
+		if i, ok := m.find(rank); ok && m.links[i].lobby.left.Load() != 0 {
+			m.links[i].cause = errs.ErrLeft
+		} else if ok {
+			m.links[i].cause = transport.ErrLost
+		}
+	}
+	for _, l := range slices.Clone(m.links) {
+		if cutFlag(m.segment, l.ownSlot).Load() != 0 {
+			l.cause = transport.ErrExpelled
+		}
+		if l.cause != nil {
+			m.cut(l, cmp.Or(l.receive(), l.cause))
+		}
+	}
+}
+
+// cut removes a link. A peer that may still be running is told, so that it does
+// not wait for this rank for ever.
+func (m *Mesh) cut(l *link, cause error) {
+	if !errors.Is(cause, errs.ErrLeft) && !errors.Is(cause, transport.ErrLost) {
+		cutFlag(l.segment, l.slot).Store(1)
+		l.lobby.cut.Store(1)
+		l.rope.Pull()
+	}
+	i, _ := m.find(l.rank)
+	m.links = slices.Delete(m.links, i, i+1)
+	m.host.Down(l.rank, cause)
+	l.close()
+}
+
+// Close closes the bell, by which peers learn that this rank has gone.
+func (m *Mesh) Close() {
+	if m.bell != nil {
+		m.bell.Close()
+	}
+	for _, l := range m.links {
+		l.close()
+	}
+	m.links = nil
+	m.segment.Close()
+}

@@ -1,0 +1,193 @@
+// Package tcplink links ranks through TCP.
+//
+// A link is two connections, opened on first use. The data connection carries
+// frames, and is read only by whoever polls the engine, with no goroutine in
+// between. The control connection is always listened to, by a goroutine of its
+// own: it carries the knock that wakes a rank which is computing, heartbeats,
+// and the goodbye that tells leaving from dying.
+//
+// A link's fields belong either to the engine's lock or to its own mutex, which
+// is taken second and never held while calling the host.
+package tcplink
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/tcp"
+)
+
+// The longest bodies. A Data frame bypasses every buffer, so it can be long.
+const (
+	frameBytes = 64 << 10
+	dataBytes  = 1 << 20
+)
+
+// Config describes one rank's side of a Mesh.
+type Config struct {
+	Rank          int
+	TLS           bool
+	Secret, Job   []byte
+	Timeout       time.Duration // how long a peer may be silent; 0 for ever
+	FragmentBytes int           // zero selects the tuned size
+	Logger        *slog.Logger
+	Starved       network.Starved
+}
+
+// Peer describes another rank.
+type Peer struct {
+	Addresses []string // best first
+	Timeout   time.Duration
+}
+
+// Mesh is one rank's TCP links. It implements transport.Mesh.
+type Mesh struct {
+	cfg      Config
+	limits   transport.Limits
+	listener *tcp.Listener
+	poller   poller
+	host     transport.Host
+	links    map[int]*link
+	ctx      context.Context // ends at Close
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	// Guarded by the engine's lock.
+	up      []*link // those with a data connection to read
+	polls   uint64  // each poll ends the bursts under way
+	leaving atomic.Bool
+
+	hasStirred atomic.Bool
+	mu         sync.Mutex
+	stirred    []*link // those whose goroutines have news for the engine
+}
+
+// New makes a mesh that takes over a listener. It has no links until Add.
+func New(listener net.Listener, cfg Config) (*Mesh, error) {
+	m := &Mesh{cfg: cfg, links: map[int]*link{}, limits: transport.Limits{Frame: frameBytes, Data: dataBytes, Eager: frameBytes}}
+	if n := min(cfg.FragmentBytes, frameBytes); n != 0 {
+		m.limits = transport.Limits{Frame: n, Data: n, Eager: n}
+	}
+	var err error
+	if m.listener, err = tcp.NewListener(listener, m.access(cfg.Rank)); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	if cfg.TLS {
+		m.poller = &relays{mesh: m}
+	} else if m.poller, err = newPoller(m); err != nil {
+		m.listener.Close()
+		return nil, err
+	}
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	return m, nil
+}
+
+// access returns the settings for connections to one rank's listener. Its
+// secret is particular to that rank of this job, so an address that leads to
+// any other listener fails the handshake.
+func (m *Mesh) access(rank int) tcp.Config {
+	mac := hmac.New(sha256.New, m.cfg.Secret)
+	mac.Write(binary.LittleEndian.AppendUint32(slices.Clone(m.cfg.Job), uint32(rank)))
+	return tcp.Config{Secret: mac.Sum(nil), TLS: m.cfg.TLS}
+}
+
+// Add makes a link to a rank, without connecting. It comes before Start.
+func (m *Mesh) Add(rank int, peer Peer) {
+	m.links[rank] = &link{mesh: m, rank: rank, peer: peer}
+}
+
+// Relayed reports whether goroutines stand between the engine and the sockets,
+// so that a rank which spins must let them run.
+func (m *Mesh) Relayed() bool {
+	_, relayed := m.poller.(*relays)
+	return relayed
+}
+
+// Name returns "tcp".
+func (m *Mesh) Name() string { return "tcp" }
+
+// Link returns the link to a rank, if it has one.
+func (m *Mesh) Link(rank int) transport.Link {
+	if l := m.links[rank]; l != nil {
+		return l
+	}
+	return nil
+}
+
+// Start begins to accept connections.
+func (m *Mesh) Start(host transport.Host) {
+	m.host = host
+	m.poller.start()
+	m.running.Go(m.accept)
+}
+
+// Poll delivers what the sockets hold.
+func (m *Mesh) Poll() (moved bool) {
+	m.polls++
+	for _, l := range m.poller.ready(m.up) {
+		if l.receive() {
+			moved = true
+		}
+	}
+	if m.hasStirred.Load() {
+		m.mu.Lock()
+		stirred := m.stirred
+		m.stirred = nil
+		m.hasStirred.Store(false)
+		m.mu.Unlock()
+		for _, l := range stirred {
+			l.review()
+		}
+		return true
+	}
+	return moved
+}
+
+// stir has the next Poll review a link.
+func (m *Mesh) stir(l *link) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !slices.Contains(m.stirred, l) {
+		m.stirred = append(m.stirred, l)
+	}
+	m.hasStirred.Store(true)
+}
+
+// alert is stir for a goroutine that does not hold the engine's lock.
+func (m *Mesh) alert(l *link) {
+	m.stir(l)
+	m.host.Wake()
+}
+
+// Watch makes any traffic wake the host, or none. A socket cannot tell which
+// frames are urgent.
+func (m *Mesh) Watch(interest transport.Interest) {
+	if interest != 0 {
+		for _, l := range m.up {
+			l.watchRoom(l.blocked)
+		}
+	}
+	m.poller.watch(interest != 0)
+}
+
+// Close closes every connection and waits for the mesh's goroutines.
+func (m *Mesh) Close() {
+	m.listener.Close()
+	m.stop()
+	for _, l := range m.links {
+		l.close(nil)
+	}
+	m.running.Wait()
+	m.poller.close()
+}

@@ -1,0 +1,166 @@
+//go:build !weft_portable
+
+package tcplink
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/base/epoll"
+)
+
+// directReads is the most sockets that are cheaper read blindly than asked about.
+const directReads = 2
+
+// rawPoller keeps data sockets in an epoll set of its own, where traffic wakes
+// nobody. To be woken, it arms that set, for one shot, within a second one, the
+// gate, which is the only one that Go's network poller knows.
+type rawPoller struct {
+	mesh          *Mesh
+	sockets, gate *epoll.Set
+	armed         atomic.Bool
+	found         []*link
+	running       sync.WaitGroup
+}
+
+func newPoller(m *Mesh) (_ poller, err error) {
+	p := &rawPoller{mesh: m}
+	if p.sockets, err = epoll.New(); err != nil {
+		return nil, err
+	}
+	if p.gate, err = epoll.NewWaitable(); err != nil {
+		p.sockets.Close()
+		return nil, err
+	}
+	if err = p.gate.Add(p.sockets.FD(), unix.EPOLLONESHOT, 0); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *rawPoller) start() {
+	p.running.Go(func() {
+		p.gate.Serve(func(int) {
+			p.armed.Store(false)
+			p.mesh.host.Wake()
+		})
+	})
+}
+
+func (p *rawPoller) watch(on bool) {
+	if p.armed.Swap(on) == on {
+		return
+	}
+	events := uint32(unix.EPOLLONESHOT)
+	if on {
+		events |= unix.EPOLLIN
+	}
+	p.gate.Change(p.sockets.FD(), events, 0)
+}
+
+func (p *rawPoller) ready(up []*link) []*link {
+	if len(up) <= directReads {
+		return up
+	}
+	p.found = p.found[:0]
+	for _, event := range p.sockets.Ready() {
+		p.found = append(p.found, p.mesh.links[int(event.Fd)])
+	}
+	return p.found
+}
+
+// adopt takes the socket away from Go's poller, by keeping a duplicate of its
+// descriptor and closing the original.
+func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
+	defer c.Close()
+	plain, ok := c.(*net.TCPConn)
+	if !ok {
+		return nil, errors.New("it uses TLS, and this rank does not")
+	}
+	raw, err := plain.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	s := &rawSocket{set: p.sockets, id: l.rank}
+	var dupErr error
+	if err := raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }); err != nil {
+		return nil, err
+	}
+	if dupErr != nil {
+		return nil, os.NewSyscallError("dup", dupErr)
+	}
+	if err := p.sockets.Add(s.fd, unix.EPOLLIN, s.id); err != nil {
+		unix.Close(s.fd)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (p *rawPoller) close() {
+	p.gate.Close()
+	p.running.Wait()
+	p.sockets.Close()
+}
+
+// rawSocket makes its system calls raw, since none of them can block, and so
+// must pass its buffers by address.
+type rawSocket struct {
+	fd, id int
+	set    *epoll.Set
+}
+
+func (s *rawSocket) read(p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	if errno == 0 && n == 0 {
+		return 0, io.EOF
+	}
+	return result(n, errno)
+}
+
+func (s *rawSocket) write(a, b []byte) (int, error) {
+	if len(a) == 0 {
+		a, b = b, nil
+	}
+	if len(b) == 0 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)), unix.MSG_NOSIGNAL, 0, 0)
+		return result(n, errno)
+	}
+	parts := [2]unix.Iovec{{Base: &a[0]}, {Base: &b[0]}}
+	parts[0].SetLen(len(a))
+	parts[1].SetLen(len(b))
+	message := unix.Msghdr{Iov: &parts[0]}
+	message.SetIovlen(len(parts))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	return result(n, errno)
+}
+
+func result(n uintptr, errno unix.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	}
+	return 0, errno
+}
+
+func (s *rawSocket) watchRoom(on bool) {
+	events := uint32(unix.EPOLLIN)
+	if on {
+		events |= unix.EPOLLOUT
+	}
+	s.set.Change(s.fd, events, s.id)
+}
+
+func (s *rawSocket) close() {
+	s.set.Remove(s.fd) // closing would not, while a forked child still holds a copy
+	unix.Close(s.fd)
+}

@@ -1,0 +1,123 @@
+package tcplink
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/transport"
+)
+
+// The read-ahead buffer starts small, so that a quiet link costs little, and
+// doubles whenever a read fills it.
+const (
+	minAheadBytes = 4 << 10
+	maxAheadBytes = 256 << 10
+)
+
+// reader is the receiving half of a link.
+type reader struct {
+	ahead      []byte
+	start, end int // the part of ahead that is read and not yet delivered
+	received   uint64
+	malformed  error
+
+	header   transport.Header
+	dataLeft int  // of the Data frame that header opens
+	landing  bool // the last bytes read were Data, so the next probably are
+}
+
+// receive reads once, delivers what is complete, and reports whether it read anything.
+func (l *link) receive() bool {
+	if l.socket == nil || l.malformed != nil {
+		return false
+	}
+	var direct []byte
+	if l.dataLeft >= minAheadBytes {
+		direct = l.mesh.host.Land(l.rank, &l.header, l.dataLeft)
+	}
+	into := direct
+	if direct == nil {
+		into = l.room()
+	}
+	n, err := l.socket.read(into)
+	if err != nil {
+		l.breakData()
+		return true
+	}
+	if n == 0 {
+		return false
+	}
+	race.Acquire()
+	l.received += uint64(n)
+	if direct != nil {
+		l.malformed = l.deliverData(direct[:n])
+	} else {
+		l.end += n
+		l.malformed = l.parse()
+	}
+	if l.malformed != nil || l.leftAfter && l.received >= l.expected {
+		l.mesh.stir(l)
+	}
+	return true
+}
+
+// room returns the part of the read-ahead buffer that the next read may fill.
+func (l *link) room() []byte {
+	rest := l.ahead[l.start:l.end]
+	if l.end == len(l.ahead) && len(l.ahead) < maxAheadBytes {
+		l.ahead = make([]byte, max(2*len(l.ahead), minAheadBytes))
+		l.start, l.end = 0, copy(l.ahead, rest)
+	} else if l.start > 0 {
+		l.start, l.end = 0, copy(l.ahead, rest)
+	}
+	if l.landing && l.dataLeft == 0 && l.end < bodyAt {
+		// Reading far ahead would only bring Data here that could land in place.
+		return l.ahead[l.end : minAheadBytes/4]
+	}
+	return l.ahead[l.end:]
+}
+
+// parse delivers the whole frames in the read-ahead buffer, and any part of a
+// Data frame's body.
+func (l *link) parse() error {
+	for l.start < l.end {
+		buffered := l.ahead[l.start:l.end]
+		if l.dataLeft > 0 {
+			piece := buffered[:min(len(buffered), l.dataLeft)]
+			l.start += len(piece)
+			if err := l.deliverData(piece); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(buffered) < bodyAt {
+			break
+		}
+		l.header.Get(buffered[headerAt:])
+		length := int64(binary.LittleEndian.Uint32(buffered)) - (bodyAt - lengthBytes)
+		if length < 0 || length > dataBytes || length > frameBytes && l.header.Kind != transport.Data {
+			return fmt.Errorf("a frame states a body of %d bytes", length)
+		}
+		size := bodyAt + int(length)
+		l.seen = l.sent - uint64(uint32(l.sent)-binary.LittleEndian.Uint32(buffered[lengthBytes:]))
+		l.landing = l.header.Kind == transport.Data && length >= frameBytes
+		if size > len(buffered) {
+			if l.header.Kind != transport.Data {
+				break
+			}
+			l.start, l.dataLeft = l.start+bodyAt, int(length)
+			continue
+		}
+		l.start += size
+		if err := l.mesh.host.Deliver(l.rank, &l.header, buffered[bodyAt:size]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *link) deliverData(piece []byte) error {
+	l.dataLeft -= len(piece)
+	return l.mesh.host.Deliver(l.rank, &l.header, piece)
+}

@@ -1,0 +1,189 @@
+package tcplink
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/transport"
+)
+
+// A frame on the data connection is framed as package tcp frames anything:
+//
+//	length of the rest (4) | seen (4) | header (32) | body
+//
+// Seen is the count of bytes that the sender has read, modulo 2^32, so that an
+// answer settles a knock.
+const (
+	lengthBytes = 4
+	headerAt    = 8
+	bodyAt      = headerAt + transport.HeaderBytes
+)
+
+const (
+	// copyBytes is the longest body that is cheaper copied behind its header
+	// than given to the kernel as a second part.
+	copyBytes = 2 << 10
+	// mergeCopyBytes is the same for a body whose copying may save a whole write.
+	mergeCopyBytes = 16 << 10
+
+	// A burst is a run of mergeable frames with no poll and no gap between them.
+	// Its first frames are written at once, so that a lone one is not delayed,
+	// and the rest wait until there are enough or they are old.
+	burstGap   = 5 * time.Microsecond
+	longBurst  = 8 // after a burst this long, only one frame of the next goes alone
+	mergeBytes = 32 << 10
+	mergeTime  = 50 * time.Microsecond
+
+	// patience is how long a peer may leave an urgent frame unanswered before it
+	// is taken to be outside the library.
+	patience = 50 * time.Microsecond
+	// A full socket is given longer, since one read of a peer that is polling takes that.
+	blockedPatience = 600 * time.Microsecond
+)
+
+// writer is the sending half of a link.
+type writer struct {
+	out     []byte // taken and not yet written, from outAt on
+	outAt   int
+	held    []byte // the rest of a Data frame's body, which follows out
+	blocked bool
+	sent    uint64 // bytes written to the socket
+
+	burst, lastBurst int
+	burstPoll        uint64     // the mesh's count of polls when the burst began
+	burstTime        clock.Time // of the last write in the burst, or of the oldest frame that waits
+
+	seen      uint64 // how far the peer is known to have read
+	urgentEnd uint64 // where the last urgent frame ends
+	unread    bool
+	knocked   uint64
+	since     clock.Time // when the present debt began, or zero
+}
+
+func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) transport.State {
+	if l.socket == nil || l.blocked {
+		l.Open()
+		return transport.Refused | l.State()
+	}
+	race.Release()
+	at := len(l.out)
+	l.out = append(l.out, make([]byte, bodyAt)...)
+	binary.LittleEndian.PutUint64(l.out[at:], uint64(bodyAt-lengthBytes+len(body))|l.received<<32)
+	h.Put(l.out[at+headerAt:])
+	if how&transport.Urgent != 0 {
+		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+len(body))
+	}
+	if len(body) > copyBytes && (how&transport.Mergeable == 0 || len(body) > mergeCopyBytes) {
+		l.held = body
+		l.write()
+		if h.Kind != transport.Data {
+			l.LetGo()
+		}
+		return l.State()
+	}
+	l.out = append(l.out, body...)
+	switch {
+	case len(l.out) >= mergeBytes || how&(transport.Mergeable|transport.Deferred) == 0:
+		l.write()
+	case how&transport.Deferred == 0:
+		l.merge(at == 0)
+	}
+	return l.State()
+}
+
+// merge decides whether the newest frame of a burst is written or waits.
+func (l *link) merge(alone bool) {
+	now := clock.Now()
+	if alone && (l.burstPoll != l.mesh.polls || now.Sub(l.burstTime) > burstGap) {
+		l.lastBurst, l.burst, l.burstPoll = l.burst, 0, l.mesh.polls
+	}
+	l.burst++
+	switch {
+	case l.burst == 1, l.burst == 2 && l.lastBurst < longBurst, !alone && now.Sub(l.burstTime) > mergeTime:
+		l.write()
+		l.burstTime = clock.Now()
+	case alone:
+		l.burstTime = now
+	}
+}
+
+// write gives the socket as much as it takes, in one call.
+func (l *link) write() {
+	n, err := l.socket.write(l.out[l.outAt:], l.held)
+	if err != nil {
+		// The peer is gone. What it sent may still be there to read, and its end
+		// is reported after that.
+		n = len(l.out) - l.outAt + len(l.held)
+	}
+	if n > 0 && l.blocked {
+		l.since = 0
+	}
+	l.sent += uint64(n)
+	if l.outAt += n; l.outAt >= len(l.out) {
+		l.held = l.held[l.outAt-len(l.out):]
+		l.out, l.outAt = l.out[:0], 0
+	}
+	if len(l.held) == 0 {
+		l.held = nil
+	}
+	l.blocked = len(l.out) > 0 || l.held != nil
+	if !l.blocked {
+		l.watchRoom(false)
+	}
+}
+
+func (l *link) Flush() transport.State {
+	if l.socket != nil && (len(l.out) > 0 || l.held != nil) {
+		l.write()
+	}
+	return l.State()
+}
+
+func (l *link) LetGo() {
+	l.out = append(l.out, l.held...)
+	l.held = nil
+}
+
+func (l *link) State() (s transport.State) {
+	if l.unread && l.seen >= l.urgentEnd {
+		l.unread, l.since = false, 0
+	}
+	if l.ending || l.received < l.expected {
+		s |= transport.Expecting
+	}
+	if l.held != nil {
+		s |= transport.Holding
+	}
+	switch {
+	case l.socket == nil:
+		return s
+	case l.blocked:
+		s |= transport.Blocked
+	case len(l.out) > 0:
+		s |= transport.Buffered
+	}
+	if (l.unread || l.blocked) && l.knocked != l.sent {
+		s |= transport.Owing
+	}
+	return s
+}
+
+func (l *link) Knock(now clock.Time, force bool) bool {
+	if l.since == 0 {
+		l.since = now
+	}
+	wait := patience
+	if l.blocked {
+		wait = blockedPatience
+	}
+	if !force && now.Sub(l.since) < wait || l.State()&transport.Owing == 0 {
+		return false
+	}
+	l.knocked, l.since = l.sent, 0
+	l.unread = l.unread && l.sent < l.urgentEnd
+	l.knock.Store(l.sent)
+	l.promptWriter()
+	return true
+}
