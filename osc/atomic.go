@@ -84,7 +84,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 
 func (w *window) atomicThere(ctx context.Context, t *target, offset int64, code rma.Code, values []byte) error {
 	o := w.table.NewOp()
-	o.Key, o.Offset, o.How = t.key, offset, transport.Urgent
+	o.Key, o.Offset, o.SendFlags = t.key, offset, transport.Urgent
 	o.Fetch(code, values)
 	o.Hold()
 	w.channelTo(t).Issue(o)

@@ -93,7 +93,7 @@ func (w *window) request(o *operation) *proc.Request {
 	request := w.comm.Endpoint().NewRequest()
 	o.request = request
 	if travels, err := w.issue(o); !travels {
-		request.Settle(w.wrapAt(o.call, o.rank, err))
+		request.FinishAtOnce(w.wrapAt(o.call, o.rank, err))
 	}
 	return (*proc.Request)(request)
 }
@@ -119,9 +119,9 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 	}
 	op := w.table.NewOp()
 	op.Key, op.Offset, op.Layout, op.ElemBytes = t.key, o.offset, o.layout, o.elem.Size
-	op.Request, op.Explain, op.How = o.request, (*explainer)(w), transport.Deferred
+	op.Request, op.Explain, op.SendFlags = o.request, (*explainer)(w), transport.Deferred
 	if o.verb == get || o.verb == fetch {
-		op.How = transport.Urgent | transport.Mergeable
+		op.SendFlags = transport.Urgent | transport.Mergeable
 	}
 	switch o.verb {
 	case put:

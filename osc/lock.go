@@ -111,7 +111,7 @@ func (w *window) acquire(ctx context.Context, t *target, kind LockKind, asserts 
 
 func (w *window) queueFor(ctx context.Context, t *target, kind LockKind) error {
 	o := w.table.NewOp()
-	o.Key, o.Confirm, o.How = t.key, true, transport.Urgent
+	o.Key, o.Confirm, o.SendFlags = t.key, true, transport.Urgent
 	o.Control(codeLock, int64(kind), nil)
 	o.Hold()
 	defer o.Release()

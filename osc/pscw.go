@@ -145,9 +145,9 @@ func (w *window) complete(ctx context.Context) error {
 
 // notify sends a notice that follows the caller's operations on a target, and is
 // due with them.
-func (w *window) notify(t *target, code uint16, word int64, confirm bool, how transport.Manner) {
+func (w *window) notify(t *target, code uint16, word int64, confirm bool, flags transport.SendFlags) {
 	o := w.table.NewOp()
-	o.Key, o.Confirm, o.How = t.key, confirm, how
+	o.Key, o.Confirm, o.SendFlags = t.key, confirm, flags
 	o.Control(code, word, nil)
 	w.channelTo(t).Issue(o)
 	t.cover(false)

@@ -39,7 +39,7 @@ func FuzzACardIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 			if err := j.checkProof(&other); (err == nil) != (proved && alike) {
 				t.Errorf("the card %+v gives %v", other, err)
 			}
-			if here, everywhere := j.crowding(); everywhere && !here {
+			if here, everywhere := j.oversubscription(); everywhere && !here {
 				t.Error("every machine is crowded, but not this one")
 			}
 		})

@@ -128,8 +128,8 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 			return nil, err
 		}
 	}
-	crowded, allCrowded := j.crowding()
-	if j.engine, err = engine.New(j.engineConfig(crowded)); err != nil {
+	oversubscribed, everywhere := j.oversubscription()
+	if j.engine, err = engine.New(j.engineConfig(oversubscribed)); err != nil {
 		return nil, err
 	}
 	terms := make([]pt2pt.Terms, j.Size)
@@ -137,7 +137,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 		terms[rank] = c.Terms
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
-	ep.HostOf, ep.Crowded, ep.CollectiveBytes = j.hosts, allCrowded && !j.Uncrowded, j.CollectiveBytes
+	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
 	rma.New(j.engine, j.shmDir())
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
@@ -175,25 +175,25 @@ func (j *joiner) mixedWords() bool {
 	return slices.ContainsFunc(j.cards, func(c card) bool { return c.WordBits != bits.UintSize })
 }
 
-// crowding returns whether ranks outnumber processors on this rank's machine,
+// oversubscription returns whether ranks outnumber processors on this rank's machine,
 // and whether they do on all.
-func (j *joiner) crowding() (here, everywhere bool) {
+func (j *joiner) oversubscription() (here, everywhere bool) {
 	ranks, cpus := map[string]int{}, map[string]cpu.Set{}
 	for _, c := range j.cards {
 		set := cpus[c.Machine]
 		set.Add(c.CPUs)
 		ranks[c.Machine], cpus[c.Machine] = ranks[c.Machine]+1, set
 	}
-	crowded := func(c card) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
-	return crowded(j.cards[j.Rank]), !slices.ContainsFunc(j.cards, func(c card) bool { return !crowded(c) })
+	oversubscribed := func(c card) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
+	return oversubscribed(j.cards[j.Rank]), !slices.ContainsFunc(j.cards, func(c card) bool { return !oversubscribed(c) })
 }
 
-func (j *joiner) engineConfig(crowded bool) engine.Config {
-	cohabiting := j.tcp != nil && j.tcp.Relayed() || crowded && !cpu.CanYield
+func (j *joiner) engineConfig(oversubscribed bool) engine.Config {
+	sharesProcess := j.tcp != nil && j.tcp.Relayed() || oversubscribed && !cpu.CanYield
 	for rank, c := range j.cards {
-		cohabiting = cohabiting || rank != j.Rank && c.Process == cpu.Process()
+		sharesProcess = sharesProcess || rank != j.Rank && c.Process == cpu.Process()
 	}
-	return engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(), Crowded: crowded, Cohabiting: cohabiting}
+	return engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(), Oversubscribed: oversubscribed, SharesProcess: sharesProcess}
 }
 
 func (j *joiner) meshes() (meshes []transport.Mesh) {

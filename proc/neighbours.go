@@ -59,10 +59,10 @@ func (j *joiner) checkProof(other *card) error {
 	return segment.Close()
 }
 
-// A ringOffer is a rank's part in the second round.
-type ringOffer struct {
-	Offer *shmlink.Offer `json:",omitempty"`
-	Error string         `json:",omitempty"`
+// A ringContact is a rank's part in the second round.
+type ringContact struct {
+	Contact *shmlink.Contact `json:"Offer,omitempty"`
+	Error   string           `json:",omitempty"`
 }
 
 // shareMemory links this rank to its neighbours, and returns for each of the
@@ -80,17 +80,17 @@ func (j *joiner) shareMemory(ctx context.Context) (apart map[int]error, err erro
 			neighbours = append(neighbours, rank)
 		}
 	}
-	offers, err := bootstrap.Exchange(ctx, j.session, j.makeRings(neighbours), false)
+	contacts, err := bootstrap.Exchange(ctx, j.session, j.makeRings(neighbours), false)
 	if err != nil {
 		return nil, err
 	}
 	oneSided := errOneSided
 	attached := slices.DeleteFunc(slices.Clone(neighbours), func(rank int) bool {
 		err := errOneSided
-		if reason := cmp.Or(offers[j.Rank].Error, offers[rank].Error); reason != "" {
+		if reason := cmp.Or(contacts[j.Rank].Error, contacts[rank].Error); reason != "" {
 			err = errors.New(reason)
-		} else if offers[rank].Offer != nil {
-			if err = j.shm.Attach(ctx, rank, offers[rank].Offer); err != nil {
+		} else if contacts[rank].Contact != nil {
+			if err = j.shm.Attach(ctx, rank, contacts[rank].Contact); err != nil {
 				// This may also part it from the ranks that it did attach.
 				oneSided = fmt.Errorf("%w; with rank %d: %w", errOneSided, rank, err)
 			}
@@ -118,21 +118,21 @@ func (j *joiner) shareMemory(ctx context.Context) (apart map[int]error, err erro
 	return apart, nil
 }
 
-func (j *joiner) makeRings(neighbours []int) ringOffer {
+func (j *joiner) makeRings(neighbours []int) ringContact {
 	if len(neighbours) == 0 {
-		return ringOffer{}
+		return ringContact{}
 	}
 	var err error
-	crowded, _ := j.crowding()
+	oversubscribed, _ := j.oversubscription()
 	j.shm, err = shmlink.New(shmlink.Config{
-		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Crowded: crowded,
+		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: oversubscribed,
 		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
 	})
 	if err != nil {
 		j.Logger.Warn("shared memory is not available", "error", err)
-		return ringOffer{Error: err.Error()}
+		return ringContact{Error: err.Error()}
 	}
-	return ringOffer{Offer: j.shm.Offer()}
+	return ringContact{Contact: j.shm.Contact()}
 }
 
 // groupHosts divides the ranks into hosts, within which every pair has attached

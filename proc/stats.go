@@ -39,7 +39,7 @@ func (j *Job) Stats() Stats {
 	for rank := range s.Peers {
 		peer, p := e.Peer(rank), &s.Peers[rank]
 		p.Rank, p.Transport, p.Address = rank, peer.Transport, peer.Address()
-		if err := peer.Fate(); err != nil {
+		if err := peer.Departure(); err != nil {
 			p.Gone = err.Error()
 		}
 		p.MessagesSent, p.MessagesReceived = ep.Messages(rank)

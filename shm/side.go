@@ -35,7 +35,7 @@ type side struct {
 	wake     chan struct{}
 	deadline deadline
 
-	courtesy       cpu.Courtesy
+	yields         cpu.YieldPolicy
 	rests, resting int
 }
 
@@ -80,8 +80,8 @@ func (s *side) spin(ready func() bool) bool {
 			began, offered = now, now
 		case now.Sub(began) > spinTime:
 			return false
-		case now.Sub(offered) > cpu.OfferTime && !s.courtesy.Suspended(now):
-			offered = s.courtesy.Offer(now, false)
+		case now.Sub(offered) > cpu.YieldInterval && !s.yields.Suspended(now):
+			offered = s.yields.Yield(now, false)
 		case now.Sub(began) > goschedTime:
 			runtime.Gosched()
 		}

@@ -13,7 +13,7 @@ import (
 func AllreduceShort(k *pt2pt.Call, send, recv []byte, kernel elem.Kernel) bool {
 	c, in := k.Comm(), elem.AsBytes(k.Scratch[:])
 	me, size, ep := c.Rank(), c.Size(), c.Endpoint()
-	if len(send) > len(in) || size&(size-1) != 0 || size == 1 || size > 2 && (ep.Crowded || c.Hosts().Layered) ||
+	if len(send) > len(in) || size&(size-1) != 0 || size == 1 || size > 2 && (ep.Oversubscribed || c.Hosts().Layered) ||
 		ep.CollectiveBytes != 0 || elem.Overlap(send, recv) && !same(send, recv) {
 		return false
 	}

@@ -30,7 +30,7 @@ func (x *reduction) allreduceWide(acc, own []byte) {
 }
 
 // crowded reports whether the wide tree suits the team. All its members agree.
-func (t *team) crowded() bool { return t.size > 2 && t.call.Comm().Endpoint().Crowded }
+func (t *team) crowded() bool { return t.size > 2 && t.call.Comm().Endpoint().Oversubscribed }
 
 // barrierWide is a barrier by the same tree.
 func (t *team) barrierWide() {

@@ -63,7 +63,7 @@ func (l *Layout) derive(plain *Type) *Type {
 	if d == nil || d.plain != plain {
 		d = &derivedType{*plain, plain}
 		d.Layout = l
-		d.Obstacles |= Scattered
+		d.Restrictions |= Scattered
 		l.latest.Store(d)
 	}
 	return &d.Type
@@ -114,6 +114,6 @@ func (b *Buffer) CopyTo(mem []byte) Buffer {
 	}
 	plain := *b.Type
 	plain.Layout = nil
-	plain.Obstacles &^= Scattered
+	plain.Restrictions &^= Scattered
 	return Buffer{Mem: mem, Type: &plain}
 }

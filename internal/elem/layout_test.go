@@ -133,7 +133,7 @@ func movesAsTheModel[T any](t *rapid.T) {
 		t.Fatalf("got %d bytes and %v, want %d bytes", b.Len(), err, len(places))
 	}
 	adjoin := func(p []int) bool { return len(p) == 0 || slices.Equal(p, pickBlock(nil, p[0], len(p))) }
-	if plain := adjoin(places); plain != (b.Type == Of[T]()) || plain != (b.Type.Obstacles&Scattered == 0) {
+	if plain := adjoin(places); plain != (b.Type == Of[T]()) || plain != (b.Type.Restrictions&Scattered == 0) {
 		t.Fatalf("the buffer of %v has the type %+v", m.picks, b.Type)
 	}
 
@@ -173,7 +173,7 @@ func movesAsTheModel[T any](t *rapid.T) {
 	b.Pack(whole, 0)
 	copied := b.CopyTo(make([]byte, b.Len()))
 	if !bytes.Equal(append(copied.Mem, 0), whole) || copied.Type.Layout != nil ||
-		copied.Type.Obstacles != Of[T]().Obstacles || copied.Type.Signature != b.Type.Signature {
+		copied.Type.Restrictions != Of[T]().Restrictions || copied.Type.Signature != b.Type.Signature {
 		t.Fatalf("the copy is %v of type %+v, and packing gives %v", copied.Mem, copied.Type, whole)
 	}
 }

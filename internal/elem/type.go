@@ -41,19 +41,19 @@ type Type struct {
 	// Layout, if not nil, picks the elements of a buffer that Scatter made.
 	Layout *Layout
 
-	// Obstacles sums up, for one quick test, what keeps a buffer of this type
+	// Restrictions sums up, for one quick test, what keeps a buffer of this type
 	// from simply being copied.
-	Obstacles Obstacles
+	Restrictions Restrictions
 }
 
-// Obstacles is a set of reasons why a buffer needs care.
-type Obstacles uint8
+// Restrictions is a set of reasons why a buffer needs care.
+type Restrictions uint8
 
 // The obstacles.
 const (
-	Invalid   Obstacles = 1 << iota // Err is set
-	WordSized                       // WordSized is set
-	Scattered                       // its elements do not lie together
+	Invalid   Restrictions = 1 << iota // Err is set
+	WordSized                          // WordSized is set
+	Scattered                          // its elements do not lie together
 )
 
 // Byte is the Type of byte.
@@ -120,9 +120,9 @@ func describe(t reflect.Type) *Type {
 	walk(t)
 	d.Signature = Signature(shape.Sum32() | 1<<31)
 	if d.Err != nil {
-		d.Obstacles = Invalid
+		d.Restrictions = Invalid
 	} else if _, _, d.WordSized = measure(t); d.WordSized {
-		d.Obstacles = WordSized
+		d.Restrictions = WordSized
 	}
 	return d
 }

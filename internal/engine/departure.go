@@ -17,15 +17,15 @@ import (
 // News frame: the body is a list of 4-byte items, each a rank times two, plus
 // one if it died.
 
-type fate uint8
+type membership uint8
 
 const (
-	present fate = iota
+	present membership = iota
 	left
 	died
 )
 
-const newsItemBytes = 4
+const departureBytes = 4
 
 var errReported = errors.New("another rank saw it end without a goodbye, or fall silent")
 
@@ -35,7 +35,7 @@ type departures struct {
 	fresh     []*Peer // those not yet passed on
 	deaths    []*Peer
 	successor int
-	witnessed bool // this rank has been linked to the next, without which the job cannot have formed
+	observed  bool // this rank has been linked to the next, without which the job cannot have formed
 }
 
 // Deaths returns the ranks known to have died, in the order that became known.
@@ -56,7 +56,7 @@ func (e *Engine) watchSuccessor() *Peer {
 func (e *Engine) linkUp(p *Peer) {
 	p.up = true
 	if e.finished == nil {
-		p.tell(e.known)
+		p.sendDepartures(e.known)
 	}
 	e.Notify(&e.changed)
 }
@@ -82,7 +82,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	}
 	if e.finished == nil {
 		// If the peer cut the link, the verdict is the peer's to publish.
-		p.unpublished = !certain && !errors.Is(cause, transport.ErrExpelled)
+		p.unpublished = !certain && !errors.Is(cause, transport.ErrEvicted)
 		for _, layer := range e.layers {
 			layer.PeerGone(p)
 		}
@@ -91,7 +91,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		}
 		e.watchSuccessor()
 	}
-	p.backlog, p.senders = fifo.Queue[parcel]{}, fifo.Queue[Sender]{}
+	p.backlog, p.senders = fifo.Queue[queuedFrame]{}, fifo.Queue[Sender]{}
 	p.holder, p.inflows = nil, nil
 	e.Notify(&e.changed)
 }
@@ -102,7 +102,7 @@ func (p *Peer) Publish() {
 	if e := p.engine; p.unpublished {
 		p.unpublished, e.fresh = false, append(e.fresh, p)
 		if !e.delivering { // otherwise the round ends with this
-			e.spreadNews()
+			e.announceDepartures()
 		}
 	}
 }
@@ -112,16 +112,16 @@ func (p *Peer) Publish() {
 // Nobody can have done so before the job has formed.
 func (e *Engine) explainAbsence(p *Peer, absence error) error {
 	switch {
-	case p.rumour == left:
+	case p.reported == left:
 		return errs.ErrLeft
-	case len(e.deaths) == 0 && e.witnessed:
+	case len(e.deaths) == 0 && e.observed:
 		return fmt.Errorf("%w, it seems: %w", errs.ErrLeft, absence)
 	}
 	return absence
 }
 
-// spreadNews tells the linked peers of departures that they cannot see themselves.
-func (e *Engine) spreadNews() {
+// announceDepartures tells the linked peers of departures that they cannot see themselves.
+func (e *Engine) announceDepartures() {
 	var all, remote []byte
 	for _, p := range e.fresh {
 		item := uint32(p.Rank) << 1
@@ -138,36 +138,36 @@ func (e *Engine) spreadNews() {
 		switch p := &e.peers[rank]; {
 		case !p.Linked() || rank == e.Rank():
 		case p.remote:
-			p.tell(all)
+			p.sendDepartures(all)
 		default:
-			p.tell(remote)
+			p.sendDepartures(remote)
 		}
 	}
 }
 
-func (p *Peer) tell(news []byte) {
-	for len(news) > 0 {
-		n := min(len(news), p.Limits.Frame/newsItemBytes*newsItemBytes)
-		p.Post(Header{Kind: kindNews}, news[:n], transport.Urgent)
-		news = news[n:]
+func (p *Peer) sendDepartures(items []byte) {
+	for len(items) > 0 {
+		n := min(len(items), p.Limits.Frame/departureBytes*departureBytes)
+		p.Post(Header{Kind: kindDepartures}, items[:n], transport.Urgent)
+		items = items[n:]
 	}
 }
 
-func (e *Engine) onNews(_ *Peer, _ *Header, body []byte) error {
-	for ; len(body) >= newsItemBytes; body = body[newsItemBytes:] {
+func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
+	for ; len(body) >= departureBytes; body = body[departureBytes:] {
 		item := binary.LittleEndian.Uint32(body)
 		if item>>1 >= uint32(len(e.peers)) {
 			return fmt.Errorf("news of rank %d, which does not exist", item>>1)
 		}
 		switch p := &e.peers[item>>1]; {
-		case p.err != nil || p.rumour != present || p.Rank == e.Rank():
+		case p.err != nil || p.reported != present || p.Rank == e.Rank():
 		case item&1 != 0:
-			p.rumour = died
+			p.reported = died
 			p.link.End(errReported)
 		default:
 			// A rank that knows of this one says goodbye itself, after its last
 			// frame. The news could have overtaken both.
-			if p.rumour = left; !p.link.Engaged() {
+			if p.reported = left; !p.link.Engaged() {
 				p.link.End(errs.ErrLeft)
 			}
 		}

@@ -44,10 +44,10 @@ type Config struct {
 	Meshes     []transport.Mesh // each other rank is reached by the first that has a link to it
 	Logger     *slog.Logger
 
-	// Crowded says that ranks outnumber this machine's processors.
-	Crowded bool
-	// Cohabiting says that waiting depends on other goroutines of this process.
-	Cohabiting bool
+	// Oversubscribed says that ranks outnumber this machine's processors.
+	Oversubscribed bool
+	// SharesProcess says that waiting depends on other goroutines of this process.
+	SharesProcess bool
 }
 
 // Engine is one rank's connection to its job.
@@ -57,13 +57,13 @@ type Engine struct {
 	buffered atomic.Bool  // a link is holding frames back to merge them
 
 	// Who is inside, and what they have left undone.
-	polling  bool // a waiting caller is polling, though it may have lent the lock
-	sleepers int  // waiting callers that are parked
-	rousing  int  // sleepers that have been woken and have yet to take the lock
-	awaited  int  // completions that nobody is inside to wait for
-	dirty    bool // a round of progress is due before leaving
-	watchful bool // a peer has had to knock since a caller last polled
-	armed    transport.Interest
+	polling      bool // a waiting caller is polling, though it may have lent the lock
+	sleepers     int  // waiting callers that are parked
+	unparking    int  // sleepers that have been woken and have yet to take the lock
+	awaited      int  // completions that nobody is inside to wait for
+	dirty        bool // a round of progress is due before leaving
+	wakeOnUrgent bool // a peer has had to knock since a caller last polled
+	armed        transport.Interest
 
 	reserve     *waiter // a sleeper that may be roused to poll
 	knocks      int
@@ -85,7 +85,7 @@ type Engine struct {
 	lockSpins      int
 	pollsPerTick   int
 	interceptPolls int
-	courtesy       cpu.Courtesy
+	yields         cpu.YieldPolicy
 	alarm          *alarm
 	alarmAt        clock.Time
 	lookedAt       clock.Time // when debts were last looked at, if ranks outnumber processors
@@ -104,11 +104,11 @@ func New(cfg Config) (*Engine, error) {
 	if e.alarm, err = newAlarm(e.wakeByAlarm); err != nil {
 		return nil, err
 	}
-	e.mu.vacancy, e.lockSpins = make(chan bool, 1), lockSpins
-	if cfg.Crowded {
+	e.mu.wakeup, e.lockSpins = make(chan bool, 1), lockSpins
+	if cfg.Oversubscribed {
 		e.lockSpins = 1
 	}
-	if !cfg.Crowded && !cfg.Cohabiting {
+	if !cfg.Oversubscribed && !cfg.SharesProcess {
 		e.interceptPolls = interceptPolls
 	}
 	e.self.engine = e
@@ -128,7 +128,7 @@ func New(cfg Config) (*Engine, error) {
 		}
 	}
 	e.Handle(transport.Data, e.onData)
-	e.Handle(kindNews, e.onNews)
+	e.Handle(kindDepartures, e.onDepartures)
 	return e, nil
 }
 

@@ -38,9 +38,9 @@ type Outflow struct {
 	ID     uint32
 	Pulled bool // the receiver chose the ID
 	Data   elem.Buffer
-	Size   int // how much of Data to send
+	Size   int // flags much of Data to send
 	Owner  FlowOwner
-	Last   transport.Manner // of the last frame
+	Last   transport.SendFlags // of the last frame
 
 	sent  int
 	whole bool // the link has taken the last frame
@@ -55,11 +55,11 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 	}
 	for result := Stalled; ; result = Advanced {
 		body := f.next(p.Limits.Data)
-		var how transport.Manner
+		var flags transport.SendFlags
 		if f.sent+len(body) == f.Size {
-			how = f.Last
+			flags = f.Last
 		}
-		if p.holder != nil || !p.TrySend(h, body, how) {
+		if p.holder != nil || !p.TrySend(h, body, flags) {
 			return result
 		}
 		f.sent += len(body)
@@ -129,7 +129,7 @@ type Inflow struct {
 	ID     uint32
 	Pulled bool // this end chose the ID
 	Data   elem.Buffer
-	Size   int // how much of Data to fill
+	Size   int // flags much of Data to fill
 	Owner  FlowOwner
 
 	Received int

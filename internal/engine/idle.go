@@ -25,7 +25,7 @@ const (
 	// Where ranks outnumber processors, a peer that is slow to read is most often just
 	// waiting for its turn, and waking a second thread of its own would delay that further.
 	// So debts are looked at only this often.
-	crowdedPatience = 400 * time.Microsecond
+	oversubscribedKnockDelay = 400 * time.Microsecond
 
 	// A rank is busy when it is woken so many times within so long.
 	busyKnocks = 8
@@ -48,11 +48,11 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 		if !e.closed {
 			e.arm(0) // the waking has used up whatever was armed
 			e.dirty = true
-			e.watchful = e.watchful || knocked && !e.polling
+			e.wakeOnUrgent = e.wakeOnUrgent || knocked && !e.polling
 			if knocked {
 				e.countKnock()
 			}
-			e.settle(rounds, true)
+			e.prepareIdle(rounds, true)
 		}
 		e.mu.unlock()
 	}
@@ -69,18 +69,18 @@ func (e *Engine) countKnock() {
 		e.knocks, e.knocksSince = 0, now
 	}
 	if e.knocks++; e.knocks == busyKnocks {
-		e.rouse(e.reserve)
+		e.unpark(e.reserve)
 	}
 }
 
-// settle readies the engine to be left alone. If final, nobody is expected back
+// prepareIdle readies the engine to be left alone. If final, nobody is expected back
 // soon, so knocks are paid now and not left to the alarm.
-func (e *Engine) settle(rounds int, final bool) {
+func (e *Engine) prepareIdle(rounds int, final bool) {
 	if e.closed || e.polling {
 		return
 	}
 	e.dirty = e.dirty || final && len(e.busy) > 0
-	for e.rousing == 0 { // or else the woken caller settles in its turn
+	for e.unparking == 0 { // or else the woken caller settles in its turn
 		if e.dirty {
 			if rounds--; rounds < 0 {
 				e.setAlarm(clock.Now(), 0)
@@ -106,7 +106,7 @@ func (e *Engine) settle(rounds int, final bool) {
 		if states&transport.Blocked != 0 {
 			e.watch() // the links that are blocked may not be the ones that were
 		}
-		e.settleDebts(states, final)
+		e.sendDueKnocks(states, final)
 		return
 	}
 }
@@ -116,7 +116,7 @@ func (e *Engine) interest(states transport.State) (want transport.Interest) {
 	if e.sleepers > 0 || e.awaited > 0 {
 		want |= transport.OnFrame
 	}
-	if e.watchful || states&transport.Expecting != 0 {
+	if e.wakeOnUrgent || states&transport.Expecting != 0 {
 		want |= transport.OnUrgent
 	}
 	if states&transport.Blocked != 0 {
@@ -138,16 +138,16 @@ func (e *Engine) watch() {
 	}
 }
 
-// settleDebts pays the knocks that are due, and leaves the rest to the alarm.
-func (e *Engine) settleDebts(states transport.State, final bool) {
+// sendDueKnocks pays the knocks that are due, and leaves the rest to the alarm.
+func (e *Engine) sendDueKnocks(states transport.State, final bool) {
 	if buffered := states&transport.Buffered != 0; e.buffered.Load() != buffered {
 		e.buffered.Store(buffered)
 	}
-	if states&(transport.Buffered|transport.Owing) == 0 {
+	if states&(transport.Buffered|transport.KnockPending) == 0 {
 		return
 	}
 	now := clock.Now()
-	if states&transport.Owing != 0 {
+	if states&transport.KnockPending != 0 {
 		e.knock(now, final)
 	}
 	if (!final || states&transport.Buffered != 0) && e.alarmAt.Sub(now) < alarmTime/2 {
@@ -158,14 +158,14 @@ func (e *Engine) settleDebts(states transport.State, final bool) {
 // knock wakes the peers that are slow to read what is urgent, or with force all
 // that have yet to. It reports whether it woke any.
 func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
-	if e.cfg.Crowded && !force {
-		if now.Sub(e.lookedAt) < crowdedPatience {
+	if e.cfg.Oversubscribed && !force {
+		if now.Sub(e.lookedAt) < oversubscribedKnockDelay {
 			return false
 		}
 		e.lookedAt = now
 	}
 	for _, p := range e.busy {
-		if p.err == nil && p.link.State()&transport.Owing != 0 && p.link.Knock(now, force) {
+		if p.err == nil && p.link.State()&transport.KnockPending != 0 && p.link.Knock(now, force) {
 			knocked = true
 		}
 	}

@@ -36,7 +36,7 @@ func TestMalformedFrameFailsThatPeerAloneInAJob(t *testing.T) {
 			e.Unlock()
 		}
 		_, err := proc.Recv[byte](r.Ctx, r.World, other, 0, nil)
-		want := []string{"malformed frame", transport.ErrExpelled.Error()}[r.ID]
+		want := []string{"malformed frame", transport.ErrEvicted.Error()}[r.ID]
 		if gone, ok := errors.AsType[*proc.PeerError](err); !ok || gone.Rank != other || !strings.Contains(err.Error(), want) {
 			r.Fatalf("got %v, want rank %d to have failed with %q", err, other, want)
 		}

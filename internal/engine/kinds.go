@@ -5,7 +5,7 @@ import "github.com/weft/weft/internal/transport"
 // The kinds of frame, besides transport.Data. The layer that handles each one
 // documents its fields.
 const (
-	kindNews transport.Kind = iota + 1
+	kindDepartures transport.Kind = iota + 1
 
 	// Point-to-point messages.
 	KindEager
@@ -13,7 +13,7 @@ const (
 	KindAccept
 	KindWithdraw
 	KindCredit
-	KindVerdict
+	KindRevoke
 	KindAgree
 
 	// Remote memory access.

@@ -19,11 +19,11 @@ func (e *Engine) Start(ctx context.Context) error {
 	}
 	next := e.watchSuccessor()
 	for !next.up && next.err == nil {
-		if err := e.Doze(ctx, &e.changed); err != nil {
+		if err := e.WaitInBackground(ctx, &e.changed); err != nil {
 			return err
 		}
 	}
-	if e.witnessed = next.up; !next.up {
+	if e.observed = next.up; !next.up {
 		return next.err
 	}
 	return nil
@@ -92,7 +92,7 @@ func (e *Engine) leave(ctx context.Context) error {
 	}
 	for _, p := range unacknowledged {
 		for p.err == nil {
-			if err := e.Doze(ctx, &e.changed); err != nil {
+			if err := e.WaitInBackground(ctx, &e.changed); err != nil {
 				return err
 			}
 		}

@@ -23,7 +23,7 @@ func (e *Engine) contend() {
 // without the caller.
 func (e *Engine) Unlock() {
 	if e.dirty || len(e.busy)|e.sleepers|e.awaited != 0 {
-		e.settle(callerRounds, false)
+		e.prepareIdle(callerRounds, false)
 	}
 	e.Release()
 }
@@ -46,7 +46,7 @@ func (e *Engine) releaseToOthers() {
 func (e *Engine) lend() {
 	e.mu.unlock()
 	for i := 0; i <= lockSpins && e.wanting.Load() > 0; i++ {
-		if i == lockSpins || e.cfg.Crowded {
+		if i == lockSpins || e.cfg.Oversubscribed {
 			runtime.Gosched() // one that parked is queued behind this goroutine
 			break
 		}

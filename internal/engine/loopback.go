@@ -17,12 +17,12 @@ const (
 // running inside one another.
 type loopback struct {
 	engine *Engine
-	queue  fifo.Queue[parcel]
+	queue  fifo.Queue[queuedFrame]
 	data   int    // Data frames in the queue
 	header Header // of the frame being delivered
 }
 
-func (l *loopback) Send(h *Header, body []byte, _ transport.Manner) transport.State {
+func (l *loopback) Send(h *Header, body []byte, _ transport.SendFlags) transport.State {
 	l.engine.dirty = true
 	if h.Kind == transport.Data {
 		if l.data == loopbackDataFrames {
@@ -30,7 +30,7 @@ func (l *loopback) Send(h *Header, body []byte, _ transport.Manner) transport.St
 		}
 		l.data++
 	}
-	l.queue.Push(parcel{header: *h, copy: pool.Copy(body)})
+	l.queue.Push(queuedFrame{header: *h, copy: pool.Copy(body)})
 	return 0
 }
 

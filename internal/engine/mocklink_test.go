@@ -86,7 +86,7 @@ func (m *mockMesh) Name() string             { return "mock" }
 func (m *mockMesh) Watch(transport.Interest) {}
 func (m *mockMesh) Close()                   {}
 
-func (l *mockLink) Send(h *transport.Header, body []byte, _ transport.Manner) transport.State {
+func (l *mockLink) Send(h *transport.Header, body []byte, _ transport.SendFlags) transport.State {
 	l.scopes = append(l.scopes, h.Scope)
 	if to := l.to; to != nil {
 		to.put(frame{l.mesh.rank, *h, bytes.Clone(body)})

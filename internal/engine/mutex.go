@@ -13,21 +13,21 @@ import (
 // engine are one instruction each, and are inlined. With a sync.Mutex each is a call,
 // and those make a sixth of the time of a short message.
 type mutex struct {
-	state     atomic.Uint32
-	turnstile sync.Mutex // lets one goroutine at a time park
-	vacancy   chan bool  // wakes that one, and says whether it has been handed the lock
+	state   atomic.Uint32
+	parking sync.Mutex // lets one goroutine at a time park
+	wakeup  chan bool  // wakes that one, and says whether it has been handed the lock
 }
 
 const (
-	held      = 1 << iota
-	missed    // a wake-up has found it held
-	parked    // a goroutine waits on vacancy
-	insisting // and has for so long that it must be the next to hold it
+	held     = 1 << iota
+	missed   // a wake-up has found it held
+	parked   // a goroutine waits on vacancy
+	starving // and has for so long that it must be the next to hold it
 )
 
-// overtakingTime is how long running goroutines may take the lock ahead of a parked one.
+// starvationTime is how long running goroutines may take the lock ahead of a parked one.
 // Handing it over every time would leave it held while each new holder is scheduled.
-const overtakingTime = time.Millisecond
+const starvationTime = time.Millisecond
 
 func (m *mutex) tryLock() bool {
 	for {
@@ -49,14 +49,14 @@ func (m *mutex) lock(spins int) {
 		}
 	}
 	began := clock.Now()
-	m.turnstile.Lock()
-	defer m.turnstile.Unlock()
+	m.parking.Lock()
+	defer m.parking.Unlock()
 	for !m.tryLock() {
-		plea := uint32(parked)
-		if clock.Now().Sub(began) > overtakingTime {
-			plea |= insisting
+		request := uint32(parked)
+		if clock.Now().Sub(began) > starvationTime {
+			request |= starving
 		}
-		if state := m.state.Load(); state&held != 0 && m.state.CompareAndSwap(state, state|plea) && <-m.vacancy {
+		if state := m.state.Load(); state&held != 0 && m.state.CompareAndSwap(state, state|request) && <-m.wakeup {
 			return
 		}
 	}
@@ -65,13 +65,13 @@ func (m *mutex) lock(spins int) {
 func (m *mutex) unlock() {
 	for {
 		state := m.state.Load()
-		next, handOver := state&missed, state&insisting != 0
+		next, handOver := state&missed, state&starving != 0
 		if handOver {
 			next |= held
 		}
 		if m.state.CompareAndSwap(state, next) {
 			if state&parked != 0 {
-				m.vacancy <- handOver
+				m.wakeup <- handOver
 			}
 			return
 		}

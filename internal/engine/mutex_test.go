@@ -10,7 +10,7 @@ import (
 // lockOnly returns an engine of which only the lock works.
 func lockOnly(spins int) *Engine {
 	e := &Engine{closed: true, lockSpins: spins}
-	e.mu.vacancy = make(chan bool, 1)
+	e.mu.wakeup = make(chan bool, 1)
 	return e
 }
 
@@ -25,7 +25,7 @@ func TestLockExcludesCallersAndWakeUps(t *testing.T) {
 					e.Lock()
 					before := count
 					if turn%500 == 0 {
-						time.Sleep(2 * overtakingTime) // so that others come to insist
+						time.Sleep(2 * starvationTime) // so that others come to insist
 					} else if turn%8 == 0 {
 						runtime.Gosched()
 					}
@@ -55,7 +55,7 @@ func overtake(t *testing.T, m *mutex) {
 		for m.state.Load()&parked == 0 {
 			runtime.Gosched()
 		}
-		time.Sleep(2 * overtakingTime)
+		time.Sleep(2 * starvationTime)
 		if m.unlock(); !m.tryLock() {
 			<-locked
 			return

@@ -23,31 +23,31 @@ type Peer struct {
 	up          bool
 	busy        bool // on the engine's busy list
 	err         *errs.PeerError
-	rumour      fate // what others have said of it
-	hungUp      bool // its link ended only because this rank was closing
-	unpublished bool // it is lost for a reason that other ranks have not been told of
+	reported    membership // what others have said of it
+	hungUp      bool       // its link ended only because this rank was closing
+	unpublished bool       // it is lost for a reason that other ranks have not been told of
 
-	backlog                  fifo.Queue[parcel] // frames that the link had no room for
-	senders                  fifo.Queue[Sender] // which go on once the backlog is empty
-	holder                   *Outflow           // whose memory the link still reads
+	backlog                  fifo.Queue[queuedFrame] // frames that the link had no room for
+	senders                  fifo.Queue[Sender]      // which go on once the backlog is empty
+	holder                   *Outflow                // whose memory the link still reads
 	inflows                  map[flowID]*Inflow
 	sentBytes, receivedBytes int64
 	lastID                   uint32
 }
 
-// A parcel is a frame in the backlog. Its body is either a copy or on loan.
-type parcel struct {
+// A queuedFrame is a frame in the backlog. Its body is either a copy or on loan.
+type queuedFrame struct {
 	header Header
 	body   []byte
-	how    transport.Manner
+	flags  transport.SendFlags
 	copy   *pool.Buffer
-	lender Lender
+	owner  BodyOwner
 }
 
-// A Lender owns the body of a frame in the backlog.
-type Lender interface {
-	// Returned reports that the frame has been sent.
-	Returned()
+// A BodyOwner owns the body of a frame in the backlog.
+type BodyOwner interface {
+	// BodySent reports that the frame has been sent.
+	BodySent()
 }
 
 // A Sender has more frames than it should put in the backlog.
@@ -75,9 +75,9 @@ func (p *Peer) Err() error {
 	return p.err
 }
 
-// Fate is Err for reports, which must not take the ending of links by this rank's own
+// Departure is Err for reports, which must not take the ending of links by this rank's own
 // Close for news of the peer.
-func (p *Peer) Fate() error {
+func (p *Peer) Departure() error {
 	if p.hungUp {
 		return nil
 	}
@@ -119,18 +119,18 @@ func (p *Peer) NewID() uint32 {
 }
 
 // TrySend sends a frame if that can be done at once. The peer must not be gone.
-func (p *Peer) TrySend(h Header, body []byte, how transport.Manner) bool {
+func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
 	out := &p.engine.out
 	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
 	if p.engine.delivering {
-		how |= transport.Deferred // the round ends with a flush
+		flags |= transport.Deferred // the round ends with a flush
 	}
-	state := p.link.Send(out, body, how)
+	state := p.link.Send(out, body, flags)
 	if state != 0 {
-		if p.attend(); state&transport.Refused != 0 {
+		if p.markBusy(); state&transport.Refused != 0 {
 			return false
 		}
 	}
@@ -162,52 +162,52 @@ func (e *Engine) InterceptPolls() int { return e.interceptPolls }
 
 // Post sends a frame now or later, copying the body if need be. A frame for a
 // peer that has gone is dropped.
-func (p *Peer) Post(h Header, body []byte, how transport.Manner) {
-	if p.err != nil || p.TrySend(h, body, how) {
+func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
+	if p.err != nil || p.TrySend(h, body, flags) {
 		return
 	}
-	queued := parcel{header: h, how: how}
+	queued := queuedFrame{header: h, flags: flags}
 	if len(body) > 0 {
 		queued.copy = pool.Copy(body)
 		queued.body = queued.copy.B
 	}
 	p.backlog.Push(queued)
-	p.attend()
+	p.markBusy()
 }
 
-// Lend queues a frame that TrySend refused, without copying the body. The lender
+// Enqueue queues a frame that TrySend refused, without copying the body. The lender
 // hears when it has been sent, unless it is recalled or the peer goes first.
-func (p *Peer) Lend(h Header, body []byte, how transport.Manner, lender Lender) {
-	p.backlog.Push(parcel{header: h, body: body, how: how, lender: lender})
-	p.attend()
+func (p *Peer) Enqueue(h Header, body []byte, flags transport.SendFlags, owner BodyOwner) {
+	p.backlog.Push(queuedFrame{header: h, body: body, flags: flags, owner: owner})
+	p.markBusy()
 }
 
-// Recall takes a lender's frame out of the backlog.
-func (p *Peer) Recall(lender Lender) {
-	p.backlog.DeleteFunc(func(q *parcel) bool { return q.lender == lender })
+// Dequeue takes a lender's frame out of the backlog.
+func (p *Peer) Dequeue(owner BodyOwner) {
+	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner == owner })
 }
 
-// Lenders returns the lenders of the frames in the backlog.
-func (p *Peer) Lenders() (lenders []Lender) {
+// BodyOwners returns the lenders of the frames in the backlog.
+func (p *Peer) BodyOwners() (owners []BodyOwner) {
 	for q := range p.backlog.All() {
-		if q.lender != nil {
-			lenders = append(lenders, q.lender)
+		if q.owner != nil {
+			owners = append(owners, q.owner)
 		}
 	}
-	return lenders
+	return owners
 }
 
-// RecallAll takes every lent frame out of the backlog, and returns the lenders.
-func (p *Peer) RecallAll() []Lender {
-	lenders := p.Lenders()
-	p.backlog.DeleteFunc(func(q *parcel) bool { return q.lender != nil })
-	return lenders
+// DequeueAll takes every lent frame out of the backlog, and returns the lenders.
+func (p *Peer) DequeueAll() []BodyOwner {
+	owners := p.BodyOwners()
+	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner != nil })
+	return owners
 }
 
 // Schedule gives s turns until it has finished, is unscheduled, or the peer goes.
 func (p *Peer) Schedule(s Sender) {
 	p.senders.Push(s)
-	p.attend()
+	p.markBusy()
 	if !p.engine.delivering {
 		p.engine.dirty = true
 	}
@@ -218,7 +218,7 @@ func (p *Peer) Unschedule(s Sender) {
 	p.senders.DeleteFunc(func(queued *Sender) bool { return *queued == s })
 }
 
-func (p *Peer) attend() {
+func (p *Peer) markBusy() {
 	if !p.busy {
 		p.busy = true
 		p.engine.busy = append(p.engine.busy, p)
@@ -246,14 +246,14 @@ func (p *Peer) flush() (moved bool) {
 	}
 	for p.backlog.Len() > 0 {
 		next := p.backlog.At(0)
-		if p.link.Send(&next.header, next.body, next.how|transport.Deferred)&transport.Refused != 0 {
+		if p.link.Send(&next.header, next.body, next.flags|transport.Deferred)&transport.Refused != 0 {
 			return moved
 		}
 		moved = true
 		sent := p.backlog.Pop()
 		p.sentBytes += int64(len(sent.body))
-		if pool.Put(sent.copy); sent.lender != nil {
-			sent.lender.Returned()
+		if pool.Put(sent.copy); sent.owner != nil {
+			sent.owner.BodySent()
 		}
 	}
 	moved = p.pump() || moved

@@ -12,7 +12,7 @@ func (e *Engine) Poll() {
 		return
 	}
 	if e.sleepers|e.awaited == 0 && len(e.busy) == 0 {
-		e.watchful = false
+		e.wakeOnUrgent = false
 		e.arm(0)
 	}
 	for i := 0; i < callerRounds && e.progress(); i++ {
@@ -44,7 +44,7 @@ func (e *Engine) progress() bool {
 	e.delivering = false
 	if received {
 		if len(e.fresh) > 0 {
-			e.spreadNews()
+			e.announceDepartures()
 		}
 		if len(e.busy) > 0 {
 			e.flush()
@@ -93,7 +93,7 @@ func (h *host) Deliver(rank int, header *Header, body []byte) error {
 	if header.Kind >= kinds {
 		return fmt.Errorf("it sent a frame of unknown kind %d", header.Kind)
 	}
-	if h.finished != nil && header.Kind != kindNews {
+	if h.finished != nil && header.Kind != kindDepartures {
 		return nil
 	}
 	h.peers[rank].receivedBytes += int64(len(body))
@@ -104,7 +104,7 @@ func (h *host) Deliver(rank int, header *Header, body []byte) error {
 }
 
 func (h *host) Land(rank int, header *Header, n int) []byte { return h.peers[rank].land(header, n) }
-func (h *host) Attend(rank int)                             { h.peers[rank].attend() }
+func (h *host) StateChanged(rank int)                       { h.peers[rank].markBusy() }
 func (h *host) Wake()                                       { (*Engine)(h).wake(true) }
 func (h *host) Up(rank int)                                 { (*Engine)(h).linkUp(&h.peers[rank]) }
 func (h *host) Down(rank int, cause error)                  { (*Engine)(h).linkDown(&h.peers[rank], cause) }

@@ -27,7 +27,7 @@ func (l *lateRoom) Link(rank int) transport.Link {
 	return nil
 }
 
-func (l *lateRoom) Send(*Header, []byte, transport.Manner) transport.State {
+func (l *lateRoom) Send(*Header, []byte, transport.SendFlags) transport.State {
 	if !l.hasRoom {
 		return transport.Refused | l.State()
 	}
@@ -41,14 +41,14 @@ func (l *lateRoom) State() transport.State {
 	if l.hasRoom {
 		return 0
 	}
-	return transport.Blocked | transport.Owing
+	return transport.Blocked | transport.KnockPending
 }
 
 func (l *lateRoom) Knock(now clock.Time, _ bool) bool {
 	if l.firstKnock == 0 {
 		l.firstKnock = now
 	}
-	if l.hasRoom = now.Sub(l.firstKnock) > briefSpinTime; l.hasRoom {
+	if l.hasRoom = now.Sub(l.firstKnock) > shortSpinTime; l.hasRoom {
 		l.cancel()
 	}
 	return false
@@ -58,7 +58,7 @@ func TestBacklogIsSentWhenAKnockFindsRoomAsTheWaiterGivesUp(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	link := &lateRoom{cancel: cancel}
-	e, err := New(Config{Size: 2, Meshes: []transport.Mesh{link}, Logger: slog.New(slog.DiscardHandler), Cohabiting: true})
+	e, err := New(Config{Size: 2, Meshes: []transport.Mesh{link}, Logger: slog.New(slog.DiscardHandler), SharesProcess: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +67,7 @@ func TestBacklogIsSentWhenAKnockFindsRoomAsTheWaiterGivesUp(t *testing.T) {
 	}
 	defer e.Close(ctx)
 	e.Lock()
-	e.Peer(1).Post(Header{Kind: kindNews}, nil, 0)
+	e.Peer(1).Post(Header{Kind: kindDepartures}, nil, 0)
 	err = e.Wait(ctx, new(Signal))
 	e.Unlock()
 	if !errors.Is(err, context.Canceled) || link.sent != 1 {

@@ -33,14 +33,14 @@ func (m *mutePeer) Link(rank int) transport.Link {
 	return nil
 }
 
-func (m *mutePeer) Send(_ *Header, _ []byte, how transport.Manner) transport.State {
-	m.owing = m.owing || how&transport.Urgent != 0
+func (m *mutePeer) Send(_ *Header, _ []byte, flags transport.SendFlags) transport.State {
+	m.owing = m.owing || flags&transport.Urgent != 0
 	return m.State()
 }
 
 func (m *mutePeer) State() transport.State {
 	if m.owing {
-		return transport.Owing | transport.Expecting
+		return transport.KnockPending | transport.Expecting
 	}
 	return 0
 }
@@ -86,7 +86,7 @@ func TestFlowThatYieldsGoesOnWithoutACaller(t *testing.T) {
 func TestCloseHeedsItsContextWhileADrainedLinkIsBusy(t *testing.T) {
 	e := startWithMutePeer(t)
 	e.Lock()
-	e.Peer(1).Post(Header{Kind: kindNews}, nil, transport.Urgent)
+	e.Peer(1).Post(Header{Kind: kindDepartures}, nil, transport.Urgent)
 	e.Unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()

@@ -17,7 +17,7 @@ const (
 	// After a knock it spins less, since the answering thread may need this core.
 	knockedSpinTime = 100 * time.Microsecond
 	// It barely spins if other goroutines have better use for the processor.
-	briefSpinTime = 30 * time.Microsecond
+	shortSpinTime = 30 * time.Microsecond
 	// And it sleeps soon while it makes no offers of the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
 
@@ -60,16 +60,16 @@ func (e *Engine) Notify(s *Signal) {
 func (e *Engine) wakeAll(s *Signal) {
 	for w := s.first; w != nil; w = w.next {
 		w.woken = true
-		e.rouse(w)
+		e.unpark(w)
 	}
 	s.first = nil
 }
 
-func (e *Engine) rouse(w *waiter) {
+func (e *Engine) unpark(w *waiter) {
 	if w.asleep {
 		w.asleep = false
 		e.sleepers--
-		e.rousing++
+		e.unparking++
 		w.wake <- struct{}{}
 	}
 }
@@ -78,9 +78,11 @@ func (e *Engine) rouse(w *waiter) {
 // be released meanwhile. Callers loop until their own condition holds.
 func (e *Engine) Wait(ctx context.Context, s *Signal) error { return e.wait(ctx, s, spinTime) }
 
-// Doze is Wait for a goroutine that works behind the program's back, and must
+// WaitInBackground is Wait for a goroutine that works behind the program's back, and must
 // not take a processor from it.
-func (e *Engine) Doze(ctx context.Context, s *Signal) error { return e.wait(ctx, s, briefSpinTime) }
+func (e *Engine) WaitInBackground(ctx context.Context, s *Signal) error {
+	return e.wait(ctx, s, shortSpinTime)
+}
 
 func (e *Engine) wait(ctx context.Context, s *Signal, spin time.Duration) error {
 	w := e.spare
@@ -124,13 +126,13 @@ func (s *Signal) remove(w *waiter) {
 // spin polls until w is woken, or it is time to sleep. A poller that has woken
 // a sleeper stops too: that goroutine needs a processor, and will poll in turn.
 func (e *Engine) spin(ctx context.Context, w *waiter, limit time.Duration) {
-	e.polling, e.watchful = true, false
+	e.polling, e.wakeOnUrgent = true, false
 	e.arm(0)
 	pace := pace{limit: limit, gosched: goschedTime}
 	for polls := 0; ; polls++ {
 		e.dirty = false
 		moved := e.progress()
-		if w.woken || e.rousing > 0 {
+		if w.woken || e.unparking > 0 {
 			e.dirty = e.dirty || moved && e.self.queue.Len() > 0
 			break
 		}
@@ -139,7 +141,7 @@ func (e *Engine) spin(ctx context.Context, w *waiter, limit time.Duration) {
 				break
 			}
 		}
-		if moved || polls >= e.pollsPerTick || e.cfg.Crowded || e.cfg.Cohabiting {
+		if moved || polls >= e.pollsPerTick || e.cfg.Oversubscribed || e.cfg.SharesProcess {
 			if polls = 0; ctx.Err() != nil || !e.tick(&pace, moved) {
 				break
 			}
@@ -174,19 +176,19 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 		return true
 	}
 	idle := now.Sub(p.traffic)
-	if idle > p.limit || p.knocked && idle > knockedSpinTime || e.cfg.Cohabiting && idle > briefSpinTime {
+	if idle > p.limit || p.knocked && idle > knockedSpinTime || e.cfg.SharesProcess && idle > shortSpinTime {
 		return false
 	}
-	if e.cfg.Cohabiting || idle > p.gosched {
+	if e.cfg.SharesProcess || idle > p.gosched {
 		p.gosched *= 2
 		runtime.Gosched()
 	}
 	switch {
-	case e.courtesy.Suspended(now):
-		return idle < unyieldingSpinTime && !e.cfg.Crowded
-	case e.cfg.Crowded || now.Sub(p.yielded) > cpu.OfferTime:
-		p.yielded = e.courtesy.Offer(now, e.cfg.Crowded)
-		if away := p.yielded.Sub(now); e.cfg.Crowded && away > cpu.OfferTime {
+	case e.yields.Suspended(now):
+		return idle < unyieldingSpinTime && !e.cfg.Oversubscribed
+	case e.cfg.Oversubscribed || now.Sub(p.yielded) > cpu.YieldInterval:
+		p.yielded = e.yields.Yield(now, e.cfg.Oversubscribed)
+		if away := p.yielded.Sub(now); e.cfg.Oversubscribed && away > cpu.YieldInterval {
 			p.traffic += clock.Time(away - away/awayDiscount)
 		}
 	}
@@ -204,7 +206,7 @@ func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 	}
 	w.asleep, w.since = true, cmp.Or(w.since, clock.Now())
 	e.sleepers++
-	e.settle(backgroundRounds, true)
+	e.prepareIdle(backgroundRounds, true)
 	e.mu.unlock()
 	e.catchUp(backgroundRounds, false)
 
@@ -215,7 +217,7 @@ func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 	cpu.YieldAfterSleep()
 
 	e.Lock()
-	e.courtesy.Slept()
+	e.yields.Slept()
 	if e.reserve == w {
 		e.reserve = nil
 	}
@@ -224,7 +226,7 @@ func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 		e.sleepers--
 		return ctx.Err()
 	}
-	e.rousing--
+	e.unparking--
 	select {
 	case <-w.wake: // if ctx ended at the same moment
 	default:
@@ -235,11 +237,11 @@ func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 // Linger waits on s, with no context, until check says that a task is done, or
 // until the measure of progress that it returns has stood still for the given
 // time. It reports whether the task is done.
-func (e *Engine) Linger(s *Signal, patience time.Duration, check func() (progress int64, done bool)) bool {
+func (e *Engine) Linger(s *Signal, limit time.Duration, check func() (progress int64, done bool)) bool {
 	const looks = 8
 	last, done := check()
 	for still := 0; !done && still < looks; {
-		ctx, cancel := context.WithTimeout(context.Background(), patience/looks)
+		ctx, cancel := context.WithTimeout(context.Background(), limit/looks)
 		before := last
 		for !done && ctx.Err() == nil { // s may be notified for other tasks all the while
 			_ = e.Wait(ctx, s) // it fails only as the look ends

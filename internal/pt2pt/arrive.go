@@ -12,14 +12,14 @@ import (
 
 // A label is all that a receiver knows of a message but its body.
 type label struct {
-	envelope envelope
-	from     *partner
-	size     int64
-	stamp    uint32
-	id       uint32 // of an offer
-	code     uint16 // with flags, the rest of a collective's digest
-	flags    uint8
-	offered  bool
+	envelope  envelope
+	from      *peerState
+	size      int64
+	signature uint32
+	id        uint32 // of an offer
+	code      uint16 // with flags, the rest of a collective's digest
+	flags     uint8
+	offered   bool
 }
 
 // A message has arrived before its receive.
@@ -38,13 +38,13 @@ const messageOverhead = 128
 
 func charge(size int) int { return size + messageOverhead }
 
-func (l *label) read(from *partner, h *engine.Header) {
+func (l *label) read(from *peerState, h *engine.Header) {
 	l.envelope = envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag}
-	l.from, l.stamp, l.code, l.flags = from, uint32(h.Place), h.Code, h.Flags
+	l.from, l.signature, l.code, l.flags = from, uint32(h.Place), h.Code, h.Flags
 }
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
-	p := &ep.partners[from.Rank]
+	p := &ep.peers[from.Rank]
 	if p.spent += charge(len(body)); p.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
 		return errors.New("an eager message beyond its credit")
 	}
@@ -55,13 +55,13 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 			return nil
 		}
 	}
-	p.refund(len(body))
+	p.freeCredit(len(body))
 	return nil
 }
 
 func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error {
 	l := label{size: int64(h.Size), id: h.ID, offered: true}
-	l.read(&ep.partners[from.Rank], h)
+	l.read(&ep.peers[from.Rank], h)
 	if h.Size > math.MaxInt64 || l.from.offers[l.id] != nil || l.from.receives[l.id] != nil {
 		return errors.New("an offer of an impossible size, or made twice")
 	}
@@ -81,7 +81,7 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 			return true
 		}
 	}
-	if ep.verdictOn(l.envelope.context, int(l.envelope.tag)) != nil {
+	if ep.errorOfCall(l.envelope.context, int(l.envelope.tag)) != nil {
 		return true // of a collective that has failed
 	}
 	m := ep.unexpected.new()
@@ -107,7 +107,7 @@ func (ep *Endpoint) forget(m *message) {
 		delete(m.from.offers, m.id)
 	} else {
 		ep.blocks.release(m)
-		m.from.refund(len(m.body))
+		m.from.freeCredit(len(m.body))
 	}
 }
 
@@ -121,8 +121,8 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 	}
 }
 
-// refund frees the credit of a consumed message.
-func (p *partner) refund(size int) {
+// freeCredit frees the credit of a consumed message.
+func (p *peerState) freeCredit(size int) {
 	if p.free(charge(size)) {
 		p.returnCredit()
 	}
@@ -130,18 +130,18 @@ func (p *partner) refund(size int) {
 
 // free reports whether it is time to return credit. That goes back a quarter of the
 // whole at a time, so that few frames carry it and the sender seldom runs dry.
-func (p *partner) free(credit int) bool {
+func (p *peerState) free(credit int) bool {
 	p.freed += credit
-	return p.freed >= p.refundAt
+	return p.freed >= p.returnAt
 }
 
-func (p *partner) returnCredit() {
+func (p *peerState) returnCredit() {
 	p.Post(engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
 	p.spent, p.freed = p.spent-p.freed, 0
 }
 
 func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) error {
-	p := &ep.partners[from.Rank]
+	p := &ep.peers[from.Rank]
 	if h.Size > uint64(math.MaxInt32-p.credit) {
 		return errors.New("more credit than any rank grants")
 	}
@@ -150,7 +150,7 @@ func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) erro
 }
 
 func (ep *Endpoint) onWithdraw(from *engine.Peer, h *engine.Header, _ []byte) error {
-	p := &ep.partners[from.Rank]
+	p := &ep.peers[from.Rank]
 	if m := p.offers[h.ID]; m != nil {
 		ep.forget(m)
 	} else if o := p.receives[h.ID]; o != nil {

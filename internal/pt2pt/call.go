@@ -70,16 +70,16 @@ func (d digest) compare(other digest, rank int) error {
 // After a failure every transfer does nothing, so an algorithm needs no error
 // handling of its own.
 type Call struct {
-	comm    *Comm
-	ctx     context.Context
-	name    string
-	number  int
-	digest  digest
-	header  transport.Brief // of its eager messages
-	pending []*op
-	stirred engine.Signal // a pending op is done
-	err     error
-	behind  bool // it runs behind the program's back
+	comm       *Comm
+	ctx        context.Context
+	name       string
+	number     int
+	digest     digest
+	header     transport.ShortHeader // of its eager messages
+	pending    []*op
+	progressed engine.Signal // a pending op is done
+	err        error
+	background bool // it runs behind the program's back
 
 	// Scratch is the algorithm's to use. It is aligned for any element.
 	Scratch [32]uint64
@@ -115,7 +115,7 @@ func (c *Comm) Reserve(name string, shape *Shape) (*Call, *Request) {
 		return nil, Completed(Status{}, c.Wrap(name, err))
 	}
 	k := c.newCall(context.Background(), name, shape)
-	k.behind = true
+	k.background = true
 	return k, c.ep.NewRequest()
 }
 
@@ -127,15 +127,15 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 	if c.spareCall = nil; k == nil {
 		k = &Call{comm: c}
 	}
-	k.ctx, k.name, k.number, k.digest, k.behind = ctx, name, c.nextCall, shape.digest(), false
+	k.ctx, k.name, k.number, k.digest, k.background = ctx, name, c.nextCall, shape.digest(), false
 	k.header.Lead = transport.Lead(engine.KindEager, k.digest.root, k.digest.code, 0)
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.calls = append(c.calls, k)
-	if k.err = nil; len(c.ep.verdicts) > 0 {
-		k.err = c.ep.verdictOn(c.context|collectiveBit, k.number)
+	if k.err = nil; len(c.ep.collectiveErrors) > 0 {
+		k.err = c.ep.errorOfCall(c.context|collectiveBit, k.number)
 	}
-	if shape.Type.Obstacles != 0 {
+	if shape.Type.Restrictions != 0 {
 		if err := c.ep.CheckType(shape.Type); err != nil {
 			k.Fail(err)
 		}
@@ -166,7 +166,7 @@ func (k *Call) end() error {
 	} else {
 		c.calls = slices.DeleteFunc(c.calls, func(other *Call) bool { return other == k })
 	}
-	c.blocked = c.blocked && k.behind
+	c.blocked = c.blocked && k.background
 	c.spareCall, k.ctx = k, nil
 	if c.freed {
 		c.retire()
@@ -187,7 +187,7 @@ func (k *Call) Failed() bool { return k.err != nil }
 func (k *Call) Fail(err error) {
 	if k.err == nil {
 		k.err = err
-		k.comm.denounce(k.number, err)
+		k.comm.revoke(k.number, err)
 	}
 }
 
@@ -203,23 +203,23 @@ func (k *Call) Outside(f func()) {
 	}
 }
 
-func (k *Call) partner(rank int) *partner { return &k.comm.ep.partners[k.comm.group.World(rank)] }
+func (k *Call) peerState(rank int) *peerState { return &k.comm.ep.peers[k.comm.group.World(rank)] }
 
 // StartSend begins to send to a member.
 func (k *Call) StartSend(dst int, buf []byte) { k.startSend(dst, buf, transport.Mergeable) }
 
-func (k *Call) startSend(dst int, buf []byte, how transport.Manner) {
+func (k *Call) startSend(dst int, buf []byte, flags transport.SendFlags) {
 	if k.err != nil {
 		return
 	}
 	c := k.comm
-	p := k.partner(dst)
+	p := k.peerState(dst)
 	if lane := p.laneFor(len(buf)); lane != nil && lane.Pass(k.header, buf) {
 		p.passed(len(buf))
 		return
 	}
 	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
-	if o, err := c.ep.send(k.ctx, &a, k.header.Header(), Standard, how); err != nil {
+	if o, err := c.ep.send(k.ctx, &a, k.header.Header(), Standard, flags); err != nil {
 		k.Fail(err)
 	} else if o != nil {
 		k.pending = append(k.pending, o)
@@ -253,10 +253,10 @@ func (k *Call) Wait() {
 	for _, o := range k.pending {
 		for o.stage != done && k.err == nil {
 			wait := e.Wait
-			if k.behind {
-				wait = e.Doze
+			if k.background {
+				wait = e.WaitInBackground
 			}
-			if err := wait(k.ctx, &k.stirred); err != nil {
+			if err := wait(k.ctx, &k.progressed); err != nil {
 				k.Fail(fmt.Errorf("waiting for rank %d: %w", o.rank, err))
 			}
 		}
@@ -272,7 +272,7 @@ func (k *Call) finished(err error) {
 	if err != nil {
 		k.Fail(err)
 	}
-	k.comm.ep.Engine.Notify(&k.stirred)
+	k.comm.ep.Engine.Notify(&k.progressed)
 }
 
 // Send sends to a member, and waits for every transfer.
@@ -283,7 +283,7 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
-	ep, p := k.comm.ep, k.partner(src)
+	ep, p := k.comm.ep, k.peerState(src)
 	if lane := p.InLane(); lane != nil && k.err == nil && len(k.pending) == 0 && (ep.unqueued() || !ep.preceded(p, k.header)) &&
 		lane.Intercept(k.header, len(buf), buf, ep.Engine.InterceptPolls()) != transport.Missed {
 		if p.intercepted(1, len(buf)) {
@@ -303,7 +303,7 @@ func (k *Call) Exchange(dst int, send []byte, src int, recv []byte) {
 
 // fit is op.fit for a message of a collective.
 func (k *Call) fit(o *op, m *label) (int, error) {
-	if theirs := (digest{m.flags, m.code, m.stamp}); theirs != k.digest {
+	if theirs := (digest{m.flags, m.code, m.signature}); theirs != k.digest {
 		if err := k.digest.compare(theirs, o.rank); err != nil {
 			return 0, err
 		}

@@ -28,9 +28,9 @@ type Comm struct {
 	rank    int
 	context uint64
 
-	deathsTold int // how many of the engine's deaths wildcard receives have been told of
-	firstLive  int // no other member before this one remains
-	freed      bool
+	deathsReported int // how many of the engine's deaths wildcard receives have been told of
+	firstLive      int // no other member before this one remains
+	freed          bool
 
 	hosts     *Hosts
 	shrinks   uint32 // how many have been completed
@@ -73,7 +73,7 @@ func (c *Comm) Err(rank int) error {
 	e := c.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	return c.Peer(rank).Fate()
+	return c.Peer(rank).Departure()
 }
 
 // ErrNil is the error for any call on a nil communicator.
@@ -97,7 +97,7 @@ func (c *Comm) CheckRank(rank int) error {
 
 // CheckType rejects an element type that cannot travel in this job. It takes no lock.
 func (ep *Endpoint) CheckType(t *elem.Type) error {
-	if t.Obstacles&ep.obstacles&elem.WordSized != 0 {
+	if t.Restrictions&ep.restrictions&elem.WordSized != 0 {
 		return fmt.Errorf("%w: %s is laid out differently on the 32- and 64-bit ranks of this job", errs.ErrType, t.Name)
 	}
 	return t.Err
@@ -105,7 +105,7 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 
 // check rejects bad arguments. Only a receive may use wildcards.
 func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
-	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Obstacles == 0 {
+	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions == 0 {
 		return nil
 	}
 	if rank != Null && (!wild || rank != AnySource) {
@@ -131,24 +131,24 @@ var errFreed = fmt.Errorf("%w: the communicator has been freed", errs.ErrClosed)
 
 // sourceErr returns the reason, if any, why a receive that found no message
 // must not wait for one. The lock is held.
-func (c *Comm) sourceErr(source *partner) error {
+func (c *Comm) sourceErr(source *peerState) error {
 	if source != nil {
 		return source.Err()
 	}
-	for deaths := c.ep.Engine.Deaths(); c.deathsTold < len(deaths); {
-		dead := deaths[c.deathsTold]
-		if c.deathsTold++; c.group.Has(dead.Rank) {
+	for deaths := c.ep.Engine.Deaths(); c.deathsReported < len(deaths); {
+		dead := deaths[c.deathsReported]
+		if c.deathsReported++; c.group.Has(dead.Rank) {
 			return dead.Err()
 		}
 	}
-	if c.deserted() {
+	if c.allOthersGone() {
 		return c.Peer((c.rank + 1) % c.Size()).Err()
 	}
 	return nil
 }
 
-// deserted reports whether c had other members and all have gone. The lock is held.
-func (c *Comm) deserted() bool {
+// allOthersGone reports whether c had other members and all have gone. The lock is held.
+func (c *Comm) allOthersGone() bool {
 	for c.firstLive < c.Size() && (c.firstLive == c.rank || c.Peer(c.firstLive).Err() != nil) {
 		c.firstLive++
 	}

@@ -55,6 +55,6 @@ func (c *Comm) retire() {
 		return
 	}
 	delete(c.ep.comms, c.context)
-	delete(c.ep.verdicts, c.context|collectiveBit)
+	delete(c.ep.collectiveErrors, c.context|collectiveBit)
 	c.ep.discard(func(m *message) bool { return m.envelope.context&^collectiveBit == c.context })
 }

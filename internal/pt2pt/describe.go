@@ -21,10 +21,10 @@ func (l *layer) Describe(d *engine.Description) {
 	}
 	d.Waiting(&ep.anyDone, "WaitAny")
 	ops := ep.waiting()
-	for rank := range ep.partners {
-		p := &ep.partners[rank]
-		for _, lender := range p.Lenders() {
-			ops = append(ops, lender.(*op))
+	for rank := range ep.peers {
+		p := &ep.peers[rank]
+		for _, owner := range p.BodyOwners() {
+			ops = append(ops, owner.(*op))
 		}
 		for _, o := range p.sends {
 			ops = append(ops, o)
@@ -67,7 +67,7 @@ func (c *Comm) label() string {
 func (k *Call) describe(d *engine.Description) {
 	for _, o := range k.pending {
 		if o.stage != done {
-			d.Pending(&k.stirred, "%s%s (collective %d on it), waiting for rank %d", k.name, k.comm.label(), k.number+1, o.rank)
+			d.Pending(&k.progressed, "%s%s (collective %d on it), waiting for rank %d", k.name, k.comm.label(), k.number+1, o.rank)
 			return
 		}
 	}
@@ -88,7 +88,7 @@ func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
 // Messages returns how many messages have been sent to a world rank, and how many
 // have arrived from it. The lock is held.
 func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
-	return ep.partners[rank].sentCount, ep.partners[rank].arrivedCount
+	return ep.peers[rank].sentCount, ep.peers[rank].arrivedCount
 }
 
 // Queues returns how many receives wait for a message, and how many messages for a

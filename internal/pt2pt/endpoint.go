@@ -36,38 +36,38 @@ type Endpoint struct {
 
 	// HostOf gives, for each world rank, the lowest that shares its memory.
 	HostOf []int
-	// Crowded says that on every machine of the job, ranks outnumber processors.
-	Crowded bool
+	// Oversubscribed says that on every machine of the job, ranks outnumber processors.
+	Oversubscribed bool
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
 	CollectiveBytes int
 
-	obstacles   elem.Obstacles // those that matter in this job
-	requests    requestSlab
-	partners    []partner // by world rank
-	terms       Terms
-	lineups     []*partner // those that may have a lineup
-	posted      postedSet
-	unexpected  unexpectedSet
-	probes      []*op
-	blocks      *Blocks
-	spare       *op
-	spareDetail *detail
-	anyDone     engine.Signal // a Request has completed
+	restrictions elem.Restrictions // those that matter in this job
+	requests     requestSlab
+	peers        []peerState // by world rank
+	terms        Terms
+	lineups      []*peerState // those that may have a lineup
+	posted       postedSet
+	unexpected   unexpectedSet
+	probes       []*op
+	blocks       *Blocks
+	spare        *op
+	spareDetail  *detail
+	anyDone      engine.Signal // a Request has completed
 
-	comms      map[uint64]*Comm     // by context
-	verdicts   map[uint64]*verdicts // by collective context
-	agreements map[agreementID]*agreement
-	proposals  uint64
+	comms            map[uint64]*Comm             // by context
+	collectiveErrors map[uint64]*collectiveErrors // by collective context
+	agreements       map[agreementID]*agreement
+	proposals        uint64
 }
 
-// partner is the point-to-point state for one peer.
-type partner struct {
+// peerState is the point-to-point state for one peer.
+type peerState struct {
 	*engine.Peer
 	eagerBytes int
 	credit     int // that this rank may still spend on the peer
 	spent      int // that the peer has spent on this rank
 	freed      int // the part of spent that is free again, and not yet returned
-	refundAt   int // how much of that is returned at a time
+	returnAt   int // how much of that is returned at a time
 
 	sentCount, arrivedCount int64
 
@@ -87,19 +87,19 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // over the blocks. Terms has an entry for each rank, and mixedWords says that the
 // job has both 32- and 64-bit ranks.
 func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
-	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], partners: make([]partner, e.Size())}
-	ep.obstacles = elem.Invalid | elem.Scattered
+	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size())}
+	ep.restrictions = elem.Invalid | elem.Scattered
 	if mixedWords {
-		ep.obstacles |= elem.WordSized
+		ep.restrictions |= elem.WordSized
 	}
 	ep.agreements = map[agreementID]*agreement{}
-	ep.comms, ep.verdicts = map[uint64]*Comm{}, map[uint64]*verdicts{}
-	for rank := range ep.partners {
+	ep.comms, ep.collectiveErrors = map[uint64]*Comm{}, map[uint64]*collectiveErrors{}
+	for rank := range ep.peers {
 		peer := e.Peer(rank)
-		ep.partners[rank] = partner{
+		ep.peers[rank] = peerState{
 			Peer:       peer,
 			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager),
-			refundAt:   ep.terms.Credit / 4,
+			returnAt:   ep.terms.Credit / 4,
 			credit:     terms[rank].Credit,
 		}
 	}
@@ -108,7 +108,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindAccept, ep.onAccept)
 	e.Handle(engine.KindWithdraw, ep.onWithdraw)
 	e.Handle(engine.KindCredit, ep.onCredit)
-	e.Handle(engine.KindVerdict, ep.onVerdict)
+	e.Handle(engine.KindRevoke, ep.onRevoke)
 	e.Handle(engine.KindAgree, ep.onAgree)
 	e.Join((*layer)(ep))
 	return ep
@@ -118,7 +118,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 type layer Endpoint
 
 func (l *layer) PeerGone(peer *engine.Peer) {
-	ep, p := (*Endpoint)(l), &l.partners[peer.Rank]
+	ep, p := (*Endpoint)(l), &l.peers[peer.Rank]
 	p.abandon(peer.Err())
 	for _, m := range p.offers {
 		ep.forget(m)
@@ -126,21 +126,21 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	var told []*Comm
 	for _, op := range ep.waiting() {
 		switch c := op.comm; {
-		case op.partner == p:
+		case op.peerState == p:
 			op.abandon(peer.Err())
-		case op.partner != nil || !c.group.Has(peer.Rank):
+		case op.peerState != nil || !c.group.Has(peer.Rank):
 		case !engine.Left(peer.Err()):
 			op.abandon(peer.Err())
 			told = append(told, c)
-		case c.deserted():
+		case c.allOthersGone():
 			op.abandon(peer.Err())
 		}
 	}
 	for _, c := range told {
-		c.deathsTold = len(ep.Engine.Deaths())
+		c.deathsReported = len(ep.Engine.Deaths())
 	}
 	if !engine.Left(peer.Err()) {
-		ep.retell(peer.Rank)
+		ep.resendRevokes(peer.Rank)
 	}
 	for _, a := range ep.agreements {
 		a.advance()
@@ -149,8 +149,8 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 
 func (l *layer) Closing() {
 	ep := (*Endpoint)(l)
-	for rank := range ep.partners {
-		ep.partners[rank].abandon(errs.ErrClosed)
+	for rank := range ep.peers {
+		ep.peers[rank].abandon(errs.ErrClosed)
 	}
 	for _, op := range ep.waiting() {
 		op.abandon(errs.ErrClosed)
@@ -174,10 +174,10 @@ func (ep *Endpoint) waiting() []*op {
 }
 
 // abandon fails the transfers under way with a peer.
-func (p *partner) abandon(cause error) {
+func (p *peerState) abandon(cause error) {
 	p.eagerBytes = -1 // which closes the express path
-	for _, lender := range p.RecallAll() {
-		lender.(*op).finish(cause)
+	for _, owner := range p.DequeueAll() {
+		owner.(*op).finish(cause)
 	}
 	for _, op := range p.sends {
 		op.abandon(cause)

@@ -12,16 +12,16 @@ import (
 // path, which alone knows all the rules, takes over.
 
 // expressPartner returns the partner for a rank if all the arguments are ordinary.
-func (c *Comm) expressPartner(rank, tag int, t *elem.Type) *partner {
-	if c == nil || uint(rank) >= uint(c.group.size) || uint(tag) > MaxTag || t.Obstacles&c.ep.obstacles != 0 {
+func (c *Comm) expressPartner(rank, tag int, t *elem.Type) *peerState {
+	if c == nil || uint(rank) >= uint(c.group.size) || uint(tag) > MaxTag || t.Restrictions&c.ep.restrictions != 0 {
 		return nil
 	}
-	return &c.ep.partners[c.group.World(rank)]
+	return &c.ep.peers[c.group.World(rank)]
 }
 
 // eager returns the header of a user's eager message.
-func (c *Comm) eager(tag int, t *elem.Type) transport.Brief {
-	return transport.Brief{Lead: uint64(engine.KindEager), Scope: c.context, Place: place(tag, uint32(t.Signature))}
+func (c *Comm) eager(tag int, t *elem.Type) transport.ShortHeader {
+	return transport.ShortHeader{Lead: uint64(engine.KindEager), Scope: c.context, Place: place(tag, uint32(t.Signature))}
 }
 
 // ExpressSend completes a send to a neighbour at once, or does nothing.
@@ -59,7 +59,7 @@ func (c *Comm) ExpressIsend(dst, tag int, buf elem.Buffer) (r *Request) {
 }
 
 // laneFor returns the lane by which an eager message of some size may go now, or nil.
-func (p *partner) laneFor(size int) transport.Lane {
+func (p *peerState) laneFor(size int) transport.Lane {
 	if size > p.eagerBytes || charge(size) > p.credit {
 		return nil
 	}
@@ -67,13 +67,13 @@ func (p *partner) laneFor(size int) transport.Lane {
 }
 
 // passed accounts for a message that has left by the lane.
-func (p *partner) passed(size int) {
+func (p *peerState) passed(size int) {
 	p.credit -= charge(size)
 	p.sentCount++
 }
 
 // intercepted accounts for those that have come by it, and reports whether to return credit.
-func (p *partner) intercepted(messages, bytes int) bool {
+func (p *peerState) intercepted(messages, bytes int) bool {
 	credit := bytes + messages*messageOverhead
 	p.spent += credit
 	p.arrivedCount += int64(messages)
@@ -105,7 +105,7 @@ func (c *Comm) ExpressRecv(src, tag int, buf elem.Buffer) int {
 func (ep *Endpoint) unqueued() bool { return ep.posted.index.count|ep.unexpected.index.count == 0 }
 
 // preceded reports whether a waiting message or a posted receive has the envelope in h.
-func (ep *Endpoint) preceded(p *partner, h transport.Brief) bool {
+func (ep *Endpoint) preceded(p *peerState, h transport.ShortHeader) bool {
 	v := envelope{h.Scope, int32(p.Rank), int32(h.Place >> 32)}
 	return ep.posted.earliest(v) != nil || ep.unexpected.index.oldest(v) != nil
 }
@@ -133,10 +133,10 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 		if p.lineup.end++; x.comm != c || x.elem != buf.Type { // storing a pointer is dear while garbage is collected
 			x.comm, x.elem = c, buf.Type
 		}
-	case m != nil && !m.offered && m.stamp == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
+	case m != nil && !m.offered && m.signature == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):
 		r = ep.NewRequest()
 		size := copy(buf.Mem, m.body)
-		r.settle(Status{src, tag, buf.Type.Count(size), int64(size)}, nil)
+		r.setResult(Status{src, tag, buf.Type.Count(size), int64(size)}, nil)
 		ep.forget(m)
 		ep.Engine.Unlock() // credit may have gone back
 		return r
@@ -146,15 +146,15 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 }
 
 // expressArrive completes the receive that an eager message fits without any complication.
-func (ep *Endpoint) expressArrive(from *partner, h *engine.Header, body []byte) bool {
+func (ep *Endpoint) expressArrive(from *peerState, h *engine.Header, body []byte) bool {
 	tag := int(h.Place>>32) & MaxTag
 	o := ep.posted.earliest(envelope{h.Scope, int32(from.Rank), int32(tag)})
 	if o == nil {
 		return from.lineup.len() > 0 && ep.arriveInTurn(&from.lineup, h, body)
 	}
 	t := o.buf.Type
-	if o.partner == nil || o.call != nil || o.alloc != nil ||
-		uint32(t.Signature) != uint32(h.Place) || len(body) > len(o.buf.Mem) || t.Obstacles&elem.Scattered != 0 {
+	if o.peerState == nil || o.call != nil || o.alloc != nil ||
+		uint32(t.Signature) != uint32(h.Place) || len(body) > len(o.buf.Mem) || t.Restrictions&elem.Scattered != 0 {
 		return false
 	}
 	ep.posted.remove(o)

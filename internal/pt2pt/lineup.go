@@ -50,7 +50,7 @@ func (l *lineup) advance(n int) {
 }
 
 // makeRoom readies a lineup for one more, and reports false if it is too long.
-func (ep *Endpoint) makeRoom(p *partner) bool {
+func (ep *Endpoint) makeRoom(p *peerState) bool {
 	l := &p.lineup
 	if !l.listed {
 		l.listed, ep.lineups = true, append(ep.lineups, p)
@@ -69,11 +69,11 @@ func (ep *Endpoint) makeRoom(p *partner) bool {
 }
 
 // postLineup turns a partner's lineup into posted receives.
-func (ep *Endpoint) postLineup(p *partner) {
+func (ep *Endpoint) postLineup(p *peerState) {
 	for l := &p.lineup; l.len() > 0; l.advance(1) {
 		x, slot := l.receives[l.first], &l.slots[l.first]
 		r := x.request
-		o := ep.newOp(&args{verb: irecvVerb, comm: x.comm, rank: int(r.source), tag: int(r.tag), buf: elem.Buffer{Mem: slot.Buf, Type: x.elem}, partner: p})
+		o := ep.newOp(&args{verb: irecvVerb, comm: x.comm, rank: int(r.source), tag: int(r.tag), buf: elem.Buffer{Mem: slot.Buf, Type: x.elem}, peerState: p})
 		o.stage, o.envelope, slot.Buf = posted, envelope{slot.Scope, int32(p.Rank), r.tag}, nil
 		r.adopt(o)
 		atomic.StoreUint32(&r.state, pending)
@@ -102,7 +102,7 @@ func (ep *Endpoint) arriveInTurn(l *lineup, h *engine.Header, body []byte) bool 
 }
 
 // drain fulfils a lineup straight from its lane, until r is done or a message is slow to come.
-func (ep *Endpoint) drain(p *partner, r *Request) {
+func (ep *Endpoint) drain(p *peerState, r *Request) {
 	for l, left := &p.lineup, maxDrain; !r.isDone() && left > 0; {
 		lane := p.InLane()
 		if lane == nil || ep.posted.index.count > 0 {

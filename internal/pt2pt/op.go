@@ -57,13 +57,13 @@ type op struct {
 
 // args is what the caller asked for.
 type args struct {
-	verb    string // such as "Send to"
-	comm    *Comm
-	call    *Call // if the op is part of a collective
-	rank    int
-	tag     int
-	buf     elem.Buffer
-	partner *partner // nil for AnySource
+	verb      string // such as "Send to"
+	comm      *Comm
+	call      *Call // if the op is part of a collective
+	rank      int
+	tag       int
+	buf       elem.Buffer
+	peerState *peerState // nil for AnySource
 
 	// alloc, if not nil, makes the buffer of a receive once its size is known.
 	alloc func(count int) []byte
@@ -82,7 +82,7 @@ func (ep *Endpoint) newOp(a *args) *op {
 	ep.spare = o.next
 	// Field by field, since a block copy would stall on the caller's recent stores.
 	o.verb, o.comm, o.call, o.rank, o.tag = a.verb, a.comm, a.call, a.rank, a.tag
-	o.buf, o.partner, o.alloc = a.buf, a.partner, a.alloc
+	o.buf, o.peerState, o.alloc = a.buf, a.peerState, a.alloc
 	o.stage, o.status = starting, Status{}
 	return o
 }
@@ -124,10 +124,10 @@ func (o *op) finish(err error) {
 // abandon ends an op at whatever stage, with an error unless it is a send that
 // is too far on its way. Its buffer is not touched again.
 func (o *op) abandon(cause error) {
-	ep, p := o.comm.ep, o.partner
+	ep, p := o.comm.ep, o.peerState
 	switch o.stage {
 	case queued:
-		p.Recall(o)
+		p.Dequeue(o)
 		p.credit += charge(o.buf.Len())
 	case sending:
 		if p.Err() == nil && !p.Stop(&o.flows.out) {
@@ -176,16 +176,16 @@ func (o *op) giveUp(cause error) {
 	}
 }
 
-// Returned completes an eager send that had to wait in the backlog.
-func (o *op) Returned() { o.finish(nil) }
+// BodySent completes an eager send that had to wait in the backlog.
+func (o *op) BodySent() { o.finish(nil) }
 
 // Flowed completes a rendezvous.
 func (o *op) Flowed() {
 	if o.stage == sending {
-		delete(o.partner.sends, o.flows.out.ID)
+		delete(o.peerState.sends, o.flows.out.ID)
 		o.flows.out = engine.Outflow{}
 	} else {
-		delete(o.partner.receives, o.flows.in.ID)
+		delete(o.peerState.receives, o.flows.in.ID)
 		o.flows.in = engine.Inflow{}
 	}
 	o.finish(o.err)

@@ -66,10 +66,10 @@ func (c *Comm) startRecv(a *args) *op {
 	if o.stage != starting {
 		return o
 	}
-	if o.partner == nil {
+	if o.peerState == nil {
 		c.ep.postLineups()
 	} else {
-		c.ep.postLineup(o.partner)
+		c.ep.postLineup(o.peerState)
 	}
 	c.ep.receive(o)
 	return o
@@ -95,7 +95,7 @@ func (o *op) address(context uint64) {
 	o.envelope = envelope{context, AnySource, int32(o.tag)}
 	if o.rank != AnySource {
 		world := o.comm.group.World(o.rank)
-		o.envelope.source, o.partner = int32(world), &o.comm.ep.partners[world]
+		o.envelope.source, o.peerState = int32(world), &o.comm.ep.peers[world]
 	}
 }
 
@@ -121,12 +121,12 @@ func (ep *Endpoint) receive(o *op) {
 // mayWait fails an op whose message cannot come, and otherwise makes sure that
 // it will hear if that changes.
 func (o *op) mayWait() bool {
-	if err := o.comm.sourceErr(o.partner); err != nil {
+	if err := o.comm.sourceErr(o.peerState); err != nil {
 		o.finish(err)
 		return false
 	}
-	if o.partner != nil {
-		o.partner.Watch()
+	if o.peerState != nil {
+		o.peerState.Watch()
 	}
 	return true
 }
@@ -168,7 +168,7 @@ func (o *op) take(m *label, body []byte) {
 	if p.receives == nil {
 		p.receives = map[uint32]*op{}
 	}
-	o.stage, o.err, o.partner, p.receives[m.id] = receiving, err, p, o
+	o.stage, o.err, o.peerState, p.receives[m.id] = receiving, err, p, o
 	o.flows.in = engine.Inflow{ID: m.id, Data: o.buf, Size: n, Owner: o}
 	p.Expect(&o.flows.in)
 	p.Post(engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)
@@ -180,7 +180,7 @@ func (o *op) fit(m *label) (int, error) {
 	if o.call != nil {
 		return o.call.fit(o, m)
 	}
-	t, sent := o.buf.Type, elem.Signature(m.stamp)
+	t, sent := o.buf.Type, elem.Signature(m.signature)
 	if sent != t.Signature && m.size > 0 && sent != elem.Bytes && t.Signature != elem.Bytes {
 		return 0, fmt.Errorf("%w: the message was sent as %v, not %s", errs.ErrType, sent, t.Name)
 	}

@@ -70,7 +70,7 @@ func (ep *Endpoint) NewRequest() *Request {
 // Completed returns a request that is over already.
 func Completed(status Status, err error) *Request {
 	r := new(Request)
-	r.settle(status, err)
+	r.setResult(status, err)
 	return r
 }
 
@@ -90,7 +90,7 @@ func (r *Request) details() *detail {
 // adopt makes r stand for an op. The lock is held.
 func (r *Request) adopt(o *op) {
 	if o.stage == done {
-		r.settle(o.collect())
+		r.setResult(o.collect())
 	} else {
 		r.details().op, o.request = o, r
 	}
@@ -99,7 +99,7 @@ func (r *Request) adopt(o *op) {
 // op returns the op of a request that is a pending send or receive, or nil. The lock is held.
 func (r *Request) op() *op {
 	if r.state >= linedUp {
-		r.ep.postLineup(&r.ep.partners[r.state-linedUp])
+		r.ep.postLineup(&r.ep.peers[r.state-linedUp])
 	}
 	if r.detail == nil {
 		return nil
@@ -107,11 +107,11 @@ func (r *Request) op() *op {
 	return r.detail.op
 }
 
-// Settle completes a request that its caller has not seen yet.
-func (r *Request) Settle(err error) { r.settle(Status{}, err) }
+// FinishAtOnce completes a request that its caller has not seen yet.
+func (r *Request) FinishAtOnce(err error) { r.setResult(Status{}, err) }
 
-// settle completes a request that has no detail.
-func (r *Request) settle(status Status, err error) {
+// setResult completes a request that has no detail.
+func (r *Request) setResult(status Status, err error) {
 	r.source, r.tag, r.count, r.bytes = int32(status.Source), int32(status.Tag), uint16(status.Count), uint16(status.Bytes)
 	if err != nil || status.Bytes > maxShortBytes {
 		r.detail = &detail{count: status.Count, bytes: status.Bytes, err: err}
@@ -123,7 +123,7 @@ func (r *Request) settle(status Status, err error) {
 func (r *Request) Finish(status Status, err error) {
 	ep, d := r.ep, r.detail
 	r.detail = nil
-	r.settle(status, err)
+	r.setResult(status, err)
 	ep.Engine.Notify(&ep.anyDone)
 	if d == nil {
 		return
@@ -168,7 +168,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 // await is Wait with the lock held.
 func (r *Request) await(ctx context.Context) error {
 	if r.state >= linedUp {
-		r.ep.drain(&r.ep.partners[r.state-linedUp], r)
+		r.ep.drain(&r.ep.peers[r.state-linedUp], r)
 	}
 	for !r.isDone() {
 		if err := r.ep.Engine.Wait(ctx, &r.details().finished); err != nil {

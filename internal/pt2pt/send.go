@@ -56,7 +56,7 @@ func (c *Comm) Isend(dst, tag int, buf elem.Buffer, mode Mode) *Request {
 	if o, err := c.startSend(context.Background(), &a, mode, transport.Mergeable); o != nil {
 		r.adopt(o)
 	} else {
-		r.settle(Status{}, err)
+		r.setResult(Status{}, err)
 	}
 	e.Unlock()
 	return r
@@ -64,12 +64,12 @@ func (c *Comm) Isend(dst, tag int, buf elem.Buffer, mode Mode) *Request {
 
 // startSend begins a send on a user's behalf. It returns no op if the send is
 // over already.
-func (c *Comm) startSend(ctx context.Context, a *args, mode Mode, how transport.Manner) (*op, error) {
+func (c *Comm) startSend(ctx context.Context, a *args, mode Mode, flags transport.SendFlags) (*op, error) {
 	err := c.usable()
 	if err == nil && a.rank != Null {
 		var o *op
 		h := engine.Header{Scope: c.context, Place: place(a.tag, uint32(a.buf.Type.Signature))}
-		if o, err = c.ep.send(ctx, a, h, mode, how); err == nil {
+		if o, err = c.ep.send(ctx, a, h, mode, flags); err == nil {
 			return o, nil
 		}
 	}
@@ -81,12 +81,12 @@ func (c *Comm) startSend(ctx context.Context, a *args, mode Mode, how transport.
 
 // place packs a message's tag with its stamp, which lets the receiver check that
 // it expects the same kind of thing.
-func place(tag int, stamp uint32) uint64 { return uint64(uint32(tag))<<32 | uint64(stamp) }
+func place(tag int, signature uint32) uint64 { return uint64(uint32(tag))<<32 | uint64(signature) }
 
 // send chooses the protocol for a message whose envelope is in h.
-func (ep *Endpoint) send(ctx context.Context, a *args, h engine.Header, mode Mode, how transport.Manner) (*op, error) {
-	p := &ep.partners[a.comm.group.World(a.rank)]
-	a.partner = p
+func (ep *Endpoint) send(ctx context.Context, a *args, h engine.Header, mode Mode, flags transport.SendFlags) (*op, error) {
+	p := &ep.peers[a.comm.group.World(a.rank)]
+	a.peerState = p
 	size := a.buf.Len()
 	eager := mode == Standard && size <= p.eagerBytes
 	if eager && p.credit < charge(size) {
@@ -98,17 +98,17 @@ func (ep *Endpoint) send(ctx context.Context, a *args, h engine.Header, mode Mod
 	}
 	if eager {
 		p.sentCount++
-		return ep.sendEager(a, h, how), nil
+		return ep.sendEager(a, h, flags), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err // an offer withdrawn at once could only spoil a receive
 	}
 	p.sentCount++
-	return ep.offer(a, h, how), nil
+	return ep.offer(a, h, flags), nil
 }
 
-func (ep *Endpoint) sendEager(a *args, h engine.Header, how transport.Manner) *op {
-	p, size := a.partner, a.buf.Len()
+func (ep *Endpoint) sendEager(a *args, h engine.Header, flags transport.SendFlags) *op {
+	p, size := a.peerState, a.buf.Len()
 	p.credit -= charge(size)
 	h.Kind = engine.KindEager
 	var staged *pool.Buffer
@@ -118,18 +118,18 @@ func (ep *Endpoint) sendEager(a *args, h engine.Header, how transport.Manner) *o
 		body = staged.B
 		a.buf.Pack(body, 0)
 	}
-	if p.TrySend(h, body, how) {
+	if p.TrySend(h, body, flags) {
 		pool.Put(staged)
 		return nil
 	}
 	o := ep.newOp(a)
 	o.stage, o.staged = queued, staged
-	p.Lend(h, body, how, o)
+	p.Enqueue(h, body, flags, o)
 	return o
 }
 
-func (ep *Endpoint) offer(a *args, h engine.Header, how transport.Manner) *op {
-	o, p := ep.newOp(a), a.partner
+func (ep *Endpoint) offer(a *args, h engine.Header, flags transport.SendFlags) *op {
+	o, p := ep.newOp(a), a.peerState
 	h.Kind, h.ID, h.Size = engine.KindOffer, p.NewID(), uint64(a.buf.Len())
 	for p.sends[h.ID] != nil {
 		h.ID = p.NewID()
@@ -141,12 +141,12 @@ func (ep *Endpoint) offer(a *args, h engine.Header, how transport.Manner) *op {
 		p.sends = map[uint32]*op{}
 	}
 	o.stage, o.flows.out, p.sends[h.ID] = offered, engine.Outflow{ID: h.ID, Owner: o}, o
-	p.Post(h, nil, how|transport.Urgent)
+	p.Post(h, nil, flags|transport.Urgent)
 	return o
 }
 
 func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {
-	o := ep.partners[from.Rank].sends[h.ID]
+	o := ep.peers[from.Rank].sends[h.ID]
 	if o == nil {
 		return nil // withdrawn meanwhile
 	}
@@ -161,9 +161,9 @@ func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) erro
 func (o *op) withdraw() {
 	id := o.flows.out.ID
 	o.flows.out = engine.Outflow{}
-	delete(o.partner.sends, id)
+	delete(o.peerState.sends, id)
 	if o.comm.ep.Engine.Err() == nil { // or else the goodbye says it all
-		o.partner.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
+		o.peerState.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
 	}
 }
 

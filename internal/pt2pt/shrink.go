@@ -105,17 +105,17 @@ func (c *Comm) shrink(ctx context.Context) (*Comm, error) {
 			members = append(members, rank)
 		}
 	}
-	if !a.held.has(c.rank) || len(members) == 1 && c.expelled() {
+	if !a.held.has(c.rank) || len(members) == 1 && c.evicted() {
 		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
 	}
 	return c.Derive(a.held.context, members), nil
 }
 
-// expelled reports whether a member has cut this rank off. To such a rank the others
+// evicted reports whether a member has cut this rank off. To such a rank the others
 // all seem gone, but they carry on without it.
-func (c *Comm) expelled() bool {
+func (c *Comm) evicted() bool {
 	for rank := range c.Size() {
-		if errors.Is(c.Peer(rank).Err(), transport.ErrExpelled) {
+		if errors.Is(c.Peer(rank).Err(), transport.ErrEvicted) {
 			return true
 		}
 	}
@@ -137,7 +137,7 @@ func (a *agreement) advance() {
 		if p := c.Peer(rank); p.Err() != nil {
 			// Until all have joined, some may be waiting in a collective for this rank.
 			if p.Publish(); a.held == nil {
-				c.denounce(c.nextCall, p.Err())
+				c.revoke(c.nextCall, p.Err())
 			}
 		} else if coordinator == nil {
 			coordinator = p

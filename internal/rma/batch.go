@@ -63,12 +63,12 @@ func (c *Channel) ConfirmAtOnce() bool {
 		return false
 	}
 	id := p.NewID()
-	if !lane.Pass(transport.Brief{Lead: transport.Lead(engine.KindWrites, flagReply, 0, id), Scope: uint64(c.batchKey)}, c.batch.B) {
+	if !lane.Pass(transport.ShortHeader{Lead: transport.Lead(engine.KindWrites, flagReply, 0, id), Scope: uint64(c.batchKey)}, c.batch.B) {
 		return false
 	}
 	c.table.keepBatch(c.batch)
 	c.batch = nil
-	confirmed := lane.Intercept(transport.Brief{Lead: transport.Lead(engine.KindReply, 0, 0, id)}, 0, nil, polls) != transport.Missed
+	confirmed := lane.Intercept(transport.ShortHeader{Lead: transport.Lead(engine.KindReply, 0, 0, id)}, 0, nil, polls) != transport.Missed
 	c.unconfirmed = !confirmed
 	return confirmed
 }
@@ -83,9 +83,9 @@ func (t *Table) keepBatch(b *pool.Buffer) {
 // seal issues the writes collected so far.
 func (c *Channel) seal(confirm bool) {
 	o := c.table.NewOp()
-	o.kind, o.Key, o.batch, o.Confirm, o.How = engine.KindWrites, c.batchKey, c.batch, confirm, transport.Deferred
+	o.kind, o.Key, o.batch, o.Confirm, o.SendFlags = engine.KindWrites, c.batchKey, c.batch, confirm, transport.Deferred
 	if confirm {
-		o.How = transport.Urgent
+		o.SendFlags = transport.Urgent
 	}
 	c.batch = nil
 	c.enqueue(o)

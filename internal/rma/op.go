@@ -16,11 +16,11 @@ import (
 //
 // It has finished when its buffers are free and its replies have come.
 type Op struct {
-	Key     Key
-	Offset  int64
-	Confirm bool // a write finishes only when it has been applied
-	InOrder bool // a Get is read only after every earlier one
-	How     transport.Manner
+	Key       Key
+	Offset    int64
+	Confirm   bool // a write finishes only when it has been applied
+	InOrder   bool // a Get is read only after every earlier one
+	SendFlags transport.SendFlags
 
 	// Layout, if not nil, picks the target's elements, which have ElemBytes each.
 	// Offset is then that of the lowest.
@@ -181,7 +181,7 @@ func (o *Op) send(p *engine.Peer) engine.Pumped {
 
 // request sends one frame of o, whose reply if any brings the given part of the result.
 func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int) (id uint32, ok bool) {
-	how := o.How
+	flags := o.SendFlags
 	if h.ID = p.NewID(); o.wantsReply() {
 		h.Flags |= flagReply
 	}
@@ -189,12 +189,12 @@ func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int)
 		h.Flags |= flagFetch
 	}
 	if h.Flags&flagFlow != 0 && o.writes() {
-		how = transport.Deferred | how&transport.Urgent // its data follows at once
+		flags = transport.Deferred | flags&transport.Urgent // its data follows at once
 	}
 	if o.kind == engine.KindControl && !o.wantsReply() {
 		// It may give back a lock, so it must get through even if this rank leaves now.
-		p.Post(h, body, how)
-	} else if !p.TrySend(h, body, how) {
+		p.Post(h, body, flags)
+	} else if !p.TrySend(h, body, flags) {
 		return 0, false
 	}
 	if o.wantsReply() {
@@ -218,7 +218,7 @@ func (o *Op) startFlow(p *engine.Peer, h engine.Header) engine.Pumped {
 		return engine.Finished
 	}
 	o.flow.started = true
-	o.flow.out = engine.Outflow{ID: id, Data: o.data, Size: o.data.Len(), Owner: o, Last: o.How & transport.Urgent}
+	o.flow.out = engine.Outflow{ID: id, Data: o.data, Size: o.data.Len(), Owner: o, Last: o.SendFlags & transport.Urgent}
 	o.waits++
 	if result := o.flow.out.Pump(p); result != engine.Stalled {
 		return result

@@ -100,8 +100,8 @@ func (t *Table) update(r *Region, from *engine.Peer, h *engine.Header, mem, oper
 }
 
 // Tell sends a region's Controller a word, outside any channel and with no reply.
-func Tell(to *engine.Peer, key Key, code uint16, word uint64, how transport.Manner) {
-	to.Post(engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, how)
+func Tell(to *engine.Peer, key Key, code uint16, word uint64, flags transport.SendFlags) {
+	to.Post(engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, flags)
 }
 
 // WantsReply reports whether a Control frame must be answered.

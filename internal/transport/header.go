@@ -4,8 +4,8 @@ import "encoding/binary"
 
 // The sizes of an encoded Header, and of the Brief with which it starts.
 const (
-	HeaderBytes = 32
-	BriefBytes  = 24
+	HeaderBytes      = 32
+	ShortHeaderBytes = 24
 )
 
 // Kind selects the handler that receives a frame.
@@ -26,8 +26,8 @@ type Header struct {
 	Size  uint64 // a length, usually of more than this frame's body
 }
 
-// Brief is a Header whose Size is zero, packed so that it is passed in registers.
-type Brief struct {
+// ShortHeader is a Header whose Size is zero, packed so that it is passed in registers.
+type ShortHeader struct {
 	Lead         uint64 // Kind, Flags, Code and ID
 	Scope, Place uint64
 }
@@ -37,40 +37,42 @@ func Lead(kind Kind, flags uint8, code uint16, id uint32) uint64 {
 	return uint64(kind) | uint64(flags)<<8 | uint64(code)<<16 | uint64(id)<<32
 }
 
-// Brief returns h without its Size.
-func (h *Header) Brief() Brief { return Brief{Lead(h.Kind, h.Flags, h.Code, h.ID), h.Scope, h.Place} }
+// ShortHeader returns h without its Size.
+func (h *Header) ShortHeader() ShortHeader {
+	return ShortHeader{Lead(h.Kind, h.Flags, h.Code, h.ID), h.Scope, h.Place}
+}
 
 // Header unpacks h.
-func (h Brief) Header() Header {
+func (h ShortHeader) Header() Header {
 	return Header{Kind(h.Lead), uint8(h.Lead >> 8), uint16(h.Lead >> 16), uint32(h.Lead >> 32), h.Scope, h.Place, 0}
 }
 
 // Put encodes h into b.
-func (h Brief) Put(b *[BriefBytes]byte) {
+func (h ShortHeader) Put(b *[ShortHeaderBytes]byte) {
 	binary.LittleEndian.PutUint64(b[:], h.Lead)
 	binary.LittleEndian.PutUint64(b[8:], h.Scope)
 	binary.LittleEndian.PutUint64(b[16:], h.Place)
 }
 
 // Is reports whether b holds h.
-func (h Brief) Is(b *[BriefBytes]byte) bool {
+func (h ShortHeader) Is(b *[ShortHeaderBytes]byte) bool {
 	return binary.LittleEndian.Uint64(b[:]) == h.Lead && binary.LittleEndian.Uint64(b[8:]) == h.Scope && binary.LittleEndian.Uint64(b[16:]) == h.Place
 }
 
 // Put encodes h at the start of b.
 func (h *Header) Put(b []byte) {
-	binary.LittleEndian.PutUint64(b[BriefBytes:], h.Size)
-	h.Brief().Put((*[BriefBytes]byte)(b))
+	binary.LittleEndian.PutUint64(b[ShortHeaderBytes:], h.Size)
+	h.ShortHeader().Put((*[ShortHeaderBytes]byte)(b))
 }
 
 // Get decodes h from the start of b.
 func (h *Header) Get(b []byte) {
-	h.GetBrief((*[BriefBytes]byte)(b))
-	h.Size = binary.LittleEndian.Uint64(b[BriefBytes:])
+	h.GetShort((*[ShortHeaderBytes]byte)(b))
+	h.Size = binary.LittleEndian.Uint64(b[ShortHeaderBytes:])
 }
 
-// GetBrief decodes h from a Brief.
-func (h *Header) GetBrief(b *[BriefBytes]byte) {
+// GetShort decodes h from a Brief.
+func (h *Header) GetShort(b *[ShortHeaderBytes]byte) {
 	w := binary.LittleEndian.Uint64(b[:])
 	h.Kind, h.Flags, h.Code, h.ID = Kind(w), uint8(w>>8), uint16(w>>16), uint32(w>>32)
 	h.Scope, h.Place, h.Size = binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:]), 0

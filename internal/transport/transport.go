@@ -11,13 +11,13 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 )
 
-// Manner says how a frame should travel.
-type Manner uint8
+// SendFlags says how a frame should travel.
+type SendFlags uint8
 
 const (
 	// Urgent marks a frame that the peer must act on even if its program is
 	// busy elsewhere. Until the peer has read it, the link owes a knock.
-	Urgent Manner = 1 << iota
+	Urgent SendFlags = 1 << iota
 	// Mergeable lets a frame wait for others if it is part of a burst.
 	Mergeable
 	// Deferred lets a frame wait until the next Flush.
@@ -37,7 +37,7 @@ const (
 	// Holding means that the link still reads from the body of a Data frame.
 	Holding
 	// Owing means that the peer may need a knock.
-	Owing
+	KnockPending
 	// Expecting means that the peer has announced bytes that have yet to arrive.
 	Expecting
 )
@@ -64,7 +64,7 @@ type Limits struct {
 type Link interface {
 	// Send takes a whole frame or refuses it. It is finished with the body on
 	// return, unless the frame is Data and the state is Holding.
-	Send(h *Header, body []byte, how Manner) State
+	Send(h *Header, body []byte, flags SendFlags) State
 	// Flush writes what it can of the bytes that Send has taken.
 	Flush() State
 	// State returns the state without doing anything.
@@ -93,11 +93,11 @@ type Link interface {
 // does all of its work or none, and what it declines takes the Link's usual way.
 type Lane interface {
 	// Pass sends a frame that is not urgent, and is not Data.
-	Pass(h Brief, body []byte) bool
+	Pass(h ShortHeader, body []byte) bool
 	// Intercept consumes the next frame, copies its body to buf and returns the size,
 	// if its header is h and it has from least to len(buf) bytes. Otherwise it returns
 	// Missed. It looks up to polls more times, unless the mesh has other traffic.
-	Intercept(h Brief, least int, buf []byte, polls int) int
+	Intercept(h ShortHeader, least int, buf []byte, polls int) int
 	// InterceptAll is Intercept into one slot after another, for frames with the given
 	// Lead. It waits only for the first, and returns how many it has filled.
 	InterceptAll(lead uint64, slots []Slot, polls int) int
@@ -148,8 +148,8 @@ type Host interface {
 	Land(rank int, h *Header, n int) []byte
 	// Up reports that a link can carry frames.
 	Up(rank int)
-	// Attend reports that a link's State has changed by the peer's doing.
-	Attend(rank int)
+	// StateChanged reports that a link's State has changed by the peer's doing.
+	StateChanged(rank int)
 	// Down reports that a link has ended, after its last frame.
 	Down(rank int, cause error)
 	// Wake asks for a Poll. It may be called from any goroutine.
@@ -165,6 +165,6 @@ var (
 	// ErrAbsent means that nothing of the peer's answers at its addresses, which
 	// does not tell whether it died or left.
 	ErrAbsent = errors.New("it does not listen at any of its addresses")
-	// ErrExpelled means that the peer has given this rank up for dead.
-	ErrExpelled = errors.New("it took this rank for dead and cut the link")
+	// ErrEvicted means that the peer has given this rank up for dead.
+	ErrEvicted = errors.New("it took this rank for dead and cut the link")
 )

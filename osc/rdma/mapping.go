@@ -120,7 +120,7 @@ func (d *Domain) askToMap(owner *member, id mappingID) {
 	s, m, answer := &d.mappings, &mapping{id: id}, make([]grant, 1)
 	s.known[id] = m
 	o := d.table.NewOp()
-	o.Key, o.How = id.region, transport.Urgent|transport.Deferred // the operation follows at once
+	o.Key, o.SendFlags = id.region, transport.Urgent|transport.Deferred // the operation follows at once
 	o.Control(codeMap, 0, elem.AsBytes(answer))
 	o.Then = func(err error) {
 		if err != nil || s.known[id] != m {

@@ -244,7 +244,7 @@ func (r *Region) wait(ctx context.Context, offset int64, old uint64) (uint64, er
 		}
 		spell, cancel := context.WithTimeout(ctx, recheckTime)
 		if wait(spell, &r.inner.Written) != nil {
-			wait = e.Doze
+			wait = e.WaitInBackground
 		}
 		cancel()
 		if err := r.usable(); err != nil {

@@ -117,7 +117,7 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 		}
 		err = d.explain(verb, r.owner, offset, len(buf.Mem), err)
 	}
-	request.Settle(err)
+	request.FinishAtOnce(err)
 	d.engine.Unlock()
 	return request
 }
@@ -154,7 +154,7 @@ func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
 
 func (d *Domain) send(r *route, offset int64, buf elem.Buffer, need rma.Access, request *pt2pt.Request) {
 	o := d.table.NewOp()
-	o.Key, o.Offset, o.Confirm, o.How = r.region, offset, true, transport.Urgent|transport.Mergeable
+	o.Key, o.Offset, o.Confirm, o.SendFlags = r.region, offset, true, transport.Urgent|transport.Mergeable
 	o.Request, o.Explain, o.InOrder = request, (*explainer)(d), true
 	if need == rma.Read {
 		o.Get(buf)
@@ -198,7 +198,7 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 		binary.NativeEndian.PutUint64(operand[:], value)
 		binary.NativeEndian.PutUint64(operand[8:], expected)
 		o := d.table.NewOp()
-		o.Key, o.Offset, o.How = r.region, offset, transport.Urgent
+		o.Key, o.Offset, o.SendFlags = r.region, offset, transport.Urgent
 		o.Fetch(code, operand[:])
 		o.Hold()
 		d.channel(r.owner).Issue(o)

@@ -54,7 +54,7 @@ func TestShortAllreduceGivesTheBitsOfTheGeneralOne(t *testing.T) {
 	for _, path := range paths {
 		for _, n := range []int{2, 4, 8} {
 			t.Run(fmt.Sprint(path, "-", n), func(t *testing.T) {
-				testjob.Config{Path: path}.Run(t, n, inWorld(check), func(g *settings.Given) { g.Uncrowded = true })
+				testjob.Config{Path: path}.Run(t, n, inWorld(check), func(g *settings.Given) { g.NeverOversubscribed = true })
 			})
 		}
 	}

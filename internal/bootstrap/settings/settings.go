@@ -59,10 +59,10 @@ type Limits struct {
 
 	// Only tests set the rest, to reach every protocol with small messages.
 	// Zero selects the tuned value.
-	RingBytes       int  // the capacity of each ring
-	FragmentBytes   int  // the longest frame body
-	Uncrowded       bool // choose collectives as if every rank had a processor
-	CollectiveBytes int  // every threshold between two collective algorithms
+	RingBytes           int  // the capacity of each ring
+	FragmentBytes       int  // the longest frame body
+	NeverOversubscribed bool // choose collectives as if every rank had a processor
+	CollectiveBytes     int  // every threshold between two collective algorithms
 }
 
 // ByJobSize is the value of Limits.Blocks until an option sets it.

@@ -64,7 +64,7 @@ func (c Config) String() string {
 // Limits returns the thresholds of c's jobs.
 func (c Config) Limits() settings.Limits {
 	if c.Shrunk {
-		return settings.Limits{EagerBytes: 128, Blocks: 4, BlockBytes: 4096, RingBytes: 4096, FragmentBytes: 256, CollectiveBytes: 64, Uncrowded: true}
+		return settings.Limits{EagerBytes: 128, Blocks: 4, BlockBytes: 4096, RingBytes: 4096, FragmentBytes: 256, CollectiveBytes: 64, NeverOversubscribed: true}
 	}
 	return settings.Defaults(nil).Limits
 }

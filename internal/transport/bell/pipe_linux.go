@@ -21,21 +21,21 @@ const (
 	ownPipe = -1 // the bell's id among its ropes'
 )
 
-// Bell is a named pipe. Unlike an eventfd it can be opened by name from another
+// Doorbell is a named pipe. Unlike an eventfd it can be opened by name from another
 // container, and unlike a process id it cannot come to mean another process.
-type Bell struct {
+type Doorbell struct {
 	path    string
 	fd      int
 	events  *epoll.Set
 	running sync.WaitGroup
 }
 
-// Rope is the writing end of a peer's pipe.
-type Rope struct{ fd int }
+// Remote is the writing end of a peer's pipe.
+type Remote struct{ fd int }
 
 // New makes the bell that belongs with the file at the given path.
-func New(beside string, _ network.Policy, _ network.Starved) (*Bell, error) {
-	b := &Bell{path: beside + pipeSuffix, fd: -1}
+func New(beside string, _ network.Policy, _ network.Starved) (*Doorbell, error) {
+	b := &Doorbell{path: beside + pipeSuffix, fd: -1}
 	err := os.NewSyscallError("mkfifo", unix.Mkfifo(b.path, 0o600))
 	if err == nil {
 		b.fd, err = open(b.path, unix.O_RDWR) // as a writer too, never to see the pipe end
@@ -62,11 +62,11 @@ func open(path string, flags int) (int, error) {
 }
 
 // Address returns what a peer passes to Tie.
-func (b *Bell) Address() string { return pipeAddress }
+func (b *Doorbell) Address() string { return pipeAddress }
 
-// Tie returns a rope to the bell with the given address, which belongs with the
+// Open returns a rope to the bell with the given address, which belongs with the
 // file at the given path. Listen knows the rope by id.
-func (b *Bell) Tie(_ context.Context, beside, address string, id int) (*Rope, error) {
+func (b *Doorbell) Open(_ context.Context, beside, address string, id int) (*Remote, error) {
 	if address != pipeAddress {
 		return nil, errOtherKind
 	}
@@ -79,30 +79,30 @@ func (b *Bell) Tie(_ context.Context, beside, address string, id int) (*Rope, er
 		unix.Close(fd)
 		return nil, err
 	}
-	return &Rope{fd}, nil
+	return &Remote{fd}, nil
 }
 
 // Listen starts calling rung whenever the bell is pulled, and slack once for
 // each rope whose bell has closed. No more ropes may be tied.
-func (b *Bell) Listen(rung func(), slack func(id int)) {
+func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
 	b.running.Go(func() {
-		var pulls [256]byte
+		var rings [256]byte
 		b.events.Serve(func(id int) {
 			if id != ownPipe {
-				slack(id)
+				peerClosed(id)
 				return
 			}
-			_, _ = unix.Read(b.fd, pulls[:]) // any that remain come round again
+			_, _ = unix.Read(b.fd, rings[:]) // any that remain come round again
 			rung()
 		})
 	})
 }
 
 // Unlink removes the bell's name, once every peer has tied its rope.
-func (b *Bell) Unlink() { _ = os.Remove(b.path) }
+func (b *Doorbell) Unlink() { _ = os.Remove(b.path) }
 
 // Close closes the bell and waits for its callbacks to return.
-func (b *Bell) Close() {
+func (b *Doorbell) Close() {
 	b.Unlink()
 	if b.events != nil {
 		b.events.Close()
@@ -113,11 +113,11 @@ func (b *Bell) Close() {
 	}
 }
 
-var onePull = []byte{1}
+var oneRing = []byte{1}
 
-// Pull rings the bell. It cannot usefully fail: a full pipe is ringing already,
+// Ring rings the bell. It cannot usefully fail: a full pipe is ringing already,
 // and a broken one is reported as slack.
-func (r *Rope) Pull() { _, _ = unix.Write(r.fd, onePull) }
+func (r *Remote) Ring() { _, _ = unix.Write(r.fd, oneRing) }
 
 // Close drops the rope.
-func (r *Rope) Close() { unix.Close(r.fd) }
+func (r *Remote) Close() { unix.Close(r.fd) }

@@ -17,12 +17,12 @@ import (
 	"github.com/weft/weft/tcp"
 )
 
-// Bell is a loopback listener with a secret of its own. Every system has those,
+// Doorbell is a loopback listener with a secret of its own. Every system has those,
 // with no limit on a path's length to run into.
-type Bell struct {
+type Doorbell struct {
 	listener  *tcp.Listener
 	secret    string
-	ropes     []*Rope
+	remotes   []*Remote
 	rung      func()
 	listening chan struct{} // closed once rung is set
 	closed    context.Context
@@ -30,14 +30,14 @@ type Bell struct {
 	running   sync.WaitGroup
 }
 
-// Rope is a connection to a peer's bell.
-type Rope struct {
+// Remote is a connection to a peer's bell.
+type Remote struct {
 	conn net.Conn
 	id   int
 }
 
 // New makes the bell that belongs with the file at the given path.
-func New(_ string, policy network.Policy, starved network.Starved) (*Bell, error) {
+func New(_ string, policy network.Policy, starved network.Starved) (*Doorbell, error) {
 	secret := rand.Text()
 	inner, err := policy.ListenLocal()
 	if err != nil {
@@ -47,17 +47,17 @@ func New(_ string, policy network.Policy, starved network.Starved) (*Bell, error
 	if err != nil {
 		return nil, err
 	}
-	b := &Bell{listener: listener, secret: secret, listening: make(chan struct{})}
+	b := &Doorbell{listener: listener, secret: secret, listening: make(chan struct{})}
 	b.closed, b.close = context.WithCancel(context.Background())
 	b.running.Go(func() { b.accept(starved) })
 	return b, nil
 }
 
 // Address returns what a peer passes to Tie.
-func (b *Bell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
+func (b *Doorbell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
 
-// Tie returns a rope to the bell with the given address. Listen knows it by id.
-func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error) {
+// Open returns a rope to the bell with the given address. Listen knows it by id.
+func (b *Doorbell) Open(ctx context.Context, _, address string, id int) (*Remote, error) {
 	secret, place, _ := strings.Cut(address, "@")
 	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
 		return nil, errOtherKind
@@ -66,8 +66,8 @@ func (b *Bell) Tie(ctx context.Context, _, address string, id int) (*Rope, error
 	if err != nil {
 		return nil, err
 	}
-	r := &Rope{conn: c.NetConn(), id: id}
-	b.ropes = append(b.ropes, r)
+	r := &Remote{conn: c.NetConn(), id: id}
+	b.remotes = append(b.remotes, r)
 	return r, nil
 }
 
@@ -87,11 +87,11 @@ func dial(ctx context.Context, place, secret string) (*tcp.Conn, error) {
 
 // Listen starts calling rung whenever the bell is pulled, and slack once for
 // each rope whose bell has closed. No more ropes may be tied.
-func (b *Bell) Listen(rung func(), slack func(id int)) {
-	for _, r := range b.ropes {
+func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
+	for _, r := range b.remotes {
 		b.running.Go(func() {
 			if err := b.drain(r.conn, func() {}); !errors.Is(err, net.ErrClosed) {
-				slack(r.id)
+				peerClosed(r.id)
 			}
 		})
 	}
@@ -100,7 +100,7 @@ func (b *Bell) Listen(rung func(), slack func(id int)) {
 }
 
 // accept takes the peers' ropes, which are tied before Listen.
-func (b *Bell) accept(starved network.Starved) {
+func (b *Doorbell) accept(starved network.Starved) {
 	var shortage network.Shortage
 	for {
 		c, err := b.listener.Accept()
@@ -123,11 +123,11 @@ func (b *Bell) accept(starved network.Starved) {
 }
 
 // drain reads from c until it or the bell is closed.
-func (b *Bell) drain(c net.Conn, heard func()) error {
+func (b *Doorbell) drain(c net.Conn, heard func()) error {
 	defer context.AfterFunc(b.closed, func() { c.Close() })()
-	var pulls [256]byte
+	var rings [256]byte
 	for {
-		if _, err := c.Read(pulls[:]); err != nil {
+		if _, err := c.Read(rings[:]); err != nil {
 			return err
 		}
 		heard()
@@ -135,19 +135,19 @@ func (b *Bell) drain(c net.Conn, heard func()) error {
 }
 
 // Unlink has no name to remove.
-func (b *Bell) Unlink() {}
+func (b *Doorbell) Unlink() {}
 
 // Close closes the bell and waits for its callbacks to return.
-func (b *Bell) Close() {
+func (b *Doorbell) Close() {
 	b.listener.Close()
 	b.close()
 	b.running.Wait()
 }
 
-var onePull = []byte{1}
+var oneRing = []byte{1}
 
-// Pull rings the bell. A failure is reported as slack.
-func (r *Rope) Pull() { _, _ = r.conn.Write(onePull) }
+// Ring rings the bell. A failure is reported as slack.
+func (r *Remote) Ring() { _, _ = r.conn.Write(oneRing) }
 
 // Close drops the rope.
-func (r *Rope) Close() { r.conn.Close() }
+func (r *Remote) Close() { r.conn.Close() }

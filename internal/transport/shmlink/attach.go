@@ -22,47 +22,47 @@ const (
 
 // Config describes one rank's side of a Mesh.
 type Config struct {
-	Network    network.Policy  // for a bell that needs a port
-	Starved    network.Starved // likewise
-	Dir        string
-	Rank       int
-	Neighbours []int // ascending: the other ranks whose memory this one can see
-	Crowded    bool  // ranks outnumber this machine's processors
+	Network        network.Policy  // for a bell that needs a port
+	Starved        network.Starved // likewise
+	Dir            string
+	Rank           int
+	Neighbours     []int // ascending: the other ranks whose memory this one can see
+	Oversubscribed bool  // ranks outnumber this machine's processors
 
 	// Zero selects the tuned size.
 	RingBytes, FragmentBytes int
 }
 
-// Offer tells a rank's neighbours how to reach it.
-type Offer struct {
+// Contact tells a rank's neighbours how to reach it.
+type Contact struct {
 	Segment    string
 	Token      shm.Token
-	Bell       string
+	Doorbell   string `json:"Bell"`
 	Neighbours []int
 	RingBytes  int
 }
 
 // New makes a rank's segment and bell. The mesh has no links until Attach.
 func New(cfg Config) (*Mesh, error) {
-	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Crowded))
+	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Oversubscribed))
 	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))
 	if err != nil {
 		return nil, err
 	}
-	m := &Mesh{cfg: cfg, segment: segment, lobby: lobbyOf(segment), ringBytes: uint32(ringBytes)}
+	m := &Mesh{cfg: cfg, segment: segment, controlBlock: controlBlockOf(segment), ringBytes: uint32(ringBytes)}
 	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network, cfg.Starved); err != nil {
 		m.Close()
 		return nil, err
 	}
-	m.offer = Offer{segment.Name(), segment.Token(), m.bell.Address(), cfg.Neighbours, ringBytes}
+	m.contact = Contact{segment.Name(), segment.Token(), m.bell.Address(), cfg.Neighbours, ringBytes}
 	return m, nil
 }
 
-// Offer returns what this rank's neighbours pass to Attach.
-func (m *Mesh) Offer() *Offer { return &m.offer }
+// Contact returns what this rank's neighbours pass to Attach.
+func (m *Mesh) Contact() *Contact { return &m.contact }
 
 // Attach links this rank to a neighbour. Ranks are attached in ascending order.
-func (m *Mesh) Attach(ctx context.Context, rank int, o *Offer) error {
+func (m *Mesh) Attach(ctx context.Context, rank int, o *Contact) error {
 	l := &link{mesh: m, rank: rank, slot: slices.Index(o.Neighbours, m.cfg.Rank), ownSlot: slices.Index(m.cfg.Neighbours, rank)}
 	if l.slot < 0 {
 		return errors.New("it cannot see this rank's memory")
@@ -72,7 +72,7 @@ func (m *Mesh) Attach(ctx context.Context, rank int, o *Offer) error {
 		return err
 	}
 	if err = l.findRings(o); err == nil {
-		l.rope, err = m.bell.Tie(ctx, filepath.Join(m.cfg.Dir, o.Segment), o.Bell, rank)
+		l.doorbell, err = m.bell.Open(ctx, filepath.Join(m.cfg.Dir, o.Segment), o.Doorbell, rank)
 	}
 	if err != nil {
 		l.segment.Close()
@@ -82,7 +82,7 @@ func (m *Mesh) Attach(ctx context.Context, rank int, o *Offer) error {
 	return nil
 }
 
-func (l *link) findRings(o *Offer) error {
+func (l *link) findRings(o *Contact) error {
 	m := l.mesh
 	if o.RingBytes < minRingBytes || o.RingBytes > len(l.segment.Bytes())/len(o.Neighbours) ||
 		len(l.segment.Bytes()) != segmentBytes(len(o.Neighbours), o.RingBytes) {
@@ -96,7 +96,7 @@ func (l *link) findRings(o *Offer) error {
 	if err != nil {
 		return err
 	}
-	l.in, l.out, l.lobby = *in, *out, lobbyOf(l.segment)
+	l.in, l.out, l.controlBlock = *in, *out, controlBlockOf(l.segment)
 	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, frameBytes))
 	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body}
 	return nil

@@ -35,7 +35,7 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	f.Add(slices.Concat(record(2, bodyAt+8), record(transport.Data, dataAt+8), record(transport.Data, bodyAt)), uint8(8))
 	f.Add(slices.Concat(record(2, bodyAt+9), record(2, bodyAt-1), record(2, bodyAt)), uint8(8))
 	f.Add(record(2, 0), uint8(0))
-	for _, size := range []int{briefAt - 1, briefAt, briefAt + 8, briefAt + 9} {
+	for _, size := range []int{shortBodyAt - 1, shortBodyAt, shortBodyAt + 8, shortBodyAt + 9} {
 		f.Add(append([]byte{byte(size), 2}, make([]byte, size-1)...), uint8(8))
 	}
 	f.Fuzz(func(t *testing.T, input []byte, room uint8) {
@@ -54,8 +54,8 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 			}
 			input = input[1+copy(place, input[1:]):]
 			w.Commit()
-			if !malformed && len(place) >= briefAt && place[0] < plainMark {
-				want = append(want, place[briefAt:])
+			if !malformed && len(place) >= shortBodyAt && place[0] < plainMark {
+				want = append(want, place[shortBodyAt:])
 			} else if malformed = malformed || len(place) < bodyAt; !malformed {
 				want = append(want, place[min(bodyOffset(transport.Kind(place[headerAt])), len(place)):])
 			}
@@ -65,7 +65,7 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 		l := linkToDeafPeer(t)
 		l.in, l.mesh = *r, &Mesh{host: host, ringBytes: minRingBytes}
 		buf := make([]byte, int(room)+1)
-		if size := l.Intercept(transport.Brief{Lead: 2}, 0, buf[:room], 0); size != transport.Missed {
+		if size := l.Intercept(transport.ShortHeader{Lead: 2}, 0, buf[:room], 0); size != transport.Missed {
 			host.got = append(host.got, buf[:size])
 		}
 		err := l.receive()
@@ -95,13 +95,13 @@ func FuzzAnOfferIsRefusedOrGivesARingThatWorks(f *testing.F) {
 			return m
 		}
 		own, other := mesh(0, 1), mesh(1, 0, 2)
-		offer := *other.Offer()
-		if json.Unmarshal(changes, &offer) != nil {
+		contact := *other.Contact()
+		if json.Unmarshal(changes, &contact) != nil {
 			return
 		}
-		offer.Bell = other.Offer().Bell
+		contact.Doorbell = other.Contact().Doorbell
 		var err error
-		testwire.Frugal(t, len(changes), func() { err = own.Attach(t.Context(), 1, &offer) })
+		testwire.Frugal(t, len(changes), func() { err = own.Attach(t.Context(), 1, &contact) })
 		if (err == nil) != (own.Link(1) != nil) || err != nil && string(changes) == "{}" {
 			t.Fatalf("Attach gives %v and the link %v", err, own.Link(1))
 		}

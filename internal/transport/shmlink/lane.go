@@ -9,42 +9,42 @@ import (
 
 // This file makes a link a transport.Lane, for brief frames.
 
-func (l *link) Pass(h transport.Brief, body []byte) bool {
+func (l *link) Pass(h transport.ShortHeader, body []byte) bool {
 	if l.answering {
 		return false
 	}
-	record := l.out.ReserveKnown(briefAt + len(body))
+	record := l.out.ReserveKnown(shortBodyAt + len(body))
 	if record == nil {
-		if record = l.out.Reserve(briefAt + len(body)); record == nil {
+		if record = l.out.Reserve(shortBodyAt + len(body)); record == nil {
 			return false
 		}
 	}
 	l.sentBytes += int64(len(body))
 	// The header shares the line that the peer polls, so it is written last.
-	if !copyWords(record[briefAt:], body) {
-		l.out.Fill(record[briefAt:], body)
+	if !copyWords(record[shortBodyAt:], body) {
+		l.out.Fill(record[shortBodyAt:], body)
 	}
-	h.Put((*[briefAt]byte)(record))
+	h.Put((*[shortBodyAt]byte)(record))
 	race.Release()
-	if l.out.Commit(); l.lobby.interest.Load() != 0 {
+	if l.out.Commit(); l.controlBlock.interest.Load() != 0 {
 		l.wake(transport.OnFrame)
 	}
 	return true
 }
 
-func (l *link) Intercept(h transport.Brief, least int, buf []byte, polls int) int {
+func (l *link) Intercept(h transport.ShortHeader, least int, buf []byte, polls int) int {
 	if !l.in.Ready() && !l.await(polls) {
 		return transport.Missed
 	}
 	record := l.in.Peek()
-	if len(record) < briefAt+least || len(record)-briefAt > len(buf) || !h.Is((*[briefAt]byte)(record)) {
+	if len(record) < shortBodyAt+least || len(record)-shortBodyAt > len(buf) || !h.Is((*[shortBodyAt]byte)(record)) {
 		return transport.Missed
 	}
 	race.Acquire()
 	l.in.Skip(record)
-	size := len(record) - briefAt
-	if !copyWords(buf, record[briefAt:]) {
-		copy(buf, record[briefAt:])
+	size := len(record) - shortBodyAt
+	if !copyWords(buf, record[shortBodyAt:]) {
+		copy(buf, record[shortBodyAt:])
 	}
 	if l.receivedBytes += int64(size); l.holdsEnough() {
 		l.release()
@@ -59,15 +59,15 @@ func (l *link) InterceptAll(lead uint64, slots []transport.Slot, polls int) (n i
 	// The writer may be waiting for the room that these take.
 	for ; n < len(slots) && l.in.Ready() && !l.holdsEnough(); n++ {
 		slot, record := &slots[n], l.in.Peek()
-		h, size := transport.Brief{Lead: lead, Scope: slot.Scope, Place: slot.Place}, len(record)-briefAt
-		if uint(size) > uint(len(slot.Buf)) || !h.Is((*[briefAt]byte)(record)) {
+		h, size := transport.ShortHeader{Lead: lead, Scope: slot.Scope, Place: slot.Place}, len(record)-shortBodyAt
+		if uint(size) > uint(len(slot.Buf)) || !h.Is((*[shortBodyAt]byte)(record)) {
 			break
 		}
 		race.Acquire()
 		l.in.Skip(record)
 		l.receivedBytes += int64(size)
-		if slot.Buf = slot.Buf[:size]; !copyWords(slot.Buf, record[briefAt:]) {
-			copy(slot.Buf, record[briefAt:])
+		if slot.Buf = slot.Buf[:size]; !copyWords(slot.Buf, record[shortBodyAt:]) {
+			copy(slot.Buf, record[shortBodyAt:])
 		}
 	}
 	if l.holdsEnough() {

@@ -26,20 +26,20 @@ const (
 	plainMark  = 0xFE
 	urgentMark = plainMark | byte(transport.Urgent)
 
-	seenAt   = 4
-	headerAt = 8
-	bodyAt   = headerAt + transport.HeaderBytes
-	dataAt   = 56
-	briefAt  = transport.BriefBytes
+	seenAt      = 4
+	headerAt    = 8
+	bodyAt      = headerAt + transport.HeaderBytes
+	dataAt      = 56
+	shortBodyAt = transport.ShortHeaderBytes
 )
 
 // patience is how long a peer may leave an urgent frame unread before it is
 // taken to be outside the library.
-const patience = 15 * time.Microsecond
+const knockDelay = 15 * time.Microsecond
 
-// blockedPatience is the same for a full ring, which a peer that is polling frees
+// blockedKnockDelay is the same for a full ring, which a peer that is polling frees
 // only a few pieces at a time.
-const blockedPatience = 100 * time.Microsecond
+const blockedKnockDelay = 100 * time.Microsecond
 
 // link is the pair of rings between this rank and one peer.
 type link struct {
@@ -49,11 +49,11 @@ type link struct {
 	rank   int
 	limits transport.Limits
 
-	segment *shm.Segment // the peer's, which holds out
-	lobby   *lobby       // the peer's
-	rope    *bell.Rope
-	slot    int // this rank's place in the peer's lobby
-	ownSlot int // the peer's place in this rank's
+	segment      *shm.Segment  // the peer's, which holds out
+	controlBlock *controlBlock // the peer's
+	doorbell     *bell.Remote
+	slot         int // this rank's place in the peer's lobby
+	ownSlot      int // the peer's place in this rank's
 
 	seen      uint32 // how far the peer is known to have read
 	urgentEnd uint32 // where the last urgent frame ends, while unread is set
@@ -77,8 +77,8 @@ func bodyOffset(kind transport.Kind) int {
 	return bodyAt
 }
 
-func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) transport.State {
-	if h.Size == 0 && how&transport.Urgent == 0 && h.Kind != transport.Data && l.Pass(h.Brief(), body) {
+func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags) transport.State {
+	if h.Size == 0 && flags&transport.Urgent == 0 && h.Kind != transport.Data && l.Pass(h.ShortHeader(), body) {
 		return 0
 	}
 	at := bodyOffset(h.Kind)
@@ -88,14 +88,14 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	}
 	l.out.Fill(record[at:], body)
 	h.Put(record[headerAt:])
-	binary.LittleEndian.PutUint64(record, plainMark|uint64(how&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
+	binary.LittleEndian.PutUint64(record, plainMark|uint64(flags&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
 	l.answering, l.sentBytes = false, l.sentBytes+int64(len(body))
 	race.Release()
 	l.out.Commit()
 
 	// Commit is a full barrier. So either the peer's last poll before it sleeps
 	// finds this frame, or the load in wake finds that it sleeps.
-	if how&transport.Urgent == 0 {
+	if flags&transport.Urgent == 0 {
 		l.wake(transport.OnFrame)
 		return 0
 	}
@@ -108,7 +108,7 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
 		l.seen = l.urgentEnd - l.out.Capacity()
 	}
-	return transport.Owing
+	return transport.KnockPending
 }
 
 func (l *link) refuse(size int) transport.State {
@@ -124,17 +124,17 @@ func (l *link) refuse(size int) transport.State {
 // wake rings the peer's bell if it waits for one of the events. Clearing its
 // interest first means that a burst rings once.
 func (l *link) wake(events transport.Interest) bool {
-	word := &l.lobby.interest
+	word := &l.controlBlock.interest
 	if transport.Interest(word.Load())&events == 0 || word.Swap(0) == 0 {
 		return false
 	}
-	l.pull()
+	l.ringDoorbell()
 	return true
 }
 
-// pull rings the peer's bell, after which it reads all that has been written.
-func (l *link) pull() {
-	l.rope.Pull()
+// ringDoorbell rings the peer's bell, after which it reads all that has been written.
+func (l *link) ringDoorbell() {
+	l.doorbell.Ring()
 	l.unread, l.knockedAt, l.since = false, l.out.Position(), 0
 }
 
@@ -151,7 +151,7 @@ func (l *link) State() (s transport.State) {
 		l.unread, l.since = false, 0
 	}
 	if l.unread || l.blocked && l.knockedAt != l.out.Position() {
-		s |= transport.Owing
+		s |= transport.KnockPending
 	}
 	if l.blocked {
 		s |= transport.Blocked
@@ -163,21 +163,21 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	if !force && l.since == 0 {
 		l.since = now
 	}
-	if waited := now.Sub(l.since); !force && (waited < patience || l.blocked && waited < blockedPatience) {
+	if waited := now.Sub(l.since); !force && (waited < knockDelay || l.blocked && waited < blockedKnockDelay) {
 		return false
 	}
 	before := l.seen
 	if freed := l.out.Freed(); l.out.Position()-freed < l.out.Position()-l.seen {
 		l.seen = freed
 	}
-	if l.Flush()&transport.Owing == 0 {
+	if l.Flush()&transport.KnockPending == 0 {
 		return false
 	}
 	if !force && l.seen != before {
 		l.since = now
 		return false
 	}
-	l.pull()
+	l.ringDoorbell()
 	return true
 }
 
@@ -207,9 +207,9 @@ func (l *link) receive() error {
 // open copies a record's header out, since the peer could change it at any moment.
 func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
 	h := &l.mesh.header
-	if len(record) >= briefAt {
-		if h.GetBrief((*[briefAt]byte)(record)); h.Kind < plainMark {
-			return record[briefAt:], false, nil
+	if len(record) >= shortBodyAt {
+		if h.GetShort((*[shortBodyAt]byte)(record)); h.Kind < plainMark {
+			return record[shortBodyAt:], false, nil
 		}
 	}
 	if len(record) < bodyAt {
@@ -238,18 +238,18 @@ func (l *link) Engaged() bool            { return true }
 // Goodbye need not wait, since what was sent lies in the peer's own segment.
 // The peer looks at the flag when this rank's bell closes.
 func (l *link) Goodbye() bool {
-	l.mesh.lobby.left.Store(1)
+	l.mesh.controlBlock.left.Store(1)
 	return false
 }
 
 func (l *link) End(cause error) {
 	if l.cause == nil {
 		l.cause = cause
-		l.mesh.stirred.Store(true)
+		l.mesh.mustReap.Store(true)
 	}
 }
 
 func (l *link) close() {
-	l.rope.Close()
+	l.doorbell.Close()
 	l.segment.Close()
 }

@@ -24,16 +24,16 @@ type Mesh struct {
 	host      transport.Host
 	header    transport.Header // of the frame being delivered
 	ringBytes uint32
-	stirred   atomic.Bool // a link may have to end
+	mustReap  atomic.Bool // a link may have to end
 
-	cfg     Config
-	offer   Offer
-	segment *shm.Segment
-	lobby   *lobby
-	bell    *bell.Bell
+	cfg          Config
+	contact      Contact
+	segment      *shm.Segment
+	controlBlock *controlBlock
+	bell         *bell.Doorbell
 
-	mu    sync.Mutex
-	slack []int // ranks whose bells have closed
+	mu     sync.Mutex
+	closed []int // ranks whose bells have closed
 }
 
 // Name returns "shm".
@@ -62,9 +62,9 @@ func (m *Mesh) Start(host transport.Host) {
 	}
 	m.bell.Listen(host.Wake, func(rank int) {
 		m.mu.Lock()
-		m.slack = append(m.slack, rank)
+		m.closed = append(m.closed, rank)
 		m.mu.Unlock()
-		m.stirred.Store(true)
+		m.mustReap.Store(true)
 		host.Wake()
 	})
 }
@@ -80,9 +80,9 @@ func (m *Mesh) Poll() (moved bool) {
 			}
 		}
 	}
-	if m.stirred.Load() || m.lobby.cut.Load() != 0 {
-		m.stirred.Store(false)
-		m.lobby.cut.Store(0)
+	if m.mustReap.Load() || m.controlBlock.cut.Load() != 0 {
+		m.mustReap.Store(false)
+		m.controlBlock.cut.Store(0)
 		m.reap()
 		return true
 	}
@@ -91,19 +91,19 @@ func (m *Mesh) Poll() (moved bool) {
 
 // Watch publishes what this rank wants to be woken for.
 func (m *Mesh) Watch(interest transport.Interest) {
-	if m.lobby.interest.Load() != uint32(interest) {
-		m.lobby.interest.Store(uint32(interest))
+	if m.controlBlock.interest.Load() != uint32(interest) {
+		m.controlBlock.interest.Store(uint32(interest))
 	}
 }
 
 // reap ends the links that must end, each after its last frame.
 func (m *Mesh) reap() {
 	m.mu.Lock()
-	slack := m.slack
-	m.slack = nil
+	closed := m.closed
+	m.closed = nil
 	m.mu.Unlock()
-	for _, rank := range slack {
-		if i, ok := m.find(rank); ok && m.links[i].lobby.left.Load() != 0 {
+	for _, rank := range closed {
+		if i, ok := m.find(rank); ok && m.links[i].controlBlock.left.Load() != 0 {
 			m.links[i].cause = errs.ErrLeft
 		} else if ok {
 			m.links[i].cause = transport.ErrLost
@@ -111,7 +111,7 @@ func (m *Mesh) reap() {
 	}
 	for _, l := range slices.Clone(m.links) {
 		if cutFlag(m.segment, l.ownSlot).Load() != 0 {
-			l.cause = transport.ErrExpelled
+			l.cause = transport.ErrEvicted
 		}
 		if l.cause != nil {
 			m.cut(l, cmp.Or(l.receive(), l.cause))
@@ -124,8 +124,8 @@ func (m *Mesh) reap() {
 func (m *Mesh) cut(l *link, cause error) {
 	if !errors.Is(cause, errs.ErrLeft) && !errors.Is(cause, transport.ErrLost) {
 		cutFlag(l.segment, l.slot).Store(1)
-		l.lobby.cut.Store(1)
-		l.rope.Pull()
+		l.controlBlock.cut.Store(1)
+		l.doorbell.Ring()
 	}
 	i, _ := m.find(l.rank)
 	m.links = slices.Delete(m.links, i, i+1)

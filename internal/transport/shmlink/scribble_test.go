@@ -36,7 +36,7 @@ func TestScribbledRingFailsThatPeerAlone(t *testing.T) {
 			e.Unlock()
 		}
 		_, err := proc.Recv[byte](r.Ctx, r.World, 1-r.ID, 0, nil)
-		r.Fails(err, []error{shm.ErrCorrupt, transport.ErrExpelled}[r.ID])
+		r.Fails(err, []error{shm.ErrCorrupt, transport.ErrEvicted}[r.ID])
 		if gone, ok := errors.AsType[*proc.PeerError](err); !ok || gone.Rank != 1-r.ID {
 			r.Fatalf("got %v, want rank %d to have failed", err, 1-r.ID)
 		}

@@ -57,7 +57,7 @@ func (m *Mesh) greet(c *tcp.Conn) {
 	case !stop() || err != nil || l == nil:
 		c.Close()
 	case s.verb == claimControl:
-		l.judge(c)
+		l.answerClaim(c)
 	case s.verb == claimData:
 		l.attach(c)
 	default:
@@ -65,10 +65,10 @@ func (m *Mesh) greet(c *tcp.Conn) {
 	}
 }
 
-// judge answers a peer's claim. When both ends claim at once the lower rank
+// answerClaim answers a peer's claim. When both ends claim at once the lower rank
 // wins; an end that is still looking for the other gives way, so a link also
 // forms where only one direction gets through.
-func (l *link) judge(c *tcp.Conn) {
+func (l *link) answerClaim(c *tcp.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	answer := agree
@@ -80,8 +80,8 @@ func (l *link) judge(c *tcp.Conn) {
 	case l.mesh.ctx.Err() != nil:
 		c.Close()
 		return
-	case l.phase == closed || l.verdict != nil:
-		answer = expel
+	case l.phase == closed || l.endCause != nil:
+		answer = evict
 	}
 	if err := send(c, answer, 0); err != nil || answer != agree {
 		c.Close()

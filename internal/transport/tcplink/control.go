@@ -29,7 +29,7 @@ const (
 	knock                        // read up to byte n, even if the program is busy
 	heartbeat
 	goodbye // this rank leaves, having sent n bytes; closing acknowledges them
-	expel   // this rank has given the other up for dead
+	evict   // this rank has given the other up for dead
 )
 
 const signalBytes = 9
@@ -55,12 +55,12 @@ func receive(c *tcp.Conn) (signal, error) {
 func (l *link) establish(c *tcp.Conn) {
 	l.phase, l.address = established, c.NetConn().RemoteAddr().String()
 	heard := new(atomic.Bool)
-	l.mesh.running.Go(func() { l.listen(c, heard) })
-	l.mesh.running.Go(func() { l.speak(c, heard) })
+	l.mesh.running.Go(func() { l.readControl(c, heard) })
+	l.mesh.running.Go(func() { l.writeControl(c, heard) })
 }
 
-// listen reads the control connection until it ends.
-func (l *link) listen(c *tcp.Conn, heard *atomic.Bool) {
+// readControl reads the control connection until it ends.
+func (l *link) readControl(c *tcp.Conn, heard *atomic.Bool) {
 	for {
 		s, err := receive(c)
 		heard.Store(true)
@@ -73,8 +73,8 @@ func (l *link) listen(c *tcp.Conn, heard *atomic.Bool) {
 		case s.verb == heartbeat:
 		case s.verb == knock || s.verb == goodbye:
 			l.announce(s)
-		case s.verb == expel:
-			l.fail(transport.ErrExpelled)
+		case s.verb == evict:
+			l.fail(transport.ErrEvicted)
 			return
 		default:
 			l.fail(errBadSignal)
@@ -86,8 +86,8 @@ func (l *link) listen(c *tcp.Conn, heard *atomic.Bool) {
 func (l *link) announce(s signal) {
 	l.mu.Lock()
 	l.announced = max(l.announced, s.n)
-	if s.verb == goodbye && l.verdict == nil {
-		l.verdict = errs.ErrLeft
+	if s.verb == goodbye && l.endCause == nil {
+		l.endCause = errs.ErrLeft
 	}
 	l.mu.Unlock()
 	l.mesh.alert(l)
@@ -96,8 +96,8 @@ func (l *link) announce(s signal) {
 // beatsPerTimeout heartbeats must all go missing before a peer counts as silent.
 const beatsPerTimeout = 8
 
-// speak writes the control connection, keeps time for it, and closes it last.
-func (l *link) speak(c *tcp.Conn, heard *atomic.Bool) {
+// writeControl writes the control connection, keeps time for it, and closes it last.
+func (l *link) writeControl(c *tcp.Conn, heard *atomic.Bool) {
 	defer c.Close()
 	defer context.AfterFunc(l.ctx, func() { _ = c.NetConn().SetWriteDeadline(time.Now().Add(lastDataTime)) })()
 	timeout := l.mesh.cfg.Timeout
@@ -134,7 +134,7 @@ func (l *link) speak(c *tcp.Conn, heard *atomic.Bool) {
 			}
 		case <-l.ctx.Done():
 			if cause := context.Cause(l.ctx); !errors.Is(cause, context.Canceled) && !errors.Is(cause, errs.ErrLeft) {
-				_ = send(c, expel, 0)
+				_ = send(c, evict, 0)
 			}
 			return
 		}

@@ -15,9 +15,9 @@ import (
 const (
 	retryTime = 100 * time.Millisecond
 
-	// newsTime is how long a rank that finds a peer absent waits to hear from
+	// departureWait is how long a rank that finds a peer absent waits to hear from
 	// others whether it died or left.
-	newsTime = 400 * time.Millisecond
+	departureWait = 400 * time.Millisecond
 )
 
 var errYielded = errors.New("its own call never came")
@@ -46,7 +46,7 @@ func (l *link) dial(yielded context.Context) {
 		err = l.persist(ctx, func() error { return l.dialData(ctx, address) })
 	}
 	if errors.Is(err, transport.ErrAbsent) {
-		pause(yielded, newsTime)
+		pause(yielded, departureWait)
 	}
 	if err != nil && yielded.Err() == nil {
 		l.mesh.cfg.Logger.Info("a dial failed", "peer", l.rank, "error", err)
@@ -71,7 +71,7 @@ func (l *link) persist(ctx context.Context, step func() error) error {
 }
 
 func isFinal(err error) bool {
-	return errors.Is(err, transport.ErrAbsent) || errors.Is(err, transport.ErrExpelled) ||
+	return errors.Is(err, transport.ErrAbsent) || errors.Is(err, transport.ErrEvicted) ||
 		errors.Is(err, errs.ErrLeft) || errors.Is(err, errBadSignal) || network.Exhausted(err)
 }
 
@@ -113,8 +113,8 @@ func (l *link) claim(ctx context.Context, c *tcp.Conn) error {
 		return err
 	case answer.verb == goodbye:
 		return errs.ErrLeft
-	case answer.verb == expel:
-		return transport.ErrExpelled
+	case answer.verb == evict:
+		return transport.ErrEvicted
 	case answer.verb == yield:
 		return errYielded
 	}

@@ -109,8 +109,8 @@ func FuzzFramesDoNotDependOnHowTheStreamIsCut(f *testing.F) {
 		if !bytes.Equal(host.text, want) || malformed != (l.malformed != nil) {
 			t.Fatalf("got %d bytes and %v, want %d and malformed = %v", len(host.text), l.malformed, len(want), malformed)
 		}
-		if malformed && len(l.mesh.stirred) != 1 || !malformed && len(s.stream) > 0 || len(l.ahead) > maxAheadBytes {
-			t.Fatalf("it stops with %d bytes unread, a buffer of %d and %d links to review", len(s.stream), len(l.ahead), len(l.mesh.stirred))
+		if malformed && len(l.mesh.changed) != 1 || !malformed && len(s.stream) > 0 || len(l.ahead) > maxAheadBytes {
+			t.Fatalf("it stops with %d bytes unread, a buffer of %d and %d links to review", len(s.stream), len(l.ahead), len(l.mesh.changed))
 		}
 	})
 }
@@ -118,23 +118,23 @@ func FuzzFramesDoNotDependOnHowTheStreamIsCut(f *testing.F) {
 func FuzzControlSignalsEndInTheRightVerdict(f *testing.F) {
 	say := func(v verb, n uint64) string { return string(binary.LittleEndian.AppendUint64([]byte{byte(v)}, n)) }
 	f.Add(testwire.Frames(say(heartbeat, 0), say(knock, 1<<63), say(knock, 5), say(goodbye, 9)))
-	f.Add(testwire.Frames(say(expel, 0), say(goodbye, 0)))
+	f.Add(testwire.Frames(say(evict, 0), say(goodbye, 0)))
 	f.Add(testwire.Frames(say(claimData, 1)))
 	f.Add(testwire.Frames(say(knock, 1)[:8]))
 	f.Add([]byte("\xff\xff\xff\x7f"))
 	script := testwire.NewScript(f)
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		l := &link{mesh: &Mesh{host: new(transcript)}, ctx: context.Background()}
-		testwire.Frugal(t, len(stream), func() { l.listen(script.Play(stream), new(atomic.Bool)) })
-		if announced, verdict := judgeWhole(stream); !errors.Is(l.verdict, verdict) || l.announced != announced {
-			t.Fatalf("got %v after %d bytes, want %v after %d", l.verdict, l.announced, verdict, announced)
+		testwire.Frugal(t, len(stream), func() { l.readControl(script.Play(stream), new(atomic.Bool)) })
+		if announced, endCause := judgeWhole(stream); !errors.Is(l.endCause, endCause) || l.announced != announced {
+			t.Fatalf("got %v after %d bytes, want %v after %d", l.endCause, l.announced, endCause, announced)
 		}
 	})
 }
 
 // judgeWhole returns how a control connection with the given contents ends its link.
-func judgeWhole(stream []byte) (announced uint64, verdict error) {
-	end := func(cause error) (uint64, error) { return announced, cmp.Or(verdict, cause) }
+func judgeWhole(stream []byte) (announced uint64, endCause error) {
+	end := func(cause error) (uint64, error) { return announced, cmp.Or(endCause, cause) }
 	for ; len(stream) >= lengthBytes; stream = stream[lengthBytes+signalBytes:] {
 		size, frame := binary.LittleEndian.Uint32(stream), stream[lengthBytes:]
 		if size > signalBytes || int(size) > len(frame) {
@@ -146,12 +146,12 @@ func judgeWhole(stream []byte) (announced uint64, verdict error) {
 		switch verb(frame[0]) {
 		case heartbeat:
 		case goodbye:
-			verdict = errs.ErrLeft
+			endCause = errs.ErrLeft
 			fallthrough
 		case knock:
 			announced = max(announced, binary.LittleEndian.Uint64(frame[1:]))
-		case expel:
-			return end(transport.ErrExpelled)
+		case evict:
+			return end(transport.ErrEvicted)
 		default:
 			return end(errBadSignal)
 		}

@@ -61,7 +61,7 @@ type link struct {
 	address   string
 	hasData   bool
 	announced uint64 // the largest count in a knock or goodbye from the peer
-	verdict   error  // why the link must end
+	endCause  error  // why the link must end
 	overdue   bool   // the link must end without waiting for data
 }
 
@@ -74,7 +74,7 @@ func (l *link) Open() {
 	l.opened = true
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.phase == idle && l.verdict == nil {
+	if l.phase == idle && l.endCause == nil {
 		l.begin()
 		l.phase = dialling
 		ctx, cancel := context.WithCancel(l.ctx)
@@ -128,8 +128,8 @@ func (l *link) fail(cause error) {
 func (l *link) End(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.verdict == nil {
-		l.verdict = cause
+	if l.endCause == nil {
+		l.endCause = cause
 	}
 	if l.phase != established {
 		l.overdue = true
@@ -141,7 +141,7 @@ func (l *link) End(cause error) {
 			l.mesh.alert(l)
 		})
 	}
-	l.mesh.stir(l)
+	l.mesh.markChanged(l)
 }
 
 // after calls f in a while, unless the link has closed by then.
@@ -165,7 +165,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 // review acts, under the engine's lock, on what the link's goroutines have learned.
 func (l *link) review() {
 	l.mu.Lock()
-	phase, arrived, verdict, overdue := l.phase, l.arrived, l.verdict, l.overdue
+	phase, arrived, endCause, overdue := l.phase, l.arrived, l.endCause, l.overdue
 	l.arrived, l.expected = nil, l.announced
 	l.mu.Unlock()
 	if phase == closed {
@@ -177,20 +177,20 @@ func (l *link) review() {
 			return
 		}
 	}
-	l.ending, l.leftAfter = verdict != nil, errors.Is(verdict, errs.ErrLeft)
+	l.ending, l.leftAfter = endCause != nil, errors.Is(endCause, errs.ErrLeft)
 	for i := 0; i < maxLastReads && overdue && l.socket != nil && l.receive(); i++ {
 	}
 	switch {
 	case l.malformed != nil:
 		l.down(l.malformed)
 	case l.leftAfter && l.received >= l.expected:
-		l.down(verdict)
+		l.down(endCause)
 	case l.leftAfter && (l.broken || overdue):
 		l.down(transport.ErrLost)
 	case l.ending && (l.broken || overdue):
-		l.down(verdict)
+		l.down(endCause)
 	case l.ending || l.received < l.expected:
-		l.mesh.host.Attend(l.rank)
+		l.mesh.host.StateChanged(l.rank)
 	}
 }
 
@@ -212,7 +212,7 @@ func (l *link) takeUp(c net.Conn) (err error) {
 func (l *link) breakData() {
 	l.dropSocket()
 	l.broken = true
-	l.mesh.stir(l)
+	l.mesh.markChanged(l)
 	l.after(lastControlTime, func() { l.fail(transport.ErrLost) })
 }
 

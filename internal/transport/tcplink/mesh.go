@@ -67,9 +67,9 @@ type Mesh struct {
 	polls   uint64  // each poll ends the bursts under way
 	leaving atomic.Bool
 
-	hasStirred atomic.Bool
+	hasChanged atomic.Bool
 	mu         sync.Mutex
-	stirred    []*link // those whose goroutines have news for the engine
+	changed    []*link // those whose goroutines have news for the engine
 }
 
 // New makes a mesh that takes over a listener. It has no links until Add.
@@ -140,13 +140,13 @@ func (m *Mesh) Poll() (moved bool) {
 			moved = true
 		}
 	}
-	if m.hasStirred.Load() {
+	if m.hasChanged.Load() {
 		m.mu.Lock()
-		stirred := m.stirred
-		m.stirred = nil
-		m.hasStirred.Store(false)
+		changed := m.changed
+		m.changed = nil
+		m.hasChanged.Store(false)
 		m.mu.Unlock()
-		for _, l := range stirred {
+		for _, l := range changed {
 			l.review()
 		}
 		return true
@@ -154,19 +154,19 @@ func (m *Mesh) Poll() (moved bool) {
 	return moved
 }
 
-// stir has the next Poll review a link.
-func (m *Mesh) stir(l *link) {
+// markChanged has the next Poll review a link.
+func (m *Mesh) markChanged(l *link) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !slices.Contains(m.stirred, l) {
-		m.stirred = append(m.stirred, l)
+	if !slices.Contains(m.changed, l) {
+		m.changed = append(m.changed, l)
 	}
-	m.hasStirred.Store(true)
+	m.hasChanged.Store(true)
 }
 
 // alert is stir for a goroutine that does not hold the engine's lock.
 func (m *Mesh) alert(l *link) {
-	m.stir(l)
+	m.markChanged(l)
 	m.host.Wake()
 }
 

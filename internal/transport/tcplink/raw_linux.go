@@ -23,11 +23,11 @@ const directReads = 2
 // nobody. To be woken, it arms that set, for one shot, within a second one, the
 // gate, which is the only one that Go's network poller knows.
 type rawPoller struct {
-	mesh          *Mesh
-	sockets, gate *epoll.Set
-	armed         atomic.Bool
-	found         []*link
-	running       sync.WaitGroup
+	mesh           *Mesh
+	sockets, outer *epoll.Set
+	armed          atomic.Bool
+	found          []*link
+	running        sync.WaitGroup
 }
 
 func newPoller(m *Mesh) (_ poller, err error) {
@@ -35,11 +35,11 @@ func newPoller(m *Mesh) (_ poller, err error) {
 	if p.sockets, err = epoll.New(); err != nil {
 		return nil, err
 	}
-	if p.gate, err = epoll.NewWaitable(); err != nil {
+	if p.outer, err = epoll.NewWaitable(); err != nil {
 		p.sockets.Close()
 		return nil, err
 	}
-	if err = p.gate.Add(p.sockets.FD(), unix.EPOLLONESHOT, 0); err != nil {
+	if err = p.outer.Add(p.sockets.FD(), unix.EPOLLONESHOT, 0); err != nil {
 		p.close()
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func newPoller(m *Mesh) (_ poller, err error) {
 
 func (p *rawPoller) start() {
 	p.running.Go(func() {
-		p.gate.Serve(func(int) {
+		p.outer.Serve(func(int) {
 			p.armed.Store(false)
 			p.mesh.host.Wake()
 		})
@@ -63,7 +63,7 @@ func (p *rawPoller) watch(on bool) {
 	if on {
 		events |= unix.EPOLLIN
 	}
-	p.gate.Change(p.sockets.FD(), events, 0)
+	p.outer.Change(p.sockets.FD(), events, 0)
 }
 
 func (p *rawPoller) ready(up []*link) []*link {
@@ -105,7 +105,7 @@ func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
 }
 
 func (p *rawPoller) close() {
-	p.gate.Close()
+	p.outer.Close()
 	p.running.Wait()
 	p.sockets.Close()
 }

@@ -57,7 +57,7 @@ func (l *link) receive() bool {
 		l.malformed = l.parse()
 	}
 	if l.malformed != nil || l.leftAfter && l.received >= l.expected {
-		l.mesh.stir(l)
+		l.mesh.markChanged(l)
 	}
 	return true
 }

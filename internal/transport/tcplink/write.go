@@ -36,11 +36,11 @@ const (
 	mergeBytes = 32 << 10
 	mergeTime  = 50 * time.Microsecond
 
-	// patience is how long a peer may leave an urgent frame unanswered before it
+	// knockDelay is how long a peer may leave an urgent frame unanswered before it
 	// is taken to be outside the library.
-	patience = 50 * time.Microsecond
+	knockDelay = 50 * time.Microsecond
 	// A full socket is given longer, since one read of a peer that is polling takes that.
-	blockedPatience = 600 * time.Microsecond
+	blockedKnockDelay = 600 * time.Microsecond
 )
 
 // writer is the sending half of a link.
@@ -62,7 +62,7 @@ type writer struct {
 	since     clock.Time // when the present debt began, or zero
 }
 
-func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) transport.State {
+func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags) transport.State {
 	if l.socket == nil || l.blocked {
 		l.Open()
 		return transport.Refused | l.State()
@@ -72,10 +72,10 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	l.out = append(l.out, make([]byte, bodyAt)...)
 	binary.LittleEndian.PutUint64(l.out[at:], uint64(bodyAt-lengthBytes+len(body))|l.received<<32)
 	h.Put(l.out[at+headerAt:])
-	if how&transport.Urgent != 0 {
+	if flags&transport.Urgent != 0 {
 		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+len(body))
 	}
-	if len(body) > copyBytes && (how&transport.Mergeable == 0 || len(body) > mergeCopyBytes) {
+	if len(body) > copyBytes && (flags&transport.Mergeable == 0 || len(body) > mergeCopyBytes) {
 		l.held = body
 		l.write()
 		if h.Kind != transport.Data {
@@ -85,9 +85,9 @@ func (l *link) Send(h *transport.Header, body []byte, how transport.Manner) tran
 	}
 	l.out = append(l.out, body...)
 	switch {
-	case len(l.out) >= mergeBytes || how&(transport.Mergeable|transport.Deferred) == 0:
+	case len(l.out) >= mergeBytes || flags&(transport.Mergeable|transport.Deferred) == 0:
 		l.write()
-	case how&transport.Deferred == 0:
+	case flags&transport.Deferred == 0:
 		l.merge(at == 0)
 	}
 	return l.State()
@@ -165,7 +165,7 @@ func (l *link) State() (s transport.State) {
 		s |= transport.Buffered
 	}
 	if (l.unread || l.blocked) && l.knocked != l.sent {
-		s |= transport.Owing
+		s |= transport.KnockPending
 	}
 	return s
 }
@@ -174,11 +174,11 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	if l.since == 0 {
 		l.since = now
 	}
-	wait := patience
+	wait := knockDelay
 	if l.blocked {
-		wait = blockedPatience
+		wait = blockedKnockDelay
 	}
-	if !force && now.Sub(l.since) < wait || l.State()&transport.Owing == 0 {
+	if !force && now.Sub(l.since) < wait || l.State()&transport.KnockPending == 0 {
 		return false
 	}
 	l.knocked, l.since = l.sent, 0

@@ -7,8 +7,8 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 )
 
-// OfferTime is how long a goroutine spins between offers of its processor.
-const OfferTime = 12 * time.Microsecond
+// YieldInterval is how long a goroutine spins between offers of its processor.
+const YieldInterval = 12 * time.Microsecond
 
 const (
 	// A thread that keeps the processor this long is computing, not waiting.
@@ -22,7 +22,7 @@ const (
 	suspendTime = 100 * time.Millisecond
 )
 
-// Courtesy is a spinning goroutine's offers of its processor, and what it learns from
+// YieldPolicy is a spinning goroutine's offers of its processor, and what it learns from
 // how soon it gets it back.
 //
 // If a thread that computes takes the offers, each costs a whole time slice.
@@ -31,7 +31,7 @@ const (
 // If every offer is taken briefly, another process is spinning on this processor. A
 // scheduler may leave it so for a tenth of a second while another processor is
 // idle, above all in a virtual machine, so one of the two moves.
-type Courtesy struct {
+type YieldPolicy struct {
 	suspended clock.Time // until when no offers are made
 	losses    int
 	taken     int // offers in a row
@@ -41,18 +41,18 @@ type Courtesy struct {
 }
 
 // Slept notes that the time since the last offer has not been spent running.
-func (c *Courtesy) Slept() { c.resumed = 0 }
+func (c *YieldPolicy) Slept() { c.resumed = 0 }
 
 // Suspended reports whether offers should not be made just now.
-func (c *Courtesy) Suspended(now clock.Time) bool { return now < c.suspended }
+func (c *YieldPolicy) Suspended(now clock.Time) bool { return now < c.suspended }
 
-// Offer makes an offer, and returns the time afterwards. Crowded says that others
+// Yield makes an offer, and returns the time afterwards. Crowded says that others
 // are expected to take it.
-func (c *Courtesy) Offer(before clock.Time, crowded bool) clock.Time {
+func (c *YieldPolicy) Yield(before clock.Time, oversubscribed bool) clock.Time {
 	Yield()
 	now := clock.Now()
 	away := now.Sub(before)
-	if crowded && c.resumed != 0 {
+	if oversubscribed && c.resumed != 0 {
 		c.turn = max(c.turn-c.turn/16, before.Sub(c.resumed))
 	}
 	if c.resumed = now; away < sliceTime+fairTurns*c.turn {
@@ -60,7 +60,7 @@ func (c *Courtesy) Offer(before clock.Time, crowded bool) clock.Time {
 	} else if c.losses += lossWeight; c.losses >= lossLimit {
 		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
 	}
-	if crowded || away < OfferTime/2 || away >= sliceTime {
+	if oversubscribed || away < YieldInterval/2 || away >= sliceTime {
 		c.taken = 0
 	} else if c.taken++; c.taken > 3 && rand.N(4) == 0 { // at random, so that both do not
 		c.taken = 0

@@ -52,36 +52,36 @@ func CauseOf(err error) Cause {
 func (c Cause) Valid(size int) bool { return c.Code < causes && c.Rank < uint32(size) }
 
 // Err returns the error that a valid cause stands for, as told by a world rank.
-func (c Cause) Err(witness int) error {
+func (c Cause) Err(reporter int) error {
 	switch c.Code {
 	case causeCanceled:
-		return fmt.Errorf("%w: rank %d gave up waiting", errs.ErrCanceled, witness)
+		return fmt.Errorf("%w: rank %d gave up waiting", errs.ErrCanceled, reporter)
 	case causeDied:
-		return &errs.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", witness)}
+		return &errs.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", reporter)}
 	case causeLeft:
 		return &errs.PeerError{Rank: int(c.Rank), Err: errs.ErrLeft}
 	}
-	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], witness)
+	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], reporter)
 }
 
-type verdict struct {
-	call    int
-	cause   Cause
-	witness int
+type collectiveError struct {
+	call     int
+	cause    Cause
+	reporter int
 }
 
-func (v *verdict) breaks() bool { return v.cause.Code >= causeCanceled }
+func (v *collectiveError) breaks() bool { return v.cause.Code >= causeCanceled }
 
 // notAfter compares call numbers, which wrap.
 func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
 
-// verdicts are those on one communicator's calls. It need not exist here yet.
-type verdicts struct {
-	rejected map[int]*verdict
-	broken   *verdict
+// collectiveErrors are those on one communicator's calls. It need not exist here yet.
+type collectiveErrors struct {
+	rejected map[int]*collectiveError
+	broken   *collectiveError
 }
 
-func (vs *verdicts) on(call int) *verdict {
+func (vs *collectiveErrors) on(call int) *collectiveError {
 	if v := vs.rejected[call]; v != nil {
 		return v
 	}
@@ -91,39 +91,39 @@ func (vs *verdicts) on(call int) *verdict {
 	return nil
 }
 
-// verdictOn returns the error that a collective call is known to end with.
-func (ep *Endpoint) verdictOn(context uint64, call int) error {
-	if len(ep.verdicts) == 0 || ep.verdicts[context] == nil {
+// errorOfCall returns the error that a collective call is known to end with.
+func (ep *Endpoint) errorOfCall(context uint64, call int) error {
+	if len(ep.collectiveErrors) == 0 || ep.collectiveErrors[context] == nil {
 		return nil
 	}
-	vs := ep.verdicts[context]
+	vs := ep.collectiveErrors[context]
 	delete(vs.rejected, (call+MaxTag/2)&MaxTag) // long before its number recurs
 	v := vs.on(call)
 	if v == nil {
 		return nil
 	}
 	if v.call != call {
-		return fmt.Errorf("an earlier collective on this communicator failed: %w", v.cause.Err(v.witness))
+		return fmt.Errorf("an earlier collective on this communicator failed: %w", v.cause.Err(v.reporter))
 	}
-	return v.cause.Err(v.witness)
+	return v.cause.Err(v.reporter)
 }
 
-// denounce records and spreads a failure that this rank has seen itself.
-func (c *Comm) denounce(call int, err error) {
+// revoke records and spreads a failure that this rank has seen itself.
+func (c *Comm) revoke(call int, err error) {
 	if c.ep.Engine.Err() != nil {
 		return
 	}
-	v := &verdict{call, CauseOf(err), c.ep.Engine.Rank()}
+	v := &collectiveError{call, CauseOf(err), c.ep.Engine.Rank()}
 	if c.ep.record(c.context|collectiveBit, v) {
-		c.tell(v, true)
+		c.sendRevoke(v, true)
 	}
 }
 
-// tell sends a verdict to all the other members, or only to those that it is linked to.
-func (c *Comm) tell(v *verdict, all bool) {
+// sendRevoke sends a verdict to all the other members, or only to those that it is linked to.
+func (c *Comm) sendRevoke(v *collectiveError, all bool) {
 	h := engine.Header{
-		Kind: engine.KindVerdict, Code: v.cause.Code, ID: v.cause.Rank,
-		Scope: c.context | collectiveBit, Place: uint64(v.call), Size: uint64(v.witness),
+		Kind: engine.KindRevoke, Code: v.cause.Code, ID: v.cause.Rank,
+		Scope: c.context | collectiveBit, Place: uint64(v.call), Size: uint64(v.reporter),
 	}
 	for rank := range c.Size() {
 		if p := c.Peer(rank); rank != c.rank && (all || p.Linked()) {
@@ -133,11 +133,11 @@ func (c *Comm) tell(v *verdict, all bool) {
 }
 
 // record applies a verdict, and reports whether it is news.
-func (ep *Endpoint) record(context uint64, v *verdict) bool {
-	vs := ep.verdicts[context]
+func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
+	vs := ep.collectiveErrors[context]
 	if vs == nil {
-		vs = &verdicts{rejected: map[int]*verdict{}}
-		ep.verdicts[context] = vs
+		vs = &collectiveErrors{rejected: map[int]*collectiveError{}}
+		ep.collectiveErrors[context] = vs
 	}
 	if known := vs.on(v.call); known != nil && (known.breaks() || !v.breaks()) {
 		return false
@@ -150,8 +150,8 @@ func (ep *Endpoint) record(context uint64, v *verdict) bool {
 	if c := ep.comms[context&^collectiveBit]; c != nil {
 		for _, k := range c.calls {
 			if k.err == nil {
-				k.err = ep.verdictOn(context, k.number)
-				ep.Engine.Notify(&k.stirred)
+				k.err = ep.errorOfCall(context, k.number)
+				ep.Engine.Notify(&k.progressed)
 			}
 		}
 	}
@@ -159,43 +159,43 @@ func (ep *Endpoint) record(context uint64, v *verdict) bool {
 	return true
 }
 
-func (ep *Endpoint) onVerdict(_ *engine.Peer, h *engine.Header, _ []byte) error {
-	v := &verdict{int(h.Place & MaxTag), Cause{h.Code, h.ID}, int(h.Size & MaxTag)}
-	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.witness >= size || h.Scope&collectiveBit == 0 {
+func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, _ []byte) error {
+	v := &collectiveError{int(h.Place & MaxTag), Cause{h.Code, h.ID}, int(h.Size & MaxTag)}
+	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
 		return errors.New("a verdict with no such cause")
 	}
 	// Passing it on puts it ahead of anything that this rank does because of it,
 	// such as leaving, which a neighbour would otherwise take for the cause.
 	if c := ep.comms[h.Scope&^collectiveBit]; ep.record(h.Scope, v) && c != nil {
-		c.tell(v, false)
+		c.sendRevoke(v, false)
 	}
 	return nil
 }
 
-// retell repeats the verdicts of a witness that has died, perhaps before it had
+// resendRevokes repeats the verdicts of a witness that has died, perhaps before it had
 // told everyone.
-func (ep *Endpoint) retell(witness int) {
-	for context, vs := range ep.verdicts {
+func (ep *Endpoint) resendRevokes(reporter int) {
+	for context, vs := range ep.collectiveErrors {
 		c := ep.comms[context&^collectiveBit]
 		if c == nil {
 			continue
 		}
 		for _, v := range vs.rejected {
-			if v.witness == witness {
-				c.tell(v, true)
+			if v.reporter == reporter {
+				c.sendRevoke(v, true)
 			}
 		}
-		if vs.broken != nil && vs.broken.witness == witness {
-			c.tell(vs.broken, true)
+		if vs.broken != nil && vs.broken.reporter == reporter {
+			c.sendRevoke(vs.broken, true)
 		}
 	}
 }
 
 // Break fails c's collectives, pending and later, on this rank alone. The lock is held.
-func (c *Comm) Break(cause Cause, witness int) {
+func (c *Comm) Break(cause Cause, reporter int) {
 	first := c.nextCall
 	if len(c.calls) > 0 {
 		first = c.calls[0].number
 	}
-	c.ep.record(c.context|collectiveBit, &verdict{first, cause, witness})
+	c.ep.record(c.context|collectiveBit, &collectiveError{first, cause, reporter})
 }

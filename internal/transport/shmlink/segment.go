@@ -15,12 +15,12 @@ import (
 //	0    lobby
 //	128  cut flags (4 each), padded to 128 bytes
 //	...  rings, in the order of the neighbours' ranks
-const lobbyBytes = 128
+const controlBlockBytes = 128
 
-// lobby is what a rank shows to all its neighbours. They read it after every
+// controlBlock is what a rank shows to all its neighbours. They read it after every
 // frame, and it changes only when the rank sleeps or wakes, so it stays in all
 // their caches.
-type lobby struct {
+type controlBlock struct {
 	interest atomic.Uint32 // set by the owner, cleared by whoever rings its bell
 	left     atomic.Uint32 // nonzero once the owner has said goodbye
 	cut      atomic.Uint32 // set by a neighbour after its own cut flag
@@ -28,15 +28,17 @@ type lobby struct {
 
 // These casts put atomic words in memory that Go did not allocate.
 
-func lobbyOf(s *shm.Segment) *lobby { return (*lobby)(unsafe.Pointer(&s.Bytes()[0])) }
+func controlBlockOf(s *shm.Segment) *controlBlock {
+	return (*controlBlock)(unsafe.Pointer(&s.Bytes()[0]))
+}
 
 // cutFlag returns the word by which a neighbour tells the segment's owner that
 // it has given the owner up for dead.
 func cutFlag(s *shm.Segment, slot int) *atomic.Uint32 {
-	return (*atomic.Uint32)(unsafe.Pointer(&s.Bytes()[lobbyBytes+4*slot]))
+	return (*atomic.Uint32)(unsafe.Pointer(&s.Bytes()[controlBlockBytes+4*slot]))
 }
 
-func ringsAt(neighbours int) int { return lobbyBytes + (4*neighbours+127)&^127 }
+func ringsAt(neighbours int) int { return controlBlockBytes + (4*neighbours+127)&^127 }
 
 func segmentBytes(neighbours, ringBytes int) int {
 	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes)
@@ -55,13 +57,13 @@ const (
 	maxRingBytes    = 1 << 20 // a ring that outgrows the second-level cache streams half as fast again
 
 	// That gain needs both ends running at once, and reserving a ring takes time.
-	crowdedRingBytes = 512 << 10
+	oversubscribedRingBytes = 512 << 10
 )
 
-func ringBytesFor(neighbours int, crowded bool) int {
+func ringBytesFor(neighbours int, oversubscribed bool) int {
 	share := max(hostBudgetBytes/(neighbours+1)/neighbours, minRingBytes)
-	if crowded {
-		share = min(share, crowdedRingBytes)
+	if oversubscribed {
+		share = min(share, oversubscribedRingBytes)
 	}
 	return min(1<<(bits.Len(uint(share))-1), maxRingBytes)
 }

@@ -20,7 +20,7 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 	for _, sent := range []uint64{0, 3 << 30, 7 << 30} {
 		l := &link{mesh: &Mesh{host: sink{}}, socket: sink{}, writer: writer{sent: sent}}
 		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
-		if l.State()&transport.Owing == 0 {
+		if l.State()&transport.KnockPending == 0 {
 			t.Fatalf("after %d bytes, an old position passes for an answer", sent)
 		}
 		l.ahead, l.end = make([]byte, bodyAt), bodyAt

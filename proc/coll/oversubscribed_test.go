@@ -9,7 +9,7 @@ import (
 
 // crowd selects the algorithms for ranks that outnumber their processors, which
 // a test could otherwise reach only on a small machine.
-func (m member) crowd() { (*pt2pt.Comm)(m.comm).Endpoint().Crowded = true }
+func (m member) crowd() { (*pt2pt.Comm)(m.comm).Endpoint().Oversubscribed = true }
 
 // Their tree is eight wide, so these sizes fill one level or start a second.
 var crowds = []int{3, 8, 9, 17}

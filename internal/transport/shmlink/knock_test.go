@@ -13,7 +13,7 @@ func linkToDeafPeer(t *testing.T) *link {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &link{out: *out, lobby: new(lobby)}
+	return &link{out: *out, controlBlock: new(controlBlock)}
 }
 
 func TestShortFrameLeavesALinkBlocked(t *testing.T) {
@@ -32,7 +32,7 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 	l := linkToDeafPeer(t)
 	l.seen -= 3 << 30
 	l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
-	if l.State()&transport.Owing == 0 {
+	if l.State()&transport.KnockPending == 0 {
 		t.Fatal("an old position passes for an answer")
 	}
 	if l.seen = l.out.Position(); l.State() != 0 {
@@ -46,7 +46,7 @@ func TestKnockIsOwedWhenAnOldPositionComesRoundAgain(t *testing.T) {
 		l.seen += 64 * lines // as after nearly 4 GiB that only brief frames have answered
 		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
 		for range 4 {
-			if l.State()&transport.Owing == 0 {
+			if l.State()&transport.KnockPending == 0 {
 				t.Fatalf("a position %d lines short of 4 GiB old passes for an answer", lines)
 			}
 			l.Send(&transport.Header{Kind: 1}, nil, 0)
