@@ -146,7 +146,8 @@ func busyTarget(ctx context.Context, t trial) (Result, error) {
 		compute(headStart)
 		start := time.Now()
 		earlier, err := addUnderLock(ctx, win, partner)
-		if timed += time.Since(start); err != nil {
+		timed += time.Since(start)
+		if err != nil {
 			return err
 		}
 		return y.fetched(earlier)

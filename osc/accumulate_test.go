@@ -94,7 +94,8 @@ func checkOperators[T comparable](r *rank, suits arithmetic[T], values ...T) {
 			r.gives(what, w.GetAccumulate(target, w.at(target, at+n), operands, fetched[at+n:][:n], op), verdict)
 			for i := range 2 {
 				was, err := w.FetchAndOp(r.Ctx, target, w.at(target, at+2*n+i), operands[i], op)
-				if r.gives(what, err, verdict); err == nil {
+				r.gives(what, err, verdict)
+				if err == nil {
 					fetched[at+2*n+i] = was
 				}
 			}
@@ -106,7 +107,8 @@ func checkOperators[T comparable](r *rank, suits arithmetic[T], values ...T) {
 		}
 		for i, expected := range []T{values[1], values[0]} {
 			was, err := w.CompareAndSwap(r.Ctx, target, w.at(target, at+i), expected, values[1])
-			if r.gives("CompareAndSwap of "+name, err, verdict); err == nil {
+			r.gives("CompareAndSwap of "+name, err, verdict)
+			if err == nil {
 				fetched[at+i] = was
 			}
 		}
@@ -227,7 +229,8 @@ func TestConcurrentAdditionsFetchEveryValueOnce(t *testing.T) {
 		for i := range want {
 			want[i] = int64(i)
 		}
-		if equal(r, "the fetched values", all, want); r.ID == 0 {
+		equal(r, "the fetched values", all, want)
+		if r.ID == 0 {
 			equal(r, "the counter", w.mem, []int64{int64(len(all))})
 		}
 		w.free()

@@ -72,7 +72,8 @@ type card struct {
 }
 
 func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) (*Window[T], error) {
-	if b.parent = (*pt2pt.Comm)(c); c == nil {
+	b.parent = (*pt2pt.Comm)(c)
+	if c == nil {
 		return nil, pt2pt.ErrNil
 	}
 	for _, opt := range opts {

@@ -179,7 +179,8 @@ func (e *epochWalker) step(call string) {
 		}
 		e.try(call, nil)
 	}
-	if e.state, _ = e.state.after(call); call == "Free" {
+	e.state, _ = e.state.after(call)
+	if call == "Free" {
 		e.w, e.added = newWindow[int](e.rank, 10), [2]int{}
 	}
 	for _, call := range epochCalls {

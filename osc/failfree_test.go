@@ -52,7 +52,8 @@ func TestFreeOfABrokenWindowRacesWithAWaitingLockAll(t *testing.T) {
 			if r.ID == 1 {
 				r.Must(errors.Join(w.Lock(r.Ctx, osc.Exclusive, 1), w.Post([]int{0})))
 			}
-			switch r.barrier(); r.ID {
+			r.barrier()
+			switch r.ID {
 			case 0:
 				granted := inBackground(func() error { return w.LockAll(r.Ctx) })
 				for !errors.Is(w.Flush(r.Ctx, proc.Null), proc.ErrCanceled) {
@@ -80,7 +81,8 @@ func TestFreeInsideAnEpochCanBeRetried(t *testing.T) {
 				r.Must(w.Accumulate(0, w.at(0, 0), []int64{1}, proc.Sum))
 			})
 		}
-		if w.free(); r.ID == 0 && (r.kind == created || r.kind == dynamic) {
+		w.free()
+		if r.ID == 0 && (r.kind == created || r.kind == dynamic) {
 			equal(r, "the memory", w.mem, []int64{2})
 		}
 		for _, err := range append(everyCallOn(w), w.Free(r.Ctx)) {
@@ -123,7 +125,8 @@ func TestClosingTheJobFailsPendingCallsAndKeepsTheMemory(t *testing.T) {
 		if r.ID == 0 {
 			r.Must(locked.Lock(r.Ctx, osc.Exclusive, 0))
 		}
-		if r.Meet("held"); r.ID == 1 {
+		r.Meet("held")
+		if r.ID == 1 {
 			r.Must(posted.Post([]int{0}))
 			pending := []<-chan error{
 				inBackground(func() error { return posted.Wait(r.Ctx) }),

@@ -97,7 +97,8 @@ func TestKilledHoldersLockIsNeverPassedOn(t *testing.T) {
 func TestDeathFailsEveryCallThatWaits(t *testing.T) {
 	eachFatalWindow(t, 3, func(r *rank) {
 		fenced, freed, posted := newWindow[int64](r, 1), newWindow[int64](r, 1), newWindow[int64](r, 1)
-		if r.Meet("made"); r.ID == 1 {
+		r.Meet("made")
+		if r.ID == 1 {
 			time.Sleep(2 * time.Millisecond) // the others are most often waiting by then
 			_ = r.Job.Close(testjob.Ended())
 		} else {
@@ -124,12 +125,14 @@ func TestLeavingInsideAnEpochBreaksTheWindow(t *testing.T) {
 			func(w *window[int64]) error { return w.Put(0, w.at(0, 0), []int64{1}) },
 		} {
 			w := newWindow[int64](r, 1)
-			if w.fence(); r.ID == 1 {
+			w.fence()
+			if r.ID == 1 {
 				r.Must(open(w))
 			}
 			windows = append(windows, w)
 		}
-		if r.Meet("open"); r.ID == 1 {
+		r.Meet("open")
+		if r.ID == 1 {
 			r.Meet("waiting")
 			r.Must(r.Job.Close(r.Ctx))
 		} else {

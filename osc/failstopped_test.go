@@ -42,7 +42,8 @@ func TestCallsThatGiveUpOnAStoppedTargetLeaveTheWindowUsable(t *testing.T) {
 		w.mem[1] = 7
 		r.barrier()
 		w.whileLocked(osc.Shared, 0, func() {
-			if freeze(); r.ID == 0 {
+			freeze()
+			if r.ID == 0 {
 				return
 			}
 			got := make([]int64, 1)
@@ -110,7 +111,8 @@ func TestUnlockGivesUpOnAStoppedTargetWhileAnotherIsBusy(t *testing.T) {
 		r.fallback = everyRank // so that the caller's own part answers by message too
 		w := newWindow[int64](r, 1)
 		r.Must(errors.Join(w.Lock(r.Ctx, osc.Shared, 0), w.Lock(r.Ctx, osc.Shared, 1)))
-		if freeze(); r.ID == 1 {
+		freeze()
+		if r.ID == 1 {
 			r.Must(w.Put(0, 0, []int64{1}))
 			unlocked := inBackground(func() error { return w.Unlock(testjob.Ended(), 0) })
 			var err error
@@ -131,7 +133,8 @@ func TestLockCanceledOnAFullLinkIsNotKeptByARankThatLeaves(t *testing.T) {
 	withRankZeroStopped(t, func(r *rank, freeze, thaw func()) {
 		w, filler := newWindow[int64](r, 1), newWindow[byte](r, 1<<10)
 		newSounder(r) // which links the ranks, so that the request leaves at once
-		if freeze(); r.ID == 0 {
+		freeze()
+		if r.ID == 0 {
 			_, err := proc.Recv(r.Ctx, r.World, 1, 0, make([]byte, 1))
 			r.Fails(err, proc.ErrLeft)
 			w.whileLocked(osc.Exclusive, 0, func() {})

@@ -24,7 +24,8 @@ func (w *Window[T]) Fence(ctx context.Context, asserts ...Assert) error {
 	v.shutGates()
 	v.awaitAllCopies()
 	err = v.meet(ctx, "Fence")
-	if v.access.reset(); all&NoSucceed == 0 {
+	v.access.reset()
+	if all&NoSucceed == 0 {
 		v.access.kind = fenceIdle
 	}
 	return err

@@ -57,7 +57,8 @@ func TestCallsAfterFreeGiveErrClosed(t *testing.T) {
 		} {
 			r.gives(call, err, proc.ErrClosed)
 		}
-		if w.Sync(); w.Local() != nil {
+		w.Sync()
+		if w.Local() != nil {
 			r.Fatalf("Local is not nil after Free")
 		}
 	})
@@ -116,7 +117,8 @@ func TestCyclesOfCreationAndFreeLeakNothing(t *testing.T) {
 			dir, goroutines := testenv.TempDir(t), goleak.IgnoreCurrent()
 			testjob.Config{Path: path}.Run(t, 2, eachVariant(func(r *rank) {
 				measure := func() (descriptors []string, counts []int) {
-					if r.barrier(); r.ID == 0 {
+					r.barrier()
+					if r.ID == 0 {
 						descriptors, counts = holdings(dir)
 					}
 					r.barrier()

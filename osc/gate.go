@@ -64,7 +64,8 @@ func (w *window) openGate(t *target) {
 	if w.access.kind >= locks {
 		passes |= mayFlush
 	}
-	if t.gate.word.Store(passes); !t.opened {
+	t.gate.word.Store(passes)
+	if !t.opened {
 		t.opened, w.opened = true, append(w.opened, t)
 	}
 }

@@ -110,7 +110,8 @@ func TestNoOperationOutlastsTheUnlockOrFreeThatItRacesWith(t *testing.T) {
 						runtime.Gosched()
 					}
 					r.Must(w.Unlock(r.Ctx, 1))
-					if atUnlock = [2]int64{part[0], part[count-1]}; round == rounds {
+					atUnlock = [2]int64{part[0], part[count-1]}
+					if round == rounds {
 						w.free()
 					}
 					return
@@ -151,7 +152,8 @@ func TestFetchAndOpFromGoroutinesIsAtomicAgainstAccumulate(t *testing.T) {
 			goals := [2]int64{calls[0].Load() + turns, calls[1].Load() + turns}
 			r.Together(2, func(i int) {
 				for ; calls[0].Load() < goals[0] || calls[1].Load() < goals[1]; calls[i].Add(1) {
-					if r.Must(r.Ctx.Err()); i == 0 {
+					r.Must(r.Ctx.Err())
+					if i == 0 {
 						r.Must(w.Accumulate(0, 0, ones, proc.Sum))
 					} else {
 						r.Must(errorOf(w.FetchAndOp(r.Ctx, 0, count/2, 1, proc.Sum)))

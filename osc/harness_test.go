@@ -160,7 +160,8 @@ func newWindowOn[T any](r *rank, c *proc.Comm, n int) *window[T] {
 	w.mem = w.Local()
 	if r.kind == dynamic {
 		base := 0
-		if w.mem = make([]T, n); n > 0 {
+		w.mem = make([]T, n)
+		if n > 0 {
 			base, err = w.Attach(w.mem)
 			r.Must(err)
 		}

@@ -59,7 +59,8 @@ func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code)
 	t, offset := &w.targets[rank], offsetOf(disp, buf.Type.Size)
 	w.engine.Lock()
 	if w.ended == nil && offset <= t.bytes-int64(n) && w.permits(rank, t) && t.peer.Err() == nil {
-		switch done = true; {
+		done = true
+		switch {
 		case t.mem != nil && v == put:
 			copy(t.mem[offset:], buf.Mem)
 		case t.mem != nil && v == get:

@@ -77,7 +77,8 @@ func (w *window) forget(rank int) {
 	e := &w.access
 	w.targets[rank].hold = hold{}
 	at, _ := slices.BinarySearch(e.group, rank)
-	if e.group = slices.Delete(e.group, at, at+1); len(e.group) == 0 {
+	e.group = slices.Delete(e.group, at, at+1)
+	if len(e.group) == 0 {
 		e.reset()
 	}
 }
@@ -89,7 +90,8 @@ func (w *window) acquire(ctx context.Context, t *target, kind LockKind, asserts 
 		return err
 	}
 	if w.isSelf(t) {
-		if w.serve(); w.ended != nil {
+		w.serve()
+		if w.ended != nil {
 			return w.ended
 		}
 	}

@@ -139,7 +139,8 @@ func (p *program[T]) claim(z *zone[T], at int, picks []int, how touch) bool {
 		if !p.style.passive() {
 			return false
 		}
-		if clear(z.touches); z.origin == p.ID {
+		clear(z.touches)
+		if z.origin == p.ID {
 			p.Must(p.w.Flush(p.Ctx, z.target))
 		}
 	}
@@ -235,7 +236,8 @@ func (p *program[T]) issue(m move[T]) {
 	default:
 		err = w.GetAccumulate(m.target, m.disp, m.buf, m.result, m.op)
 	}
-	if p.Must(err); request != nil {
+	p.Must(err)
+	if request != nil {
 		p.checks = append(p.checks, func() { p.Must(p.outcome(request)) })
 	}
 }

@@ -133,7 +133,8 @@ func (w *window) complete(ctx context.Context) error {
 	targets := w.members(e, make([]*target, 0, 16))
 	defer e.reset()
 	for _, t := range targets {
-		if w.awaitCopies(t); w.ended != nil {
+		w.awaitCopies(t)
+		if w.ended != nil {
 			return w.ended
 		}
 		// Only a confirmation brings a dynamic window's errors, or reopens the direct path.

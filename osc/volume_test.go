@@ -62,7 +62,8 @@ func TestIssuingDoesNotWaitForAStoppedTarget(t *testing.T) {
 				r := &rank{job, variant{created, noRank}}
 				w, ones := newWindow[int64](r, 2*n), repeated[int64](1, n)
 				w.during(byFence, func() {
-					if job.Signal("open", r.ID); r.ID == 1 {
+					job.Signal("open", r.ID)
+					if r.ID == 1 {
 						return
 					}
 					job.Await("stopped")

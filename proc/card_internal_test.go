@@ -20,7 +20,8 @@ func FuzzACardIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 	}
 	j := &joiner{Settings: &settings.Settings{Size: 2, ShmDir: f.TempDir()}}
 	own := card{WordBits: bits.UintSize}
-	if j.makeProof(&own); j.proof == nil {
+	j.makeProof(&own)
+	if j.proof == nil {
 		f.Fatal(own.NoProof)
 	}
 	defer j.proof.Close()

@@ -150,7 +150,8 @@ func TestSendRacingWithItsContextIsReceivedOnlyIfItSucceeds(t *testing.T) {
 			if status.Source != e.peer || status.Tag <= last {
 				e.Fatalf("got %+v, %v after tag %d", status, err, last)
 			}
-			if last = status.Tag; last == markTag {
+			last = status.Tag
+			if last == markTag {
 				break
 			}
 			if err == nil {

@@ -85,7 +85,8 @@ func (m meeting) join(ctx context.Context, rank int, more ...proc.Option) *attem
 	}()
 	m.t.Cleanup(func() {
 		cancel()
-		if <-a.done; a.job != nil {
+		<-a.done
+		if a.job != nil {
 			_ = a.job.Close(testjob.Ended())
 		}
 	})
@@ -95,7 +96,8 @@ func (m meeting) join(ctx context.Context, rank int, more ...proc.Option) *attem
 // fails checks that Init fails, in words that hold those given.
 func (a *attempt) fails(words ...string) {
 	a.t.Helper()
-	if <-a.done; a.err == nil || a.job != nil {
+	<-a.done
+	if a.err == nil || a.job != nil {
 		a.t.Fatalf("Init gave %v, %v; want only an error", a.job, a.err)
 	}
 	must(a.t, mentions(a.err, words...))
@@ -220,7 +222,8 @@ func TestContextEndsJoining(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(moment, cancel)
 		a := newMeeting(t, 2).join(ctx, rank)
-		if a.fails(); !errors.Is(a.err, context.Canceled) {
+		a.fails()
+		if !errors.Is(a.err, context.Canceled) {
 			t.Errorf("rank %d got %v, want the context's error", rank, a.err)
 		}
 	}

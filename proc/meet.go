@@ -38,7 +38,8 @@ func (j *joiner) askLauncher(ctx context.Context) (err error) {
 	if j.pmi, err = pmi.Open(ctx, *j.PMI); err != nil {
 		return err
 	}
-	if j.Rank, j.Size = j.pmi.Rank, j.pmi.Size; j.Size > settings.MaxRanks {
+	j.Rank, j.Size = j.pmi.Rank, j.pmi.Size
+	if j.Size > settings.MaxRanks {
 		return fmt.Errorf("the launcher started %d ranks, and the limit is %d", j.Size, settings.MaxRanks)
 	}
 	if j.PMI.Address != "" {

@@ -72,7 +72,8 @@ func sendMillion(t *testing.T, path testjob.Path, window int) {
 			case window == 1:
 				e.send(0, data)
 			default:
-				if reqs[slot] = e.isend(0, data); slot == window-1 {
+				reqs[slot] = e.isend(0, data)
+				if slot == window-1 {
 					e.wait(reqs...)
 				}
 			}

@@ -41,7 +41,8 @@ func TestShrinkDropsADepartedRankAndKeepsTheOrder(t *testing.T) {
 	eachDeparture(t, func(t *testing.T, depart func(end), _ func(end, error)) {
 		derivedJobs(t, []int{2, 5}, func(r *testjob.Rank) {
 			reversed, victim := splitOf(r, r.World, 0, -r.ID), r.Size-1
-			if r.Meet("split"); r.ID == victim {
+			r.Meet("split")
+			if r.ID == victim {
 				depart(with(r, victim))
 				return
 			}
@@ -57,7 +58,8 @@ func TestShrinkDropsADepartedRankAndKeepsTheOrder(t *testing.T) {
 func TestShrinkReleasesRanksThatWaitInACollective(t *testing.T) {
 	derivedJobs(t, []int{5}, func(r *testjob.Rank) {
 		const victim = 4
-		switch r.Meet("joined"); r.ID {
+		r.Meet("joined")
+		switch r.ID {
 		case victim:
 			r.Fails(r.Job.Close(testjob.Ended()), context.Canceled)
 			return
@@ -220,7 +222,8 @@ func TestARankGivenUpForDeadDoesNotCarryOnAlone(t *testing.T) {
 	job := testjob.Config{Path: testjob.TCP}.Spawn(t, 3, func(r *testjob.Rank) {
 		r.Must(coll.Barrier(r.Ctx, r.World))
 		r.Signal("ready", r.ID)
-		if r.Await("stopped"); r.ID == outcast {
+		r.Await("stopped")
+		if r.ID == outcast {
 			_, err := r.World.Shrink(r.Ctx)
 			r.Fails(err, proc.ErrCanceled)
 			return

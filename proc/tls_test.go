@@ -18,7 +18,8 @@ func TestMessagesOfEverySizeCrossTLS(t *testing.T) {
 		for _, n := range []int{0, 1, 5000, 70_000, 3 << 20} {
 			got := make([]byte, n)
 			_, err := proc.Sendrecv(r.Ctx, r.World, next, 0, bytes.Repeat([]byte{byte(r.ID + 1)}, n), previous, 0, got)
-			if r.Must(err); !bytes.Equal(got, bytes.Repeat([]byte{byte(previous + 1)}, n)) {
+			r.Must(err)
+			if !bytes.Equal(got, bytes.Repeat([]byte{byte(previous + 1)}, n)) {
 				r.Fatalf("a message of %d bytes arrived changed", n)
 			}
 		}

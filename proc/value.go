@@ -46,7 +46,8 @@ func RecvValue[T any](ctx context.Context, c *Comm, src, tag int) (T, Status, er
 		tooLarge bool
 	)
 	status, err := c.inner().RecvAlloc(ctx, src, tag, encodedValue, func(size int) []byte {
-		if tooLarge = size > MaxValueBytes; !tooLarge {
+		tooLarge = size > MaxValueBytes
+		if !tooLarge {
 			encoded = make([]byte, size)
 		}
 		return encoded

@@ -132,7 +132,8 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) take(p []byte) (n int, err error) {
 	for n < len(p) {
 		if len(c.rest) == 0 {
-			if c.rest, err = c.inRing.Next(); c.rest == nil {
+			c.rest, err = c.inRing.Next()
+			if c.rest == nil {
 				break
 			}
 			race.Acquire()
@@ -164,7 +165,8 @@ func (c *conn) Write(p []byte) (n int, err error) {
 		n += size
 		race.Release()
 		c.outRing.Commit()
-		if c.rouse(&c.out.flags.readerAsleep); n == len(p) {
+		c.rouse(&c.out.flags.readerAsleep)
+		if n == len(p) {
 			return n, nil
 		}
 	}

@@ -187,7 +187,8 @@ func fetch(client *http.Client, times int) error {
 			return err
 		}
 		body, err := io.ReadAll(response.Body)
-		if response.Body.Close(); err != nil || string(body) != "hello" {
+		response.Body.Close()
+		if err != nil || string(body) != "hello" {
 			return fmt.Errorf("the body is %q: %w", body, err)
 		}
 	}

@@ -22,7 +22,8 @@ func poll(ready func() bool) error {
 		if time.Now().After(deadline) {
 			return errors.New("the other end has stopped")
 		}
-		if runtime.Gosched(); tries > 200 {
+		runtime.Gosched()
+		if tries > 200 {
 			time.Sleep(time.Microsecond)
 		}
 	}

@@ -108,7 +108,8 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	got, err := fs.Glob(os.DirFS(dir), "*")
 	check(t, err)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Fatalf("the folder holds %q, want %q", got, want)
 	}
 }

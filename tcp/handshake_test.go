@@ -153,7 +153,8 @@ func TestListenerDropsAnotherProtocolInSilence(t *testing.T) {
 	check(t, err)
 	wantHangUp(t, c)
 	connect(t, l)
-	if l.Close(); len(refusals) > 0 {
+	l.Close()
+	if len(refusals) > 0 {
 		t.Fatalf("Refused heard %v", <-refusals)
 	}
 }
@@ -191,7 +192,8 @@ func TestNewcomerDisplacesTheOldestSilentCaller(t *testing.T) {
 	l.mu.Lock()
 	for range maxUnproved {
 		near, far := net.Pipe() // costs no descriptor, and has no deadline
-		if l.unproved.PushBack(near); oldest == nil {
+		l.unproved.PushBack(near)
+		if oldest == nil {
 			oldest = far
 		}
 	}

@@ -103,7 +103,8 @@ func exported(choices []string) (env []string, err error) {
 			return nil, fmt.Errorf("-x %q names no variable", choice)
 		}
 		if !known {
-			if value, known = os.LookupEnv(name); !known {
+			value, known = os.LookupEnv(name)
+			if !known {
 				return nil, fmt.Errorf("-x %s: that variable is not set", name)
 			}
 		}

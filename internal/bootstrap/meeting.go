@@ -84,7 +84,8 @@ func (m *meeting) hear(rank int, r *request) {
 		m.fail(&failure{Reason: fmt.Sprintf("rank %d spoke out of turn", rank)})
 	default:
 		m.parts[rank] = r.Part
-		if m.spoken++; m.spoken == len(m.seats) {
+		m.spoken++
+		if m.spoken == len(m.seats) {
 			m.over = r.Last
 			m.tell(&reply{Parts: m.parts})
 			clear(m.parts)

@@ -154,14 +154,16 @@ func (s *Server) attend(c *tcp.Conn) {
 		s.mu.Lock()
 		switch a := s.attendants[intro.Rank]; {
 		case err != nil:
-			if m.lost(intro.Rank, err); a != nil && a.conn == c {
+			m.lost(intro.Rank, err)
+			if a != nil && a.conn == c {
 				delete(s.attendants, intro.Rank)
 				close(a.gone)
 			}
 		case m.over:
 			s.follow(intro.Rank, r)
 		default:
-			if m.hear(intro.Rank, r); m.over && m.failure == nil {
+			m.hear(intro.Rank, r)
+			if m.over && m.failure == nil {
 				for rank, seat := range m.seats {
 					_ = seat.NetConn().SetWriteDeadline(time.Time{})
 					s.attendants[rank] = &attendant{seat, make(chan string, 1), make(chan struct{})}

@@ -17,13 +17,15 @@ func (t *team) allgatherDoubling(all []byte, d *division, whole int) {
 		n := min(step, t.size-step)
 		if src := t.wrap(t.me + step); t.me != whole {
 			head, tail, wraps := run(src, n)
-			if t.startRecv(src, head); wraps {
+			t.startRecv(src, head)
+			if wraps {
 				t.startRecv(src, tail)
 			}
 		}
 		if dst := t.wrap(t.me - step); dst != whole {
 			head, tail, wraps := run(t.me, n)
-			if t.startSend(dst, head); wraps {
+			t.startSend(dst, head)
+			if wraps {
 				t.startSend(dst, tail)
 			}
 		}

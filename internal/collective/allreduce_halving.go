@@ -7,7 +7,8 @@ package collective
 // Cost: 2⌊log p⌋ rounds and 2n bytes, and as much again unless p is a power of two.
 func (x *reduction) allreduceHalving(acc, own []byte) {
 	c := x.cube(nobody)
-	if own = x.fold(&c, acc, own); c.holds {
+	own = x.fold(&c, acc, own)
+	if c.holds {
 		d := evenly(c.size, len(acc), x.op.Size)
 		part := x.halve(&c, &d, acc, own)
 		for bit, n := c.size/2, 1; bit > 0; bit, n = bit/2, 2*n {

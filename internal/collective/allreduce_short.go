@@ -19,7 +19,8 @@ func AllreduceShort(k *pt2pt.Call, send, recv []byte, kernel elem.Kernel) bool {
 	}
 	in = in[:len(send)]
 	for bit := 1; bit < size; bit, send = 2*bit, recv {
-		switch k.Exchange(me^bit, send, me^bit, in); {
+		k.Exchange(me^bit, send, me^bit, in)
+		switch {
 		case k.Failed():
 		case me&bit == 0:
 			kernel(recv, send, in)

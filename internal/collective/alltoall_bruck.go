@@ -25,7 +25,8 @@ func (t *team) alltoallBruck(send, recv []byte) {
 			out = append(out, slot(i)...)
 		}
 		in := scratch.B[half:][:len(out)]
-		if t.exchange(t.me+step, out, t.me-step, in); t.call.Failed() {
+		t.exchange(t.me+step, out, t.me-step, in)
+		if t.call.Failed() {
 			return
 		}
 		for i := step; i < t.size; i = (i + 1) | step {

@@ -37,7 +37,8 @@ func Allreduce(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	if h := k.Comm().Hosts(); layered(h, &op) {
 		local, leaders := layers(k, h, nobody)
 		x.team = local
-		if x.reduce(0, recv, send); local.me == 0 {
+		x.reduce(0, recv, send)
+		if local.me == 0 {
 			x.team = leaders
 			x.allreduce(recv, recv)
 		}
@@ -81,7 +82,8 @@ func Reduce(k *pt2pt.Call, root int, send, recv []byte, op elem.Reducer) {
 		local, leaders := layers(k, h, root)
 		leader := leaderAmong(h, root)
 		x.team = local
-		if x.reduce(leader, recv, send); local.me == leader {
+		x.reduce(leader, recv, send)
+		if local.me == leader {
 			x.team = leaders
 			x.reduce(h.Of[root], recv, recv)
 		}

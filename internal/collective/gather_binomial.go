@@ -28,7 +28,8 @@ func (t *team) fanIn() {
 	for child := range t.children() {
 		t.startRecv(child, nil)
 	}
-	if t.call.Wait(); t.me != 0 {
+	t.call.Wait()
+	if t.me != 0 {
 		t.send(t.parent(), nil)
 	}
 }

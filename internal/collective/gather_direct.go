@@ -6,7 +6,8 @@ package collective
 //
 // Cost: p-1 messages and n bytes into the root.
 func (t *team) gatherDirect(own, all []byte) {
-	if t.fanIn(); t.me != 0 {
+	t.fanIn()
+	if t.me != 0 {
 		t.send(0, own)
 		return
 	}

@@ -12,7 +12,8 @@ import (
 func Barrier(k *pt2pt.Call) {
 	if h := k.Comm().Hosts(); h.Layered {
 		local, leaders := layers(k, h, nobody)
-		if local.fanIn(); local.me == 0 {
+		local.fanIn()
+		if local.me == 0 {
 			leaders.barrier()
 		}
 		local.bcastBinomial(nil)
@@ -45,7 +46,8 @@ func Bcast(k *pt2pt.Call, root int, buf []byte) {
 
 func (t team) bcast(root int, buf []byte) {
 	// Up to four ranks, the tree has the root send the data no more than twice either.
-	if t = t.from(root); t.size > 4 && t.large(len(buf), bcastBytes) {
+	t = t.from(root)
+	if t.size > 4 && t.large(len(buf), bcastBytes) {
 		t.bcastScatter(buf)
 	} else {
 		t.bcastBinomial(buf)

@@ -49,7 +49,8 @@ func (t *team) recvBundle(src int, parcels []parcel) {
 		}
 		return b
 	})
-	if t.call.Wait(); !t.call.Failed() && !t.unbundle(b, parcels) {
+	t.call.Wait()
+	if !t.call.Failed() && !t.unbundle(b, parcels) {
 		t.call.Fail(errGarbled)
 	}
 }

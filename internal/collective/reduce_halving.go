@@ -7,7 +7,8 @@ package collective
 // Cost: 2⌊log p⌋ rounds and 2n bytes, and n more unless p is a power of two.
 func (x *reduction) reduceHalving(root int, acc, own []byte) {
 	c := x.cube(root)
-	if own = x.fold(&c, acc, own); !c.holds {
+	own = x.fold(&c, acc, own)
+	if !c.holds {
 		return
 	}
 	d := evenly(c.size, len(own), x.op.Size)

@@ -19,7 +19,8 @@ func (t *team) scatterBinomial(all, own []byte) {
 	for child := range t.eldestChildren() {
 		t.startSend(child, have[(child-t.me)*block:][:t.subtree(child)*block])
 	}
-	if t.call.Wait(); t.me == 0 {
+	t.call.Wait()
+	if t.me == 0 {
 		have = all[t.rank(0)*block:]
 	}
 	if !t.call.Failed() {

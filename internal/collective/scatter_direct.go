@@ -5,7 +5,8 @@ package collective
 //
 // Cost: p-1 messages and n bytes out of the root.
 func (t *team) scatterDirect(all, own []byte) {
-	if t.bcastBinomial(nil); t.me != 0 {
+	t.bcastBinomial(nil)
+	if t.me != 0 {
 		t.recv(0, own)
 		return
 	}

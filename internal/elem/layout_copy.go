@@ -33,7 +33,8 @@ const (
 
 // move is Pack or Unpack for a scattered buffer.
 func (b *Buffer) move(packed []byte, at int, way direction) {
-	if packed = packed[:min(len(packed), b.Len()-at)]; len(packed) == 0 {
+	packed = packed[:min(len(packed), b.Len()-at)]
+	if len(packed) == 0 {
 		return
 	}
 	if index, skip := b.locate(at); b.Type.Layout.list != nil {
@@ -59,7 +60,8 @@ func (b *Buffer) moveListed(packed []byte, index, skip int, way direction) {
 		default:
 			copy(dst, src)
 		}
-		if packed, skip = packed[n:], 0; len(packed) == 0 {
+		packed, skip = packed[n:], 0
+		if len(packed) == 0 {
 			return
 		}
 	}

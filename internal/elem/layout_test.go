@@ -162,7 +162,8 @@ func movesAsTheModel[T any](t *rapid.T) {
 				copy(direct, src)
 				src = direct
 			}
-			if b.Unpack(src, at); !bytes.Equal(mem, want) {
+			b.Unpack(src, at)
+			if !bytes.Equal(mem, want) {
 				t.Fatalf("unpacking %d bytes at %d gives %v, want %v", n, at, mem, want)
 			}
 		}
@@ -236,7 +237,8 @@ func TestUsingALayoutAgainAllocatesNothing(t *testing.T) {
 			b.Pack(packed, 0)
 			b.Unpack(packed, 0)
 			for offset := range l.Runs(1) {
-				if s[offset]++; offset > 0 {
+				s[offset]++
+				if offset > 0 {
 					break
 				}
 			}

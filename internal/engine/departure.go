@@ -167,7 +167,8 @@ func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
 		default:
 			// A rank that knows of this one says goodbye itself, after its last
 			// frame. The news could have overtaken both.
-			if p.reported = left; !p.link.Engaged() {
+			p.reported = left
+			if !p.link.Engaged() {
 				p.link.End(errs.ErrLeft)
 			}
 		}

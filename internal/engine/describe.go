@@ -81,7 +81,8 @@ func (e *Engine) Describe() string {
 	}
 	slices.Sort(d.pending.lines)
 	for _, p := range []*part{&d.waiting, &d.pending, &d.held} {
-		if lines = append(lines, p.lines...); p.more > 0 {
+		lines = append(lines, p.lines...)
+		if p.more > 0 {
 			lines = append(lines, fmt.Sprintf("and %d more", p.more))
 		}
 	}

@@ -173,7 +173,8 @@ func (e *Engine) onData(from *Peer, h *Header, body []byte) error {
 		return errors.New("more data than was agreed")
 	}
 	f.Data.Unpack(body, f.Received) // copying bytes that landed in place costs nothing
-	if f.Received += len(body); f.Received == f.Size {
+	f.Received += len(body)
+	if f.Received == f.Size {
 		from.Ignore(f)
 		f.Owner.Flowed()
 	}

@@ -68,7 +68,8 @@ func (e *Engine) countKnock() {
 	if now := clock.Now(); now.Sub(e.knocksSince) > busyTime {
 		e.knocks, e.knocksSince = 0, now
 	}
-	if e.knocks++; e.knocks == busyKnocks {
+	e.knocks++
+	if e.knocks == busyKnocks {
 		e.unpark(e.reserve)
 	}
 }
@@ -82,7 +83,8 @@ func (e *Engine) prepareIdle(rounds int, final bool) {
 	e.dirty = e.dirty || final && len(e.busy) > 0
 	for e.unparking == 0 { // or else the woken caller settles in its turn
 		if e.dirty {
-			if rounds--; rounds < 0 {
+			rounds--
+			if rounds < 0 {
 				e.setAlarm(clock.Now(), 0)
 				return
 			}

@@ -23,7 +23,8 @@ func (e *Engine) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	if e.observed = next.up; !next.up {
+	e.observed = next.up
+	if !next.up {
 		return next.err
 	}
 	return nil

@@ -37,7 +37,8 @@ func (l *loopback) Send(h *Header, body []byte, _ transport.SendFlags) transport
 func (l *loopback) deliver() bool {
 	for range l.queue.Len() {
 		frame := l.queue.Pop()
-		if l.header = frame.header; l.header.Kind == transport.Data {
+		l.header = frame.header
+		if l.header.Kind == transport.Data {
 			l.data--
 		}
 		if err := (*host)(l.engine).Deliver(l.engine.Rank(), &l.header, frame.copy.B); err != nil {

@@ -56,7 +56,8 @@ func overtake(t *testing.T, m *mutex) {
 			runtime.Gosched()
 		}
 		time.Sleep(2 * starvationTime)
-		if m.unlock(); !m.tryLock() {
+		m.unlock()
+		if !m.tryLock() {
 			<-locked
 			return
 		}
@@ -81,7 +82,8 @@ func TestMissedWakeUpSurvivesUntilItIsServed(t *testing.T) {
 	if !e.mu.hasMissed() {
 		t.Fatal("the wake-up was lost as the lock changed hands")
 	}
-	if e.Release(); e.mu.state.Load() != 0 {
+	e.Release()
+	if e.mu.state.Load() != 0 {
 		t.Fatalf("Release left the state %04b, and so did not serve the wake-up", e.mu.state.Load())
 	}
 }

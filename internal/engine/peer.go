@@ -130,7 +130,8 @@ func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
 	}
 	state := p.link.Send(out, body, flags)
 	if state != 0 {
-		if p.markBusy(); state&transport.Refused != 0 {
+		p.markBusy()
+		if state&transport.Refused != 0 {
 			return false
 		}
 	}
@@ -252,7 +253,8 @@ func (p *Peer) flush() (moved bool) {
 		moved = true
 		sent := p.backlog.Pop()
 		p.sentBytes += int64(len(sent.body))
-		if pool.Put(sent.copy); sent.owner != nil {
+		pool.Put(sent.copy)
+		if sent.owner != nil {
 			sent.owner.BodySent()
 		}
 	}

@@ -73,7 +73,8 @@ func (e *Engine) review() (all transport.State) {
 		if p.err == nil {
 			state = p.link.State()
 		}
-		if p.busy = state != 0 || p.hasQueued(); p.busy {
+		p.busy = state != 0 || p.hasQueued()
+		if p.busy {
 			all |= state
 			e.busy[kept] = p
 			kept++

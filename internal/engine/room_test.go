@@ -48,7 +48,8 @@ func (l *lateRoom) Knock(now clock.Time, _ bool) bool {
 	if l.firstKnock == 0 {
 		l.firstKnock = now
 	}
-	if l.hasRoom = now.Sub(l.firstKnock) > shortSpinTime; l.hasRoom {
+	l.hasRoom = now.Sub(l.firstKnock) > shortSpinTime
+	if l.hasRoom {
 		l.cancel()
 	}
 	return false

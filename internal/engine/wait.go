@@ -137,12 +137,14 @@ func (e *Engine) spin(ctx context.Context, w *waiter, limit time.Duration) {
 			break
 		}
 		if e.wanting.Load() > 0 {
-			if e.lend(); w.woken || e.closed {
+			e.lend()
+			if w.woken || e.closed {
 				break
 			}
 		}
 		if moved || polls >= e.pollsPerTick || e.cfg.Oversubscribed || e.cfg.SharesProcess {
-			if polls = 0; ctx.Err() != nil || !e.tick(&pace, moved) {
+			polls = 0
+			if ctx.Err() != nil || !e.tick(&pace, moved) {
 				break
 			}
 		}
@@ -248,7 +250,8 @@ func (e *Engine) Linger(s *Signal, limit time.Duration, check func() (progress i
 			last, done = check()
 		}
 		cancel()
-		if still++; last != before {
+		still++
+		if last != before {
 			still = 0
 		}
 	}

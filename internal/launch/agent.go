@@ -85,7 +85,8 @@ func newAgent(d *description, l *link) *agent {
 		_ = os.Setenv(name, value) // It refuses only what no environment can hold.
 	}
 	// The guard has to start in the folder too, since WEFT_SHM_DIR may be relative.
-	if a.dirErr = os.Chdir(d.Dir); a.dirErr == nil {
+	a.dirErr = os.Chdir(d.Dir)
+	if a.dirErr == nil {
 		_ = os.Setenv("PWD", d.Dir) // Getwd uses this spelling if it is absolute and true.
 		if dir, err := os.Getwd(); err == nil {
 			_ = os.Setenv("PWD", dir)

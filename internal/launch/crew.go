@@ -114,7 +114,8 @@ func (c *crew) wait(ctx context.Context) outcome {
 				autopsy = c.inquire(ctx, fmt.Sprintf("the job has not ended after %v; its ranks are doing this:", c.job.Timeout))
 			}
 		case <-autopsy:
-			if autopsy = nil; !c.stopping {
+			autopsy = nil
+			if !c.stopping {
 				result.timedOut = true
 				c.pass(syscall.SIGTERM)
 			}

@@ -104,7 +104,8 @@ func (h *host) abandon(c *crew, queues [outputChannels]chan message, err error) 
 		}
 	}
 	// Waiting for ssh comes last, so that the loss is known before its effects.
-	if err = h.ssh.explain(err); (running || unheard) && !h.ssh.hungUp.Load() {
+	err = h.ssh.explain(err)
+	if (running || unheard) && !h.ssh.hungUp.Load() {
 		h.truncated.Store(!running)
 		h.job.writers.Go(func() { h.job.out.say(fmt.Sprintf("lost host %s: %v", h.name, err)) })
 	}

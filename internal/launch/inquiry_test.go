@@ -244,7 +244,8 @@ func TestTheRankThatOthersBlameIsTheFirstFailure(t *testing.T) {
 	hereAndAcross(t, "a b c", script, func(t *testing.T, spec Spec) {
 		spec.settle = forever
 		r := run(t, spec)
-		if r.want(t, 1); !strings.Contains(r.stderr, "the job failed because rank 2 exited with status 1") {
+		r.want(t, 1)
+		if !strings.Contains(r.stderr, "the job failed because rank 2 exited with status 1") {
 			t.Errorf("stderr is:\n%s", r.stderr)
 		}
 	})
@@ -254,7 +255,8 @@ func TestABlamedRankWhoseStatusIsLostIsStillNamed(t *testing.T) {
 	t.Parallel()
 	hereAndAcross(t, "a b", `$RANK "last fails"; [ $WEFT_RANK = 0 ] && exit 1; exec sleep 600`, func(t *testing.T, spec Spec) {
 		r := run(t, spec)
-		if r.want(t, 1); !regexp.MustCompile(`because rank 0 exited with status 1.*, after it lost rank 1\n`).MatchString(r.stderr) {
+		r.want(t, 1)
+		if !regexp.MustCompile(`because rank 0 exited with status 1.*, after it lost rank 1\n`).MatchString(r.stderr) {
 			t.Errorf("stderr is:\n%s", r.stderr)
 		}
 	})

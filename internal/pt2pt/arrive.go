@@ -45,13 +45,15 @@ func (l *label) read(from *peerState, h *engine.Header) {
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
 	p := &ep.peers[from.Rank]
-	if p.spent += charge(len(body)); p.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
+	p.spent += charge(len(body))
+	if p.spent > ep.terms.Credit || len(body) > ep.terms.EagerBytes {
 		return errors.New("an eager message beyond its credit")
 	}
 	p.arrivedCount++
 	if !ep.expressArrive(p, h, body) {
 		l := label{size: int64(len(body))}
-		if l.read(p, h); !ep.arrive(&l, body) {
+		l.read(p, h)
+		if !ep.arrive(&l, body) {
 			return nil
 		}
 	}
@@ -76,7 +78,8 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 		ep.postLineup(l.from)
 	}
 	for o := ep.posted.earliest(l.envelope); o != nil; o = ep.posted.earliest(l.envelope) {
-		if ep.posted.remove(o); o.admit(l) {
+		ep.posted.remove(o)
+		if o.admit(l) {
 			o.take(l, body)
 			return true
 		}
@@ -115,7 +118,8 @@ func (ep *Endpoint) forget(m *message) {
 func (ep *Endpoint) discard(unwanted func(*message) bool) {
 	for n := ep.unexpected.arrivals.first; n != nil; {
 		m := n.item
-		if n = n.next; unwanted(m) {
+		n = n.next
+		if unwanted(m) {
 			ep.forget(m)
 		}
 	}

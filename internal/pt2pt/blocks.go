@@ -96,8 +96,10 @@ func (b *Blocks) release(m *message) {
 	if k == nil {
 		return
 	}
-	if k.live -= len(m.body); k.live == 0 {
-		if k.used = 0; k != b.current {
+	k.live -= len(m.body)
+	if k.live == 0 {
+		k.used = 0
+		if k != b.current {
 			b.free = append(b.free, k)
 		}
 	}

@@ -75,7 +75,8 @@ func (s *shelf) check() {
 	s.t.Helper()
 	live := map[*block]int{}
 	for i, m := range s.held {
-		if live[m.block] += len(m.body); !bytes.Equal(m.body, s.bodies[i]) {
+		live[m.block] += len(m.body)
+		if !bytes.Equal(m.body, s.bodies[i]) {
 			s.t.Fatalf("after %d arrivals, waiting message %d has changed", s.serial, i)
 		}
 	}
@@ -94,7 +95,8 @@ func TestBlocksAreMadeInAdvanceAndFreedOnce(t *testing.T) {
 		t.Fatalf("made %d and freed %d: %v", p.made, p.freed, err)
 	}
 	b.Close()
-	if b.Close(); p.freed != 5 {
+	b.Close()
+	if p.freed != 5 {
 		t.Fatalf("freed %d of 5", p.freed)
 	}
 }

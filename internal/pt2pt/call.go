@@ -124,7 +124,8 @@ func (k *Call) Resume() { k.comm.ep.Engine.Lock() }
 
 func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 	k := c.spareCall
-	if c.spareCall = nil; k == nil {
+	c.spareCall = nil
+	if k == nil {
 		k = &Call{comm: c}
 	}
 	k.ctx, k.name, k.number, k.digest, k.background = ctx, name, c.nextCall, shape.digest(), false
@@ -132,7 +133,8 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.calls = append(c.calls, k)
-	if k.err = nil; len(c.ep.collectiveErrors) > 0 {
+	k.err = nil
+	if len(c.ep.collectiveErrors) > 0 {
 		k.err = c.ep.errorOfCall(c.context|collectiveBit, k.number)
 	}
 	if shape.Type.Restrictions != 0 {

@@ -137,7 +137,8 @@ func (c *Comm) sourceErr(source *peerState) error {
 	}
 	for deaths := c.ep.Engine.Deaths(); c.deathsReported < len(deaths); {
 		dead := deaths[c.deathsReported]
-		if c.deathsReported++; c.group.Has(dead.Rank) {
+		c.deathsReported++
+		if c.group.Has(dead.Rank) {
 			return dead.Err()
 		}
 	}

@@ -130,7 +130,8 @@ func (c *Comm) ExpressIrecv(src, tag int, buf elem.Buffer) (r *Request) {
 		r.state, r.source, r.tag = linedUp+uint32(p.Rank), int32(src), int32(tag)
 		slot, x := &p.lineup.slots[p.lineup.end], &p.lineup.receives[p.lineup.end]
 		slot.Scope, slot.Place, slot.Buf, x.request = c.context, place(tag, uint32(buf.Type.Signature)), buf.Mem, r
-		if p.lineup.end++; x.comm != c || x.elem != buf.Type { // storing a pointer is dear while garbage is collected
+		p.lineup.end++
+		if x.comm != c || x.elem != buf.Type { // storing a pointer is dear while garbage is collected
 			x.comm, x.elem = c, buf.Type
 		}
 	case m != nil && !m.offered && m.signature == uint32(buf.Type.Signature) && len(m.body) <= len(buf.Mem):

@@ -89,7 +89,8 @@ func (x *index[T]) bucket(key envelope) *chain[T] {
 }
 
 func (x *index[T]) add(n *node[T], key envelope, item *T) {
-	if x.count++; x.count > len(x.buckets) {
+	x.count++
+	if x.count > len(x.buckets) {
 		x.grow()
 	}
 	n.key, n.item, n.bucket = key, item, x.bucket(key)

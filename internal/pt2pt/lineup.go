@@ -44,7 +44,8 @@ func (l *lineup) hasRoom() bool { return l.listed && l.end < len(l.slots) }
 
 // advance moves past receives that are over.
 func (l *lineup) advance(n int) {
-	if l.first += n; l.first == l.end {
+	l.first += n
+	if l.first == l.end {
 		l.first, l.end = 0, 0
 	}
 }
@@ -112,7 +113,8 @@ func (ep *Endpoint) drain(p *peerState, r *Request) {
 		if n == 0 {
 			return
 		}
-		if left -= n; p.intercepted(n, ep.fulfil(l, n)) {
+		left -= n
+		if p.intercepted(n, ep.fulfil(l, n)) {
 			p.returnCredit()
 		}
 	}

@@ -186,7 +186,8 @@ func (o *op) fit(m *label) (int, error) {
 	}
 	if o.alloc != nil {
 		count := t.Count(int(m.size))
-		if o.buf.Mem = o.alloc(count); int64(count*t.Size) != m.size {
+		o.buf.Mem = o.alloc(count)
+		if int64(count*t.Size) != m.size {
 			return 0, splitError(m.size, t)
 		}
 	}

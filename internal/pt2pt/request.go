@@ -79,7 +79,8 @@ func (r *Request) isDone() bool { return atomic.LoadUint32(&r.state) == finished
 // details returns the detail of a pending request. The lock is held.
 func (r *Request) details() *detail {
 	if r.detail == nil {
-		if r.detail = r.ep.spareDetail; r.detail == nil {
+		r.detail = r.ep.spareDetail
+		if r.detail == nil {
 			r.detail = new(detail)
 		}
 		r.ep.spareDetail = r.detail.next
@@ -213,7 +214,8 @@ func (r *Request) Done() <-chan struct{} {
 	e := r.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	if e.Poll(); r.isDone() {
+	e.Poll()
+	if r.isDone() {
 		return closedChannel
 	}
 	d := r.details()

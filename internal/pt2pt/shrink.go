@@ -136,7 +136,8 @@ func (a *agreement) advance() {
 	for rank := range c.Size() {
 		if p := c.Peer(rank); p.Err() != nil {
 			// Until all have joined, some may be waiting in a collective for this rank.
-			if p.Publish(); a.held == nil {
+			p.Publish()
+			if a.held == nil {
 				c.revoke(c.nextCall, p.Err())
 			}
 		} else if coordinator == nil {
@@ -239,7 +240,8 @@ func (a *agreement) onPropose(from *engine.Peer, h *engine.Header, body []byte) 
 	if h.Size != uint64(len(members)) || len(members)+len(body) > (group.size+7)/8 {
 		return errOutOfStep
 	}
-	if a.arriving[from.Rank] = append(members, body...); h.Flags == 0 {
+	a.arriving[from.Rank] = append(members, body...)
+	if h.Flags == 0 {
 		return nil
 	}
 	members = a.arriving[from.Rank]

@@ -14,7 +14,8 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 			continue
 		}
 		if _, err := r.Wait(ctx); err != nil {
-			if errs = append(errs, err); !r.isDone() {
+			errs = append(errs, err)
+			if !r.isDone() {
 				break
 			}
 		}

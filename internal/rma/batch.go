@@ -45,7 +45,8 @@ func (c *Channel) Batch(key Key, offset int64, code Code, data []byte) bool {
 
 func (c *Channel) newBatch() *pool.Buffer {
 	b := c.table.spareBatch
-	if c.table.spareBatch = nil; b == nil {
+	c.table.spareBatch = nil
+	if b == nil {
 		b = pool.Get(maxBatchBytes)
 	}
 	b.B = b.B[:0]

@@ -44,7 +44,8 @@ type Channel struct {
 // NewChannel makes a channel, which notifies changed as operations finish.
 func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
 	c := &Channel{table: t, peer: p, changed: changed}
-	if c.failure = t.Engine.Err(); c.failure == nil {
+	c.failure = t.Engine.Err()
+	if c.failure == nil {
 		c.failure = p.Err()
 	}
 	if c.failure == nil {

@@ -125,7 +125,8 @@ func (o *Op) Hold() {
 
 // Release undoes Hold.
 func (o *Op) Release() {
-	if o.holds--; o.holds > 0 {
+	o.holds--
+	if o.holds > 0 {
 		return
 	}
 	t := o.channel.table
@@ -182,7 +183,8 @@ func (o *Op) send(p *engine.Peer) engine.Pumped {
 // request sends one frame of o, whose reply if any brings the given part of the result.
 func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int) (id uint32, ok bool) {
 	flags := o.SendFlags
-	if h.ID = p.NewID(); o.wantsReply() {
+	h.ID = p.NewID()
+	if o.wantsReply() {
 		h.Flags |= flagReply
 	}
 	if o.kind == engine.KindUpdate && size > 0 {
@@ -274,7 +276,8 @@ func (o *Op) settle(err error) {
 	}
 	c := o.channel
 	c.steps++
-	if o.waits--; o.waits > 0 {
+	o.waits--
+	if o.waits > 0 {
 		return
 	}
 	if o.batch != nil {

@@ -49,7 +49,8 @@ func (o *Op) nextPiece(room []byte) (body []byte, n int) {
 	body = room[:runCountBytes]
 	add := func(offset int64, length int) bool {
 		fit := (len(room) - len(body) - runBytes - n) / o.unit * o.unit
-		if length = min(length, fit); length <= 0 {
+		length = min(length, fit)
+		if length <= 0 {
 			return false
 		}
 		body = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(body, uint64(offset)), uint32(length))

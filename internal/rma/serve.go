@@ -19,7 +19,8 @@ func reply(to *engine.Peer, id uint32, code outcome, result []byte) {
 	for at := 0; ; {
 		n := min(len(result)-at, to.Limits.Frame)
 		to.Post(engine.Header{Kind: engine.KindReply, Code: uint16(code), ID: id, Place: uint64(at)}, result[at:at+n], 0)
-		if at += n; at == len(result) {
+		at += n
+		if at == len(result) {
 			return
 		}
 	}

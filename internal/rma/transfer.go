@@ -62,8 +62,10 @@ func (x *transfer) end(result outcome) {
 	delete(r.transfers, x)
 	*x = transfer{next: t.spareTransfers}
 	t.spareTransfers = x
-	if r.moving[origin]--; r.moving[origin] == 0 {
-		if delete(r.moving, origin); r.Controller != nil {
+	r.moving[origin]--
+	if r.moving[origin] == 0 {
+		delete(r.moving, origin)
+		if r.Controller != nil {
 			r.Controller.Drained(origin)
 		}
 	}

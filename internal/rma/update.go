@@ -166,7 +166,8 @@ func (u *Updater) atomically(c Code, element, operand []byte) []byte {
 		for {
 			u.word[0] = word.Load()
 			u.word[1] = u.word[0]
-			if combine(c, after, operand); u.word[1] == u.word[0] || word.CompareAndSwap(u.word[0], u.word[1]) {
+			combine(c, after, operand)
+			if u.word[1] == u.word[0] || word.CompareAndSwap(u.word[0], u.word[1]) {
 				return before
 			}
 		}
@@ -177,7 +178,8 @@ func (u *Updater) atomically(c Code, element, operand []byte) []byte {
 	for {
 		*was = word.Load()
 		*next = *was
-		if combine(c, after[at:at+len(element)], operand); *next == *was || word.CompareAndSwap(*was, *next) {
+		combine(c, after[at:at+len(element)], operand)
+		if *next == *was || word.CompareAndSwap(*was, *next) {
 			return before[at : at+len(element)]
 		}
 	}

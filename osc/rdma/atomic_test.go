@@ -23,7 +23,8 @@ func TestAtomicsReturnTheEarlierValue(t *testing.T) {
 		word := uint64(0)
 		for _, u := range []update{{value: 1 << 40}, {true, 1, 5}, {true, 1 << 40, 5}, {true, 5, 5}, {value: math.MaxUint64}, {}} {
 			was, err := u.apply(p.ctx, p.origin, region.Key(), 8)
-			if p.must(err); was != word {
+			p.must(err)
+			if was != word {
 				p.Fatalf("%+v returned %d, want %d", u, was, word)
 			}
 			word = u.after(word)
@@ -170,7 +171,8 @@ func TestAnAtomicThatGivesUpIsAppliedOnceOrNotAtAll(t *testing.T) {
 		applied := make([]bool, tries)
 		for i := range applied {
 			_, err := p.origin.FetchAdd(testjob.Ended(), region.Key(), int64(8*i), 1)
-			if applied[i] = err == nil; !errors.Is(err, context.Canceled) {
+			applied[i] = err == nil
+			if !errors.Is(err, context.Canceled) {
 				p.must(err)
 			}
 		}

@@ -173,7 +173,8 @@ func TestMemoryThatIsMappedAgainServesItsNewData(t *testing.T) {
 				p.refuses(old, 8, rdma.ErrKey)
 				p.must(p.get(region.Key(), 0, got))
 				p.same(got, payload(i, size))
-				if old = region.Key(); i%2 == 0 {
+				old = region.Key()
+				if i%2 == 0 {
 					p.must(region.Release())
 				}
 				rdma.Invalidate(p.owner, mem)

@@ -34,7 +34,8 @@ func TestOperationsApplyAsIfOneAtATimeInTheOrderIssued(t *testing.T) {
 				requests = append(requests, rdma.Get(p.origin, key, int64(offset), got[len(got)-1]))
 			default:
 				was, err := p.origin.FetchAdd(p.ctx, key, 8, 1)
-				if p.must(err); was != binary.NativeEndian.Uint64(model[8:]) {
+				p.must(err)
+				if was != binary.NativeEndian.Uint64(model[8:]) {
 					p.Fatalf("step %d: FetchAdd did not find what the earlier steps left", step)
 				}
 				binary.NativeEndian.PutUint64(model[8:], was+1)
@@ -80,7 +81,8 @@ func TestAFlagNeverShowsBeforeTheDataPutEarlier(t *testing.T) {
 					rdma.Put(d, data[next], int64(i*slot), payload(10*i+r.ID, size)),
 					rdma.Put(d, flags[next], 0, []uint64{uint64(i + 1)}))
 				_, err := flag.Wait(r.Ctx, 0, uint64(i))
-				if r.Must(err); !bytes.Equal(mem[i*slot:][:size], payload(10*i+previous, size)) {
+				r.Must(err)
+				if !bytes.Equal(mem[i*slot:][:size], payload(10*i+previous, size)) {
 					r.Fatalf("%s flag: it showed before %d bytes in a %s region", s[1], size, s[0])
 				}
 			}
@@ -96,7 +98,8 @@ func TestAShortGetDoesNotOvertakeALongOne(t *testing.T) {
 		long := rdma.Get(p.origin, region.Key(), 0, make([]byte, p.slow()))
 		p.must(p.wait(rdma.Get(p.origin, region.Key(), 0, make([]byte, 8))))
 		_, done, err := long.Test()
-		if p.must(p.wait(long)); !done || err != nil {
+		p.must(p.wait(long))
+		if !done || err != nil {
 			p.Fatalf("the later Get finished first, with the earlier one at %v and %v", done, err)
 		}
 	})

@@ -26,7 +26,8 @@ func TestEachOperationNeedsItsOwnRight(t *testing.T) {
 				p.must(err)
 				return true
 			}
-			if allowed(rdma.Atomic, p.swap(key, 0, 0, 1)); allowed(rdma.Atomic, p.add(key, 0, math.MaxUint64-1)) {
+			allowed(rdma.Atomic, p.swap(key, 0, 0, 1))
+			if allowed(rdma.Atomic, p.add(key, 0, math.MaxUint64-1)) {
 				copy(want, bytes.Repeat([]byte{0xff}, 8))
 			}
 			p.same(mem, want)

@@ -39,7 +39,8 @@ func wantLocked(r *testjob.Rank, pages int) {
 	_, field, _ := strings.Cut(string(status), "VmLck:")
 	var kib int
 	_, err = fmt.Sscan(field, &kib)
-	if r.Must(err); kib<<10 != pages*os.Getpagesize() {
+	r.Must(err)
+	if kib<<10 != pages*os.Getpagesize() {
 		r.Fatalf("%d KiB are locked, want %d pages", kib, pages)
 	}
 }
@@ -54,7 +55,8 @@ func TestResidentLocksPagesUpToTheSystemsLimit(t *testing.T) {
 		wantLocked(r, 3)
 
 		_, err = rdma.Register(d, pages(8, 10), all|rdma.Resident)
-		if r.Fails(err, syscall.ENOMEM); !strings.Contains(err.Error(), "ulimit -l") {
+		r.Fails(err, syscall.ENOMEM)
+		if !strings.Contains(err.Error(), "ulimit -l") {
 			r.Fatalf("the error does not name the limit: %v", err)
 		}
 		_, _, err = rdma.Alloc[byte](d, len(pages(0, 2)), all|rdma.Resident)
@@ -108,7 +110,8 @@ func TestWaitLeavesTheProcessorIdle(t *testing.T) {
 		} else {
 			before := used(r)
 			_, err := region.Wait(r.Ctx, 0, 0)
-			if r.Must(err); used(r)-before > nap/4 {
+			r.Must(err)
+			if used(r)-before > nap/4 {
 				r.Fatalf("waiting for %v took %v of processor time", nap, used(r)-before)
 			}
 		}

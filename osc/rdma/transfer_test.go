@@ -123,7 +123,8 @@ func TestAKeyWorksWhileItsOwnerComputesOnItsOnlyThread(t *testing.T) {
 					got := make([]byte, len(mem)-8)
 					r.Must(proc.WaitAll(r.Ctx, rdma.Put(d, keys[0], 8, payload(1, len(got))), rdma.Get(d, keys[0], 8, got)))
 					_, err := d.FetchAdd(r.Ctx, keys[0], 0, 1)
-					if r.Must(err); !bytes.Equal(got, payload(1, len(got))) {
+					r.Must(err)
+					if !bytes.Equal(got, payload(1, len(got))) {
 						r.Fatalf("the Get did not bring what was put")
 					}
 				}
@@ -146,7 +147,8 @@ func TestAFrozenOwnerDelaysNeitherIssuingNorItsMappedRegions(t *testing.T) {
 			r.Await("frozen")
 			r.Must(proc.WaitAll(r.Ctx, rdma.Put(d, mapped[0], 0, payload(1, size)), rdma.Get(d, mapped[0], 0, got)))
 			_, err := d.FetchAdd(r.Ctx, mapped[0], 0, 1)
-			if r.Must(err); !bytes.Equal(got, payload(1, size)) {
+			r.Must(err)
+			if !bytes.Equal(got, payload(1, size)) {
 				r.Fatalf("the Get did not bring what was put")
 			}
 			for i := range 20 {

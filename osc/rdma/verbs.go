@@ -57,7 +57,8 @@ func (d *Domain) find(r *route, key *Key, size int) error {
 		}
 	case f.mappable && r.owner.peer.Neighbour:
 		// If the region has ended, only its owner can say why: a release or a departure.
-		if r.mapping = d.mapping(r.owner, f.region); r.mapping != nil && r.mapping.live.Load() != 0 {
+		r.mapping = d.mapping(r.owner, f.region)
+		if r.mapping != nil && r.mapping.live.Load() != 0 {
 			r.direct = &r.mapping.view
 		}
 	}

@@ -24,7 +24,8 @@ func TestThePayloadReachesAHostOnceAndNotOnceARank(t *testing.T) {
 			sent := []int64{-r.Job.Stats().Transports["tcp"].BytesSent}
 			r.Must(c.run())
 			sent[0] += r.Job.Stats().Transports["tcp"].BytesSent
-			if r.Must(coll.Allreduce(r.Ctx, r.World, sent, sent, proc.Sum)); sent[0]/payload != c.crossings {
+			r.Must(coll.Allreduce(r.Ctx, r.World, sent, sent, proc.Sum))
+			if sent[0]/payload != c.crossings {
 				r.Fatalf("%s sent %d bytes over TCP for a payload of %d", c.name, sent[0], payload)
 			}
 		}

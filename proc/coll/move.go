@@ -51,7 +51,8 @@ func Gather[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T) 
 	if err != nil {
 		return err
 	}
-	if checkRoot(k, root); c.Rank() == root || inPlace {
+	checkRoot(k, root)
+	if c.Rank() == root || inPlace {
 		checkWhole(k, "recv", len(recv), len(send))
 	}
 	collective.Gather(k, root, elem.AsBytes(send), elem.AsBytes(recv))
@@ -66,7 +67,8 @@ func Scatter[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T)
 	if err != nil {
 		return err
 	}
-	if checkRoot(k, root); c.Rank() == root || inPlace {
+	checkRoot(k, root)
+	if c.Rank() == root || inPlace {
 		checkWhole(k, "send", len(send), len(recv))
 	}
 	collective.Scatter(k, root, elem.AsBytes(send), elem.AsBytes(recv))

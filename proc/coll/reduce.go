@@ -38,7 +38,8 @@ func Reduce[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T, 
 		return err
 	}
 	checkRoot(k, root)
-	if r.check(k); c.Rank() == root {
+	r.check(k)
+	if c.Rank() == root {
 		checkEqual(k, len(send), len(recv))
 	}
 	collective.Reduce(k, root, elem.AsBytes(send), elem.AsBytes(recv), r.op)
@@ -115,7 +116,8 @@ func elementwise[T any](ctx context.Context, c *proc.Comm, name string, kind uin
 	if err != nil {
 		return err
 	}
-	if r.check(k); kind != collective.KindReduceScatter {
+	r.check(k)
+	if kind != collective.KindReduceScatter {
 		checkEqual(k, len(send), len(recv))
 	}
 	run(k, elem.AsBytes(send), elem.AsBytes(recv), r.op)

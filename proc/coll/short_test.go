@@ -18,7 +18,8 @@ import (
 func tellingFloats(rank, count int) []float64 {
 	random, values := rand.New(rand.NewPCG(uint64(rank), 0)), make([]float64, count)
 	for i := range values {
-		if values[i] = math.Ldexp(random.NormFloat64(), random.IntN(20)); i%4 == 3 {
+		values[i] = math.Ldexp(random.NormFloat64(), random.IntN(20))
+		if i%4 == 3 {
 			values[i] = math.Float64frombits(math.Float64bits(math.NaN()) + uint64(rank))
 		}
 	}

@@ -20,7 +20,8 @@ func Gatherv[T any](ctx context.Context, c *proc.Comm, root int, send []T) ([][]
 		return nil, err
 	}
 	var parts [][]T
-	if checkRoot(k, root); c.Rank() == root {
+	checkRoot(k, root)
+	if c.Rank() == root {
 		parts = make([][]T, c.Size())
 	}
 	collective.Gatherv(k, root, elem.AsBytes(send), func(rank, bytes int) []byte { return allocate(&parts[rank], bytes) })
@@ -34,7 +35,8 @@ func Scatterv[T any](ctx context.Context, c *proc.Comm, root int, send [][]T) ([
 	if err != nil {
 		return nil, err
 	}
-	if checkRoot(k, root); c.Rank() == root {
+	checkRoot(k, root)
+	if c.Rank() == root {
 		checkParts(k, len(send))
 	}
 	var part []T

@@ -78,7 +78,8 @@ func Start(t testing.TB, n int, opts ...proc.Option) []*proc.Job {
 	for rank := range n {
 		place := []proc.Option{proc.WithRank(rank), proc.WithSize(n), proc.WithRoot(server.Addr()), proc.WithSecret(secret), served}
 		ranks.Go(func() {
-			if jobs[rank], errs[rank] = proc.Init(ctx, append(place, opts...)...); errs[rank] != nil {
+			jobs[rank], errs[rank] = proc.Init(ctx, append(place, opts...)...)
+			if errs[rank] != nil {
 				server.Exited(rank, errs[rank])
 			}
 		})

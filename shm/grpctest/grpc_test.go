@@ -28,7 +28,8 @@ func TestCallsAndStreamsWork(t *testing.T) {
 	served := make(chan error)
 	go func() { served <- server.Serve(listener) }()
 	defer func() {
-		if server.Stop(); <-served != nil {
+		server.Stop()
+		if <-served != nil {
 			t.Error("the server failed before it was stopped")
 		}
 	}()

@@ -29,7 +29,8 @@ func Move() {
 		return
 	}
 	others := allowed
-	if others.Clear(int(current)); others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
+	others.Clear(int(current))
+	if others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
 		_ = unix.SchedSetaffinity(0, &allowed) // a superset of what has just been accepted
 	}
 }

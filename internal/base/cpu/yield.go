@@ -55,7 +55,8 @@ func (c *YieldPolicy) Yield(before clock.Time, oversubscribed bool) clock.Time {
 	if oversubscribed && c.resumed != 0 {
 		c.turn = max(c.turn-c.turn/16, before.Sub(c.resumed))
 	}
-	if c.resumed = now; away < sliceTime+fairTurns*c.turn {
+	c.resumed = now
+	if away < sliceTime+fairTurns*c.turn {
 		c.losses = max(c.losses-1, 0)
 	} else if c.losses += lossWeight; c.losses >= lossLimit {
 		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)

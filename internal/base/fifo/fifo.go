@@ -35,7 +35,8 @@ func (q *Queue[T]) Pop() T {
 	item := q.items[q.head]
 	q.items[q.head] = zero
 	q.head = (q.head + 1) & (len(q.items) - 1)
-	if q.count--; q.count == 0 && len(q.items) > keptItems {
+	q.count--
+	if q.count == 0 && len(q.items) > keptItems {
 		*q = Queue[T]{}
 	}
 	return item

@@ -41,7 +41,8 @@ func TestAllStopsWhenAsked(t *testing.T) {
 	q.Push(1)
 	q.Push(2)
 	calls := 0
-	if q.All()(func(*int) bool { calls++; return false }); calls != 1 {
+	q.All()(func(*int) bool { calls++; return false })
+	if calls != 1 {
 		t.Fatalf("%d items were yielded", calls)
 	}
 }
@@ -59,7 +60,8 @@ func TestEmptiedQueueKeepsOnlyModestRoom(t *testing.T) {
 	if allocs := testing.AllocsPerRun(10, func() { cycle(keptItems) }); allocs != 0 {
 		t.Errorf("refilling allocates %v times", allocs)
 	}
-	if cycle(keptItems + 1); len(q.items) > keptItems {
+	cycle(keptItems + 1)
+	if len(q.items) > keptItems {
 		t.Errorf("an empty queue keeps room for %d", len(q.items))
 	}
 }

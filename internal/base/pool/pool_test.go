@@ -22,7 +22,8 @@ func TestCopiesShareNoMemory(t *testing.T) {
 	a := Copy(source)
 	copy(source, "two")
 	b := Copy(source)
-	if clear(source); string(a.B) != "one" || string(b.B) != "two" {
+	clear(source)
+	if string(a.B) != "one" || string(b.B) != "two" {
 		t.Fatalf("the copies hold %q and %q", a.B, b.B)
 	}
 }
@@ -44,7 +45,8 @@ func TestBuffersAreStillReusedAfterThePoolCalibrates(t *testing.T) {
 	for range 100 {
 		b := Get(600)
 		first := &b.B[0]
-		if Put(b); &Get(1000).B[0] == first {
+		Put(b)
+		if &Get(1000).B[0] == first {
 			return
 		}
 	}

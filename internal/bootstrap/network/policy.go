@@ -39,7 +39,8 @@ func FromEnv(lookup func(string) (string, bool)) (p Policy, err error) {
 // Split cuts a list at its commas, and drops the spaces around each item.
 func Split(list string) (items []string) {
 	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -28,7 +28,8 @@ func (s *Shortage) Lasts(err error) bool {
 	if err == nil || now.Sub(s.last) > shortageTime/2 {
 		s.first = now
 	}
-	if s.last = now; now.Sub(s.first) <= shortageTime || !OutOfDescriptors(err) {
+	s.last = now
+	if now.Sub(s.first) <= shortageTime || !OutOfDescriptors(err) {
 		return false
 	}
 	s.first = now

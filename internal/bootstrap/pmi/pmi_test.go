@@ -57,7 +57,8 @@ func launcher(t *testing.T, script ...exchange) Contact {
 		defer c.Close()
 		lines := bufio.NewScanner(c)
 		for _, step := range script {
-			if lines.Scan(); lines.Text() != step.request {
+			lines.Scan()
+			if lines.Text() != step.request {
 				t.Errorf("the launcher got %q, want %q", lines.Text(), step.request)
 				return
 			}

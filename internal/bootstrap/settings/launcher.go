@@ -41,7 +41,8 @@ func (r *resolver) identity(s *Settings) {
 	if !found && r.text(EnvSize)+s.Root == "" {
 		return
 	}
-	if s.Launcher = l.name; s.Served {
+	s.Launcher = l.name
+	if s.Served {
 		s.Launcher = "weft run"
 	}
 	if !r.require(l, l.rank, l.size) {

@@ -111,7 +111,8 @@ func TestSecretComesFromTheMostSpecificSource(t *testing.T) {
 		{nil, vars{EnvSecretFile: file, EnvSecret: "from option"}, "from option"},
 	} {
 		g := inJob(c.env)
-		if g.Vars = c.options; string(resolve(t, g).Secret) != c.want {
+		g.Vars = c.options
+		if string(resolve(t, g).Secret) != c.want {
 			t.Errorf("%+v gave %q", c, resolve(t, g).Secret)
 		}
 	}
@@ -167,7 +168,8 @@ func TestLoggerHasTheLevelAndNamesTheRank(t *testing.T) {
 	var out bytes.Buffer
 	g := inJob(nil)
 	g.Logger = slog.New(slog.NewTextHandler(&out, nil))
-	if resolve(t, g).Logger.Info("hello"); !strings.Contains(out.String(), "rank=1") {
+	resolve(t, g).Logger.Info("hello")
+	if !strings.Contains(out.String(), "rank=1") {
 		t.Fatalf("the log holds %q", &out)
 	}
 }

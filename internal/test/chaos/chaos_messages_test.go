@@ -73,7 +73,8 @@ func (a *actor) receive() {
 				received[status.Source] = max(received[status.Source], unseal(a.Rank, got, status.Source))
 			}
 			expect(a.Rank, got, status.Source, received[status.Source])
-			if received[status.Source]++; status.Tag == lastTag {
+			received[status.Source]++
+			if status.Tag == lastTag {
 				end(status.Source)
 			}
 		case isGone && a.lost(err):

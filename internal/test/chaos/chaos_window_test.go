@@ -92,7 +92,8 @@ func (u *windowUser) rewrite(target int, number uint64) error {
 }
 
 func (u *windowUser) add(target int, _ uint64) error {
-	if u.reports[target][additions]++; u.dice.oneIn(2) {
+	u.reports[target][additions]++
+	if u.dice.oneIn(2) {
 		return u.w.Accumulate(target, counterAt, []uint64{1}, proc.Sum)
 	}
 	_, err := u.w.FetchAndOp(u.Ctx, target, counterAt, 1, proc.Sum)
@@ -122,7 +123,8 @@ func (u *windowUser) audit() (finished bool, err error) {
 	for i, word := range local[reportsAt:] {
 		total[i%reportWords] += word
 	}
-	if expect(u.Rank, local[payloadAt:counterAt], u.ID, total[rewrites]); local[counterAt] != total[additions] {
+	expect(u.Rank, local[payloadAt:counterAt], u.ID, total[rewrites])
+	if local[counterAt] != total[additions] {
 		u.Fatalf("the counter is %d after %d additions", local[counterAt], total[additions])
 	}
 	return total[finishing] == uint64(u.Size), u.w.Fence(u.Ctx, osc.NoSucceed)

@@ -241,7 +241,8 @@ func TestSurvivorsNameARankKilledInsideInit(t *testing.T) {
 				go k.dieWhileJoining(&joined)
 			}
 			job, err := proc.Init(ctx, place(k.config, deathRanks, k.opts...)...)
-			if joined.Store(true); err == nil {
+			joined.Store(true)
+			if err == nil {
 				_, err = proc.Recv[byte](ctx, job.World(), k.victim, 0, nil)
 			}
 			exitOn(k.noticed(ownRank()))
@@ -274,13 +275,15 @@ func TestADeferredCloseNeitherHangsNorHidesAPanic(t *testing.T) {
 	for _, path := range paths {
 		t.Run(string(path), func(t *testing.T) {
 			job := testjob.Config{Path: path, Timeout: jobTimeout}.Spawn(t, deathRanks, func(r *testjob.Rank) {
-				if r.Meet("joined"); r.ID == culprit {
+				r.Meet("joined")
+				if r.ID == culprit {
 					defer r.Job.Close(context.Background())
 					panic(complaint)
 				}
 				// The culprit's Close says goodbye, so it counts as having left.
 				err := coll.Barrier(r.Ctx, r.World)
-				if r.Fails(err, proc.ErrLeft); !strings.Contains(err.Error(), fmt.Sprint("rank ", culprit, " left")) {
+				r.Fails(err, proc.ErrLeft)
+				if !strings.Contains(err.Error(), fmt.Sprint("rank ", culprit, " left")) {
 					r.Fatalf("the error does not name rank %d: %v", culprit, err)
 				}
 				carryOn(r, culprit)

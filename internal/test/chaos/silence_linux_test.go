@@ -132,7 +132,8 @@ func silence(t *testing.T, cut func(victim *testhost.Host, others []*testhost.Ho
 		must(t, err)
 		// The silence began with the last heartbeat, a little before the cut.
 		took := time.Unix(0, noticed).Sub(start)
-		if t.Logf("rank %d noticed after %v", rank, took); took < peerTimeout/2 {
+		t.Logf("rank %d noticed after %v", rank, took)
+		if took < peerTimeout/2 {
 			t.Errorf("that is far less than the time-out of %v", peerTimeout)
 		}
 	}

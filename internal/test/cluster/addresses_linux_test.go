@@ -66,7 +66,8 @@ var topologies = map[string]topology{
 	},
 	"IPv6 is off on one host": {
 		prepare: func(_ *testing.T, h *testhost.Host, n int) {
-			if addIPv6(h, n); n == 1 {
+			addIPv6(h, n)
+			if n == 1 {
 				h.Shell(noIPv6)
 			}
 		},

@@ -26,7 +26,8 @@ func measure(b *testing.B, sizes []int, prepare func(ctx context.Context, world 
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			proctest.Run(b, 2, func(ctx context.Context, world *proc.Comm) error {
 				step, err := prepare(ctx, world, n)
-				if err = errors.Join(err, coll.Barrier(ctx, world)); world.Rank() == 0 {
+				err = errors.Join(err, coll.Barrier(ctx, world))
+				if world.Rank() == 0 {
 					b.ResetTimer()
 				}
 				before := processorTime()

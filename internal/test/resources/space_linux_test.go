@@ -151,7 +151,8 @@ func TestFillingTheFolderAfterStartUpHarmsNothing(t *testing.T) {
 			r.Must(err)
 			_, region, err := rdma.Alloc[byte](d, mib, rdma.Write)
 			r.Must(err)
-			if r.Meet("allocated"); r.ID == 0 {
+			r.Meet("allocated")
+			if r.ID == 0 {
 				r.Fails(os.WriteFile("/dev/shm/ballast", make([]byte, 16*mib), 0o600), syscall.ENOSPC)
 			}
 			r.Meet("filled")

@@ -108,7 +108,8 @@ func TestTransfersOverFourGiBArriveWithNoSecondCopy(t *testing.T) {
 			w, err := osc.Create(r.Ctx, r.World, whole)
 			r.Must(err)
 			put := func(disp int, data []byte) {
-				if r.Must(w.Fence(r.Ctx)); r.ID == 0 {
+				r.Must(w.Fence(r.Ctx))
+				if r.ID == 0 {
 					r.Must(w.Put(1, disp, data))
 				}
 				r.Must(w.Fence(r.Ctx, osc.NoSucceed))
@@ -127,14 +128,16 @@ func TestTransfersOverFourGiBArriveWithNoSecondCopy(t *testing.T) {
 					func() { r.Must(coll.Bcast(r.Ctx, r.World, 0, mem)) },
 					func() { put(0, mem) },
 				} {
-					if s++; r.ID == 0 {
+					s++
+					if r.ID == 0 {
 						s.write(mem)
 					}
 					transfer()
 					s.check(r, mem)
 				}
 			}
-			if put(len(whole)-1, []byte{99}); r.ID == 1 && whole[len(whole)-1] != 99 {
+			put(len(whole)-1, []byte{99})
+			if r.ID == 1 && whole[len(whole)-1] != 99 {
 				r.Fatalf("a put beyond 4 GiB went astray")
 			}
 			r.Must(w.Free(r.Ctx))

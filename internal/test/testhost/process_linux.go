@@ -49,7 +49,8 @@ func (h *Host) Start(env []string, command ...string) *Process {
 	go func() {
 		defer close(p.ended)
 		err := h.startAmongProcesses(cmd)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // ProcessState keeps the result
 		}
 	}()

@@ -54,7 +54,8 @@ func FuzzRecordsStayInsideTheRing(f *testing.F) {
 
 		r.tail.Store(tail)
 		for written := 0; w.Reserve(100) != nil; written += 100 {
-			if w.Commit(); written > 2*MinCapacity {
+			w.Commit()
+			if written > 2*MinCapacity {
 				t.Fatalf("a tail of %d gives the writer endless room", tail)
 			}
 		}

@@ -183,7 +183,8 @@ func TestRingBehavesAsAQueue(t *testing.T) {
 				takeNothing(t, r)
 			} else {
 				take(t, r, queue[0])
-				if queue = queue[1:]; r.Held() >= MinCapacity/4 {
+				queue = queue[1:]
+				if r.Held() >= MinCapacity/4 {
 					r.Release()
 				}
 			}
@@ -224,7 +225,8 @@ func TestScribbledHeadersGiveRecordsOrErrCorrupt(t *testing.T) {
 		}
 		got, err := r.Next()
 		for ; got != nil; got, err = r.Next() {
-			if records++; len(got) > w.MaxRecord() {
+			records++
+			if len(got) > w.MaxRecord() {
 				t.Fatalf("a record of %d bytes", len(got))
 			}
 		}
@@ -246,7 +248,8 @@ func TestWriterIgnoresATailOutsideWhatItWrote(t *testing.T) {
 			put(t, w, nil)
 		}
 		for _, tail := range []uint32{w.Position() + lineBytes, start - lineBytes, start + 1<<31} {
-			if w.tail.Store(tail); tryPut(w, nil) || w.Freed() != start {
+			w.tail.Store(tail)
+			if tryPut(w, nil) || w.Freed() != start {
 				t.Fatalf("the writer believed a tail of %#x", tail)
 			}
 		}

@@ -42,7 +42,8 @@ func (r *route) took(bytes int, d time.Duration) {
 		r.firstBytes, r.firstTime = bytes, d
 		return
 	}
-	if r.turn = 0; bytes > 2*r.firstBytes || r.firstBytes > 2*bytes {
+	r.turn = 0
+	if bytes > 2*r.firstBytes || r.firstBytes > 2*bytes {
 		r.turn = cycle / 2 // their fixed costs weigh too differently
 		return
 	}
@@ -50,7 +51,8 @@ func (r *route) took(bytes int, d time.Duration) {
 	if r.bypass {
 		cached, bypassing = bypassing, cached
 	}
-	if r.doubt++; r.bypass == (cached > bypassMargin*bypassing) {
+	r.doubt++
+	if r.bypass == (cached > bypassMargin*bypassing) {
 		r.doubt = 0
 	} else if r.doubt < doubtLimit {
 		r.turn = cycle - 8 // the next trial comes soon

@@ -42,7 +42,8 @@ func TestRouteFollowsTheFasterWay(t *testing.T) {
 
 func TestOneSlowCopyLeavesTheRouteAlone(t *testing.T) {
 	var r route
-	if follow(&r, cycle, 5000, 60); r.bypass {
+	follow(&r, cycle, 5000, 60)
+	if r.bypass {
 		t.Fatal("one trial has changed the route")
 	}
 }
@@ -53,7 +54,8 @@ func TestBypassingCopiesExactlyAtEveryAlignment(t *testing.T) {
 		for size := bulkBytes; size <= bulkBytes+lineBytes; size++ {
 			got, want, payload := make([]byte, 2*bulkBytes), make([]byte, 2*bulkBytes), source[size%7:][:size]
 			copyPast(got[at:], payload)
-			if copy(want[at:], payload); !bytes.Equal(got, want) {
+			copy(want[at:], payload)
+			if !bytes.Equal(got, want) {
 				t.Fatalf("%d bytes at offset %d are copied wrongly", size, at)
 			}
 		}

@@ -35,7 +35,8 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 	if l.State()&transport.KnockPending == 0 {
 		t.Fatal("an old position passes for an answer")
 	}
-	if l.seen = l.out.Position(); l.State() != 0 {
+	l.seen = l.out.Position()
+	if l.State() != 0 {
 		t.Fatal("an answer does not settle the knock")
 	}
 }

@@ -15,7 +15,8 @@ func (l *link) Pass(h transport.ShortHeader, body []byte) bool {
 	}
 	record := l.out.ReserveKnown(shortBodyAt + len(body))
 	if record == nil {
-		if record = l.out.Reserve(shortBodyAt + len(body)); record == nil {
+		record = l.out.Reserve(shortBodyAt + len(body))
+		if record == nil {
 			return false
 		}
 	}
@@ -26,7 +27,8 @@ func (l *link) Pass(h transport.ShortHeader, body []byte) bool {
 	}
 	h.Put((*[shortBodyAt]byte)(record))
 	race.Release()
-	if l.out.Commit(); l.controlBlock.interest.Load() != 0 {
+	l.out.Commit()
+	if l.controlBlock.interest.Load() != 0 {
 		l.wake(transport.OnFrame)
 	}
 	return true
@@ -46,7 +48,8 @@ func (l *link) Intercept(h transport.ShortHeader, least int, buf []byte, polls i
 	if !copyWords(buf, record[shortBodyAt:]) {
 		copy(buf, record[shortBodyAt:])
 	}
-	if l.receivedBytes += int64(size); l.holdsEnough() {
+	l.receivedBytes += int64(size)
+	if l.holdsEnough() {
 		l.release()
 	}
 	return size
@@ -66,7 +69,8 @@ func (l *link) InterceptAll(lead uint64, slots []transport.Slot, polls int) (n i
 		race.Acquire()
 		l.in.Skip(record)
 		l.receivedBytes += int64(size)
-		if slot.Buf = slot.Buf[:size]; !copyWords(slot.Buf, record[shortBodyAt:]) {
+		slot.Buf = slot.Buf[:size]
+		if !copyWords(slot.Buf, record[shortBodyAt:]) {
 			copy(slot.Buf, record[shortBodyAt:])
 		}
 	}
@@ -79,7 +83,8 @@ func (l *link) InterceptAll(lead uint64, slots []transport.Slot, polls int) (n i
 // await looks for a record up to polls times, unless another link has one.
 func (l *link) await(polls int) bool {
 	for links := l.mesh.links; !l.in.Ready(); {
-		if polls -= len(links); polls < 0 {
+		polls -= len(links)
+		if polls < 0 {
 			return false
 		}
 		for _, other := range links {

@@ -191,7 +191,8 @@ func (l *link) receive() error {
 		}
 		race.Acquire()
 		body, urgent, err := l.open(record)
-		if l.receivedBytes += int64(len(body)); err == nil {
+		l.receivedBytes += int64(len(body))
+		if err == nil {
 			err = m.host.Deliver(l.rank, &m.header, body)
 		}
 		if err != nil {
@@ -208,7 +209,8 @@ func (l *link) receive() error {
 func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
 	h := &l.mesh.header
 	if len(record) >= shortBodyAt {
-		if h.GetShort((*[shortBodyAt]byte)(record)); h.Kind < plainMark {
+		h.GetShort((*[shortBodyAt]byte)(record))
+		if h.Kind < plainMark {
 			return record[shortBodyAt:], false, nil
 		}
 	}

@@ -17,7 +17,8 @@ func TestScribbledRingFailsThatPeerAlone(t *testing.T) {
 		swap := func(peer int) {
 			got := []int32{-1}
 			_, err := proc.Sendrecv(r.Ctx, r.World, peer, 1, []int32{int32(r.ID)}, peer, 1, got)
-			if r.Must(err); got[0] != int32(peer) {
+			r.Must(err)
+			if got[0] != int32(peer) {
 				r.Fatalf("rank %d sent %d", peer, got[0])
 			}
 		}

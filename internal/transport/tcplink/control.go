@@ -127,7 +127,8 @@ func (l *link) writeControl(c *tcp.Conn, heard *atomic.Bool) {
 		case <-l.prompt:
 		case <-beats:
 			_ = send(c, heartbeat, 0)
-			if silence += interval; heard.Swap(false) {
+			silence += interval
+			if heard.Swap(false) {
 				silence = 0
 			} else if timeout > 0 && silence >= timeout {
 				l.fail(fmt.Errorf("%w (%v)", transport.ErrSilent, timeout))

@@ -82,7 +82,8 @@ func (r *relay) read(p []byte) (int, error) {
 		return 0, r.readErr
 	}
 	n := copy(p, r.in)
-	if r.in = r.in[n:]; len(r.in) == 0 {
+	r.in = r.in[n:]
+	if len(r.in) == 0 {
 		r.readable.Store(r.readErr != nil)
 		r.inTaken.Signal()
 	}

@@ -121,7 +121,8 @@ func (l *link) write() {
 		l.since = 0
 	}
 	l.sent += uint64(n)
-	if l.outAt += n; l.outAt >= len(l.out) {
+	l.outAt += n
+	if l.outAt >= len(l.out) {
 		l.held = l.held[l.outAt-len(l.out):]
 		l.out, l.outAt = l.out[:0], 0
 	}

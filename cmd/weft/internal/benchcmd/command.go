@@ -153,7 +153,8 @@ func (o *options) parse(args []string) (err error) {
 			o.rounds = 5
 		}
 	}
-	if o.named = flags.NArg() > 0; o.raw {
+	o.named = flags.NArg() > 0
+	if o.raw {
 		o.rows, err = parseWork(flags.Args())
 	} else {
 		o.rows, err = chooseRows(flags.Args(), o.sizes)

@@ -21,7 +21,8 @@ func (o *options) measureLaunchedJob() (measured bool) {
 	}
 	proc.Main(func(ctx context.Context, world *proc.Comm) error {
 		// A rank that this command started never starts ranks in its turn.
-		if measured = world.Size() > 1 || o.raw; !measured {
+		measured = world.Size() > 1 || o.raw
+		if !measured {
 			return nil
 		}
 		if o.raw {
