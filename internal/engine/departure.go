@@ -12,9 +12,9 @@ import (
 
 // Ranks that share memory see each other end. Others are linked only if they
 // talk, so each rank also keeps a link to the next one still in the job, and
-// passes on what it learns. Every departure thus has a witness, and reaches all.
+// passes on what it learns. Every departure thus has an observer, and reaches all.
 //
-// News frame: the body is a list of 4-byte items, each a rank times two, plus
+// Departures frame: the body is a list of 4-byte items, each a rank times two, plus
 // one if it died.
 
 type membership uint8
@@ -31,7 +31,7 @@ var errReported = errors.New("another rank saw it end without a goodbye, or fall
 
 // departures is what the engine knows of ranks that have gone.
 type departures struct {
-	known     []byte  // as news items
+	known     []byte  // as the items of a Departures frame
 	fresh     []*Peer // those not yet passed on
 	deaths    []*Peer
 	successor int
@@ -81,7 +81,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		e.deaths = append(e.deaths, p)
 	}
 	if e.finished == nil {
-		// If the peer cut the link, the verdict is the peer's to publish.
+		// If the peer cut the link, the loss is the peer's to publish.
 		p.unpublished = !certain && !errors.Is(cause, transport.ErrEvicted)
 		for _, layer := range e.layers {
 			layer.PeerGone(p)
@@ -99,7 +99,8 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 // Publish has all ranks take the peer for dead, if this one has lost it through a
 // failure of their own link. It is for a caller that needs them to share one view.
 func (p *Peer) Publish() {
-	if e := p.engine; p.unpublished {
+	e := p.engine
+	if p.unpublished {
 		p.unpublished, e.fresh = false, append(e.fresh, p)
 		if !e.delivering { // otherwise the round ends with this
 			e.announceDepartures()
@@ -107,8 +108,8 @@ func (p *Peer) Publish() {
 	}
 }
 
-// explainAbsence decides the fate of a rank that went unseen. Every death has a
-// witness unless another death took it, so with none known, the rank has left.
+// explainAbsence decides what became of a rank that went unseen. Every death has an
+// observer unless another death took it, so with none known, the rank has left.
 // Nobody can have done so before the job has formed.
 func (e *Engine) explainAbsence(p *Peer, absence error) error {
 	switch {
@@ -157,7 +158,7 @@ func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
 	for ; len(body) >= departureBytes; body = body[departureBytes:] {
 		item := binary.LittleEndian.Uint32(body)
 		if item>>1 >= uint32(len(e.peers)) {
-			return fmt.Errorf("news of rank %d, which does not exist", item>>1)
+			return fmt.Errorf("the departure of rank %d, which does not exist", item>>1)
 		}
 		switch p := &e.peers[item>>1]; {
 		case p.err != nil || p.reported != present || p.Rank == e.Rank():

@@ -65,7 +65,7 @@ type Engine struct {
 	wakeOnUrgent bool // a peer has had to knock since a caller last polled
 	armed        transport.Interest
 
-	reserve     *waiter // a sleeper that may be roused to poll
+	reserve     *waiter // a sleeper that may be unparked to poll
 	knocks      int
 	knocksSince clock.Time
 
@@ -73,7 +73,7 @@ type Engine struct {
 	leaving    bool
 	closed     bool
 	out        Header  // the frame being sent; here, it does not escape to the heap
-	busy       []*Peer // those with something unsent, owed or expected
+	busy       []*Peer // those with something unsent or expected, or a pending knock
 	meshes     []transport.Mesh
 	self       loopback
 	peers      []Peer
@@ -88,7 +88,7 @@ type Engine struct {
 	yields         cpu.YieldPolicy
 	alarm          *alarm
 	alarmAt        clock.Time
-	lookedAt       clock.Time // when debts were last looked at, if ranks outnumber processors
+	lookedAt       clock.Time // when pending knocks were last looked at, if ranks outnumber processors
 
 	departures
 	changed  Signal // a link has come up, gone down or drained

@@ -84,7 +84,7 @@ func notice(scope uint64, code uint16, word uint64) frame {
 
 // wellFormed holds frames of every kind that leave the link up.
 var wellFormed = map[string][]frame{
-	"news":           {fromOne(header{Kind: kindDepartures}, u32(2<<1|1))},
+	"departure":      {fromOne(header{Kind: kindDepartures}, u32(2<<1|1))},
 	"eager":          {fromOne(header{Kind: engine.KindEager, Place: tagged(0)}, ones(16)), fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(128))},
 	"eager too long": {fromOne(header{Kind: engine.KindEager, Scope: inPair, Place: tagged(0)}, ones(100))},
 	"huge offer":     then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 1 << 40}), flow(9, 0, longBytes)),
@@ -92,7 +92,7 @@ var wellFormed = map[string][]frame{
 	"withdrawn":      {fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 256}), fromOne(header{Kind: engine.KindWithdraw, ID: 9})},
 	"accept":         {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes}), fromOne(header{Kind: engine.KindCredit, Size: 100})},
 	"collective":     {fromOne(header{Kind: engine.KindEager, Scope: inCollective, Flags: 1, Code: 1, Place: 16}, ones(16))},
-	"verdict":        {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 5, ID: 2, Size: 1})},
+	"revoke":         {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 5, ID: 2, Size: 1})},
 	"agreement": {
 		fromOne(header{Kind: engine.KindAgree, Scope: inPair}),
 		fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1, Flags: 1, Place: 128}, []byte{3}),
@@ -131,14 +131,14 @@ var wellFormed = map[string][]frame{
 // malformed holds frames that end the link.
 var malformed = map[string][]frame{
 	"unknown kind":          {fromOne(header{Kind: 200})},
-	"news of no rank":       {fromOne(header{Kind: kindDepartures}, u32(3<<1))},
+	"departure of no rank":  {fromOne(header{Kind: kindDepartures}, u32(3<<1))},
 	"eager over the limit":  {fromOne(header{Kind: engine.KindEager}, ones(eagerBytes+1))},
 	"eager beyond credit":   slices.Repeat([]frame{fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(eagerBytes))}, 6),
 	"impossible offer":      {fromOne(header{Kind: engine.KindOffer, Size: math.MaxUint64})},
 	"data beyond the offer": then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(0), Size: 128}), flow(9, 0, 128)),
 	"accepting too much":    {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes + 1})},
 	"impossible credit":     {fromOne(header{Kind: engine.KindCredit, Size: 1 << 40})},
-	"unknown verdict":       {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 99})},
+	"revoke with no cause":  {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 99})},
 	"oversized proposal":    {fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1}, ones(2))},
 	"cut batch":             {fromOne(header{Kind: engine.KindWrites, Scope: inCreated}, u64(8<<16), ones(7))},
 	"put of another size":   {fromOne(header{Kind: engine.KindPut, Scope: inWritable, Place: longBytes - 8, Size: 8}, ones(9))},

@@ -8,7 +8,7 @@ import (
 )
 
 // This file keeps a rank responsive while no caller polls, at no cost to a rank
-// whose callers do. Such a rank is normally deaf. A peer that needs an answer
+// whose callers do. Such a rank normally asks for no wake-ups. A peer that needs an answer
 // waits a moment, in case a caller comes, and then knocks.
 
 const (
@@ -17,14 +17,14 @@ const (
 	callerRounds     = 8
 	backgroundRounds = 256
 
-	// alarmTime is how long merged frames and unpaid knocks wait for a caller to
+	// alarmTime is how long merged frames and pending knocks wait for a caller to
 	// return. The alarm is pushed back only when half of it has gone, so a busy
 	// rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
 
 	// Where ranks outnumber processors, a peer that is slow to read is most often just
 	// waiting for its turn, and waking a second thread of its own would delay that further.
-	// So debts are looked at only this often.
+	// So pending knocks are looked at only this often.
 	oversubscribedKnockDelay = 400 * time.Microsecond
 
 	// A rank is busy when it is woken so many times within so long.
@@ -75,13 +75,13 @@ func (e *Engine) countKnock() {
 }
 
 // prepareIdle readies the engine to be left alone. If final, nobody is expected back
-// soon, so knocks are paid now and not left to the alarm.
+// soon, so knocks are sent now and not left to the alarm.
 func (e *Engine) prepareIdle(rounds int, final bool) {
 	if e.closed || e.polling {
 		return
 	}
 	e.dirty = e.dirty || final && len(e.busy) > 0
-	for e.unparking == 0 { // or else the woken caller settles in its turn
+	for e.unparking == 0 { // or else the woken caller does this in its turn
 		if e.dirty {
 			rounds--
 			if rounds < 0 {
@@ -140,7 +140,7 @@ func (e *Engine) watch() {
 	}
 }
 
-// sendDueKnocks pays the knocks that are due, and leaves the rest to the alarm.
+// sendDueKnocks sends the knocks that are due, and leaves the rest to the alarm.
 func (e *Engine) sendDueKnocks(states transport.State, final bool) {
 	if buffered := states&transport.Buffered != 0; e.buffered.Load() != buffered {
 		e.buffered.Store(buffered)

@@ -9,7 +9,7 @@ import (
 )
 
 // Start begins to serve peers, and returns once this rank is linked to the next,
-// which will witness its end. It takes the lock itself.
+// which will observe its end. It takes the lock itself.
 func (e *Engine) Start(ctx context.Context) error {
 	e.Lock()
 	defer e.Unlock()

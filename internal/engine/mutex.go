@@ -21,7 +21,7 @@ type mutex struct {
 const (
 	held     = 1 << iota
 	missed   // a wake-up has found it held
-	parked   // a goroutine waits on vacancy
+	parked   // a goroutine waits on wakeup
 	starving // and has for so long that it must be the next to hold it
 )
 

@@ -8,7 +8,7 @@ import (
 )
 
 // Peer is this rank's one record of another rank, or of itself. Frames reach it
-// in the order that TrySend, Post and Lend take them. Its exported fields never
+// in the order that TrySend, Post and Enqueue take them. Its exported fields never
 // change, and need no lock.
 type Peer struct {
 	Rank      int
@@ -35,7 +35,7 @@ type Peer struct {
 	lastID                   uint32
 }
 
-// A queuedFrame is a frame in the backlog. Its body is either a copy or on loan.
+// A queuedFrame is a frame in the backlog. Its body is either a copy or its owner's.
 type queuedFrame struct {
 	header Header
 	body   []byte
@@ -176,19 +176,19 @@ func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
 	p.markBusy()
 }
 
-// Enqueue queues a frame that TrySend refused, without copying the body. The lender
-// hears when it has been sent, unless it is recalled or the peer goes first.
+// Enqueue queues a frame that TrySend refused, without copying the body. The owner
+// hears when it has been sent, unless it is dequeued or the peer goes first.
 func (p *Peer) Enqueue(h Header, body []byte, flags transport.SendFlags, owner BodyOwner) {
 	p.backlog.Push(queuedFrame{header: h, body: body, flags: flags, owner: owner})
 	p.markBusy()
 }
 
-// Dequeue takes a lender's frame out of the backlog.
+// Dequeue takes an owner's frame out of the backlog.
 func (p *Peer) Dequeue(owner BodyOwner) {
 	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner == owner })
 }
 
-// BodyOwners returns the lenders of the frames in the backlog.
+// BodyOwners returns the owners of the frames in the backlog.
 func (p *Peer) BodyOwners() (owners []BodyOwner) {
 	for q := range p.backlog.All() {
 		if q.owner != nil {
@@ -198,7 +198,7 @@ func (p *Peer) BodyOwners() (owners []BodyOwner) {
 	return owners
 }
 
-// DequeueAll takes every lent frame out of the backlog, and returns the lenders.
+// DequeueAll takes every frame that has an owner out of the backlog, and returns the owners.
 func (p *Peer) DequeueAll() []BodyOwner {
 	owners := p.BodyOwners()
 	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner != nil })

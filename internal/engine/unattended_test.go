@@ -16,7 +16,7 @@ import (
 // mutePeer is a mesh whose one link, to rank 1, takes every frame and never answers.
 type mutePeer struct {
 	loopback
-	owing bool
+	knockPending bool
 }
 
 func (m *mutePeer) Name() string              { return "mute" }
@@ -34,12 +34,12 @@ func (m *mutePeer) Link(rank int) transport.Link {
 }
 
 func (m *mutePeer) Send(_ *Header, _ []byte, flags transport.SendFlags) transport.State {
-	m.owing = m.owing || flags&transport.Urgent != 0
+	m.knockPending = m.knockPending || flags&transport.Urgent != 0
 	return m.State()
 }
 
 func (m *mutePeer) State() transport.State {
-	if m.owing {
+	if m.knockPending {
 		return transport.KnockPending | transport.Expecting
 	}
 	return 0

@@ -9,20 +9,20 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// pollWitness is a mesh that notes when a caller, and not a wake-up, polls it.
-type pollWitness struct {
+// pollRecorder is a mesh that notes when a caller, and not a wake-up, polls it.
+type pollRecorder struct {
 	mutePeer
 	engine   *Engine
 	byCaller bool
 }
 
-func (m *pollWitness) Poll() bool {
+func (m *pollRecorder) Poll() bool {
 	m.byCaller = m.byCaller || m.engine.polling
 	return false
 }
 
 func TestASleeperPollsAgainWhenItsRankIsWokenOften(t *testing.T) {
-	mesh := new(pollWitness)
+	mesh := new(pollRecorder)
 	e, err := New(Config{Size: 2, Meshes: []transport.Mesh{mesh}, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)

@@ -234,7 +234,8 @@ func (v *victim) finish() {
 		v.t.Errorf("its message to itself gives %q, %v", got, err)
 	}
 	v.close()
-	if err := proc.WaitAll(ctx, v.requests...); ctx.Err() != nil {
+	err := proc.WaitAll(ctx, v.requests...)
+	if ctx.Err() != nil {
 		v.t.Errorf("an operation outlives the job: %v", err)
 	}
 	for i, mem := range v.sacred {

@@ -21,7 +21,7 @@ const (
 	// And it sleeps soon while it makes no offers of the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
 
-	// In a crowd, the time for which other ranks run counts only this fraction as
+	// When oversubscribed, the time for which other ranks run counts only this fraction as
 	// spinning. It is not wasted, and sleeping after each of their turns would be.
 	awayDiscount = 16
 
@@ -197,8 +197,8 @@ func (e *Engine) tick(p *pace, moved bool) bool {
 	return true
 }
 
-// sleep parks the caller until w is roused or ctx ends. A willing sleeper may be
-// roused just to poll.
+// sleep parks the caller until w is unparked or ctx ends. A willing sleeper may be
+// unparked just to poll.
 func (e *Engine) sleep(ctx context.Context, w *waiter, willing bool) error {
 	if err := ctx.Err(); err != nil {
 		return err

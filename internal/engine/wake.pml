@@ -1,6 +1,6 @@
 /*
  * The sleep and wake protocol of lock.go, idle.go and wait.go, between two ranks
- * joined by the rings of ../shmlink/link.go. Inlines bear the names of the
+ * joined by the rings of ../transport/shmlink/link.go. Inlines bear the names of the
  * functions that they stand for. wake_test.go runs it.
  *
  * It shows that when nothing more can happen, every caller has returned, no frame
@@ -8,8 +8,8 @@
  *
  * Whatever the code decides by a clock or a count of rounds is a free choice here.
  * A ring holds one frame. Go's atomics are sequentially consistent, as spin is.
- * Closing, departures and TCP are left out. So are lanes, with Release and the brief
- * frames that carry no seen, and the rousing of a sleeper by countKnock.
+ * Closing, departures and TCP are left out. So are lanes, with Release and the short
+ * frames that carry no seen, and the unparking of a sleeper by countKnock.
  *
  * To keep the states few, each scene has one whole engine, and a peer reduced to
  * what the other scenes show that an engine does. And a goroutine runs undisturbed
@@ -27,7 +27,7 @@
 #define RING_FOR_FRAME    6
 #define RING_FOR_ROOM     7
 #define KNOCK_WHEN_FULL   8
-#define FINAL_KNOCK       9  /* a rank that expects no caller pays at once */
+#define FINAL_KNOCK       9  /* a rank that expects no caller knocks at once */
 #define ALARM_FOR_KNOCK   10
 #define ALARM_FOR_ROUNDS  11
 #define LOOK_AFTER_KNOCK  12 /* which may have found room */
@@ -56,8 +56,8 @@ bool locked[2], missed[2], alarm[2];
 bool wakeUp[4]; /* by caller: its waiter's channel, or its request's Done */
 
 /* Guarded by a rank's lock. */
-bool polling[2], dirty[2], watchful[2], busy[2];
-byte sleepers[2], rousing[2], awaited[2], armed[2], arrived[2];
+bool polling[2], dirty[2], wakeOnUrgent[2], busy[2];
+byte sleepers[2], unparking[2], awaited[2], armed[2], arrived[2];
 bool asleep[4], awaiting[4];
 bool unread[2], blocked[2];
 byte written[2], read[2], seen[2], urgentEnd[2], knockedAt[2];
@@ -70,15 +70,15 @@ byte callers;
 chan scheduler = [0] of { bit };
 chan progressing[2] = [0] of { bool };
 chan progressed[2] = [0] of { bool };
-chan settling[2] = [0] of { bool };
-chan settled[2] = [0] of { bool };
+chan preparing[2] = [0] of { bool };
+chan prepared[2] = [0] of { bool };
 #define preempt scheduler!0
 active proctype anyone() { end: do :: scheduler?_ od }
 
 #define peer    (1 - me)
 #define hasRoom (written[me] == released[peer])
-#define owing   (unread[me] && seen[me] < urgentEnd[me] || blocked[me] && knockedAt[me] != written[me])
-#define wanted  ((sleepers[me] + awaited[me] > 0 -> OnFrame : 0) | (watchful[me] -> OnUrgent : 0) | (blocked[me] -> OnRoom : 0))
+#define knockPending   (unread[me] && seen[me] < urgentEnd[me] || blocked[me] && knockedAt[me] != written[me])
+#define wanted  ((sleepers[me] + awaited[me] > 0 -> OnFrame : 0) | (wakeOnUrgent[me] -> OnUrgent : 0) | (blocked[me] -> OnRoom : 0))
 #define woken   (arrived[me] > turn)
 
 /* What a caller does once it has posted its frames. */
@@ -92,7 +92,7 @@ active proctype anyone() { end: do :: scheduler?_ od }
 
 /* The link. */
 
-inline pull() {
+inline ringDoorbell() {
 	bell[peer] = true; unread[me] = false; knockedAt[me] = written[me]
 }
 
@@ -102,7 +102,7 @@ inline wake(events) {
 	:: interest[peer] & (events) ->
 		preempt;
 		rang = interest[peer] != 0; interest[peer] = 0;
-		if :: rang -> pull() :: else fi
+		if :: rang -> ringDoorbell() :: else fi
 	:: else -> rang = false
 	fi
 }
@@ -142,7 +142,7 @@ inline Knock(force) {
 		preempt;
 		seen[me] = (released[peer] > seen[me] -> released[peer] : seen[me]);
 		Flush();
-		if :: owing -> if :: pull() :: !(force) /* it has just moved */ fi :: else fi
+		if :: knockPending -> if :: ringDoorbell() :: !(force) /* it has just moved */ fi :: else fi
 	fi
 }
 
@@ -154,7 +154,7 @@ inline Post(kind) {
 	if :: backlog[me] == 1 -> Send() :: else fi
 }
 
-inline review() { busy[me] = owing || blocked[me] || backlog[me] > 0 }
+inline review() { busy[me] = knockPending || blocked[me] || backlog[me] > 0 }
 
 inline flush() {
 	if
@@ -176,17 +176,17 @@ inline flush() {
 
 inline Notify() {
 	if
-	:: asleep[receiver] -> asleep[receiver] = false; sleepers[me]--; rousing[me]++; wakeUp[receiver] = true
+	:: asleep[receiver] -> asleep[receiver] = false; sleepers[me]--; unparking[me]++; wakeUp[receiver] = true
 	:: awaiting[receiver] -> awaiting[receiver] = false; awaited[me]--; wakeUp[receiver] = true
 	:: else
 	fi;
 	arrived[me]++
 }
 
-/* Progress and settle are processes that the lock's holder calls and waits for.
+/* Progress and prepareIdle are processes that the lock's holder calls and waits for.
  * As inlines they would multiply into a verifier that takes minutes to compile. */
 inline progress()    { progressing[me]!false; progressed[me]?moved }
-inline settle(final) { settling[me]!final; settled[me]?_ }
+inline prepareIdle(final) { preparing[me]!final; prepared[me]?_ }
 
 inline progressBody() {
 	flush();
@@ -216,33 +216,33 @@ inline arm(events) {
 	if :: armed[me] != events -> armed[me] = events; watch() :: else fi
 }
 
-inline settleDebts(final) {
+inline sendDueKnocks(final) {
 	if
-	:: owing ->
+	:: knockPending ->
 		Knock(final && WITH(FINAL_KNOCK));
 		if :: !final && WITH(ALARM_FOR_KNOCK) -> alarm[me] = true :: else fi
 	:: else
 	fi
 }
 
-inline settleBody() {
+inline prepareIdleBody() {
 	if
 	:: !polling[me] ->
 		dirty[me] = dirty[me] || final && busy[me];
 		do
-		:: rousing[me] == 0 && dirty[me] -> /* out of rounds */
+		:: unparking[me] == 0 && dirty[me] -> /* out of rounds */
 			alarm[me] = alarm[me] || WITH(ALARM_FOR_ROUNDS);
 			break
-		:: rousing[me] == 0 && dirty[me] ->
+		:: unparking[me] == 0 && dirty[me] ->
 			progress();
 			dirty[me] = moved
-		:: rousing[me] == 0 && !dirty[me] ->
+		:: unparking[me] == 0 && !dirty[me] ->
 			review();
 			if
 			:: wanted & ~armed[me] -> arm(wanted); dirty[me] = WITH(SECOND_LOOK)
 			:: else ->
 				if :: blocked[me] -> watch() :: else fi;
-				settleDebts(final);
+				sendDueKnocks(final);
 				break
 			fi
 		:: else -> break
@@ -251,10 +251,10 @@ inline settleBody() {
 	fi
 }
 
-proctype settler(bit me) {
+proctype preparer(bit me) {
 	bool final, moved;
 end:
-	do :: atomic { settling[me]?final -> settleBody(); final = false; moved = false; settled[me]!false } od
+	do :: atomic { preparing[me]?final -> prepareIdleBody(); final = false; moved = false; prepared[me]!false } od
 }
 
 inline Lock()    { preempt; !locked[me] -> locked[me] = true }
@@ -272,31 +272,31 @@ inline catchUp(knocked) {
 		missed[me] = false;
 		if :: WITH(DISARM) -> arm(0) :: else fi;
 		dirty[me] = true;
-		watchful[me] = watchful[me] || knocked && !polling[me];
-		settle(true);
+		wakeOnUrgent[me] = wakeOnUrgent[me] || knocked && !polling[me];
+		prepareIdle(true);
 		release()
 	od
 }
 
 inline Unlock() {
-	if :: dirty[me] || busy[me] || sleepers[me] + awaited[me] > 0 -> settle(false) :: else fi;
+	if :: dirty[me] || busy[me] || sleepers[me] + awaited[me] > 0 -> prepareIdle(false) :: else fi;
 	release();
 	if :: WITH(UNLOCK_CATCH_UP) -> catchUp(false) :: else fi
 }
 
 inline Poll() {
-	if :: sleepers[me] + awaited[me] == 0 && !busy[me] -> watchful[me] = false; arm(0) :: else fi;
+	if :: sleepers[me] + awaited[me] == 0 && !busy[me] -> wakeOnUrgent[me] = false; arm(0) :: else fi;
 	do :: progress(); if :: moved :: break fi od
 }
 
 inline spin() {
 	polling[me] = true;
-	watchful[me] = false;
+	wakeOnUrgent[me] = false;
 	arm(0);
 	do
 	:: dirty[me] = false;
 		progress();
-		if :: woken || rousing[me] > 0 -> break :: else fi;
+		if :: woken || unparking[me] > 0 -> break :: else fi;
 		if
 		:: company -> /* lend */
 			release();
@@ -311,7 +311,7 @@ inline spin() {
 			preempt;
 			if :: missed[me] -> missed[me] = false; dirty[me] = true :: else fi;
 			dirty[me] = dirty[me] || busy[me] && WITH(LOOK_AFTER_KNOCK);
-			if :: busy[me] && owing -> Knock(false) :: else fi;
+			if :: busy[me] && knockPending -> Knock(false) :: else fi;
 			if :: true :: !moved -> break fi
 		fi
 	od;
@@ -321,14 +321,14 @@ inline spin() {
 inline sleep() {
 	asleep[self] = true;
 	sleepers[me]++;
-	settle(true);
+	prepareIdle(true);
 	release();
 	if :: WITH(SLEEP_CATCH_UP) -> catchUp(false) :: else fi;
 	if :: wakeUp[self] :: mayGiveUp -> ended = true fi;
 	Lock();
 	if
 	:: asleep[self] -> asleep[self] = false; sleepers[me]--
-	:: else -> rousing[me]--; wakeUp[self] = false
+	:: else -> unparking[me]--; wakeUp[self] = false
 	fi
 }
 
@@ -375,7 +375,7 @@ end:
 	od
 }
 
-/* Rank 0 as a mere sender: it knocks when it owes a knock, and waits for room. */
+/* Rank 0 as a mere sender: it knocks when a knock is pending, and waits for room. */
 proctype sender(bit kind; byte frames) {
 	bit me = 0;
 	bool rang, refused;
@@ -385,7 +385,7 @@ proctype sender(bit kind; byte frames) {
 		do
 		:: backlog[me] > 0 ->
 			Send();
-			if :: owing -> Knock(true) :: else fi;
+			if :: knockPending -> Knock(true) :: else fi;
 			if :: refused -> hasRoom -> blocked[me] = false :: else fi
 		:: else -> break
 		od
@@ -405,7 +405,7 @@ end:
 	od
 }
 
-inline engine(me) { run settler(me); run waker(me, true); run waker(me, false) }
+inline engine(me) { run preparer(me); run waker(me, true); run waker(me, false) }
 
 inline start(me, turn, kind, frames, then, company) {
 	callers++;

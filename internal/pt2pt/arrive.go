@@ -91,7 +91,8 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 	m.label = *l
 	ep.blocks.store(m, body, &ep.unexpected.arrivals)
 	ep.unexpected.add(m)
-	if p := m.from; m.offered {
+	if m.offered {
+		p := m.from
 		if p.offers == nil {
 			p.offers = map[uint32]*message{}
 		}

@@ -27,7 +27,7 @@ type Shape struct {
 	Type  *elem.Type
 }
 
-// A digest is a Shape as it travels, in the header's Flags, Code and stamp.
+// A digest is a Shape as it travels, in the header's Flags, Code and signature.
 type digest struct {
 	root  uint8
 	code  uint16 // kind (5 bits), operator (4), element type (7; zero agrees with any)

@@ -7,7 +7,7 @@
 //
 // Frames, by kind:
 //
-//	Eager     Scope: context. Place: tag and stamp. The body is the message.
+//	Eager     Scope: context. Place: tag and signature. The body is the message.
 //	Offer     The same with no body. ID: the flow to come. Size: the message's.
 //	Accept    ID: the offer. Size: how much of it the receive has room for.
 //	Withdraw  ID: an offer, accepted or not, that will not be completed.

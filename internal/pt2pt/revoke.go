@@ -13,7 +13,7 @@ import (
 // it, directly or not. Bad arguments reject that one call. A rank that gives up
 // or is lost breaks every call from that one on, as the members are out of step.
 //
-// Verdict frame: Scope is the collective context, Place the call's number, Code
+// Revoke frame: Scope is the collective context, Place the call's number, Code
 // and ID the Cause, and Size the world rank that first saw the failure.
 
 // Cause is an error in a form that can be sent to another rank.
@@ -75,7 +75,7 @@ func (v *collectiveError) breaks() bool { return v.cause.Code >= causeCanceled }
 // notAfter compares call numbers, which wrap.
 func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
 
-// collectiveErrors are those on one communicator's calls. It need not exist here yet.
+// collectiveErrors are those of one communicator's calls. It need not exist here yet.
 type collectiveErrors struct {
 	rejected map[int]*collectiveError
 	broken   *collectiveError
@@ -119,7 +119,7 @@ func (c *Comm) revoke(call int, err error) {
 	}
 }
 
-// sendRevoke sends a verdict to all the other members, or only to those that it is linked to.
+// sendRevoke sends an error to all the other members, or only to those that it is linked to.
 func (c *Comm) sendRevoke(v *collectiveError, all bool) {
 	h := engine.Header{
 		Kind: engine.KindRevoke, Code: v.cause.Code, ID: v.cause.Rank,
@@ -132,7 +132,7 @@ func (c *Comm) sendRevoke(v *collectiveError, all bool) {
 	}
 }
 
-// record applies a verdict, and reports whether it is news.
+// record applies an error, and reports whether it is news.
 func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
 	vs := ep.collectiveErrors[context]
 	if vs == nil {
@@ -162,7 +162,7 @@ func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
 func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, _ []byte) error {
 	v := &collectiveError{int(h.Place & MaxTag), Cause{h.Code, h.ID}, int(h.Size & MaxTag)}
 	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
-		return errors.New("a verdict with no such cause")
+		return errors.New("a revoke with no such cause")
 	}
 	// Passing it on puts it ahead of anything that this rank does because of it,
 	// such as leaving, which a neighbour would otherwise take for the cause.
@@ -172,7 +172,7 @@ func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, _ []byte) error {
 	return nil
 }
 
-// resendRevokes repeats the verdicts of a witness that has died, perhaps before it had
+// resendRevokes repeats the errors of a reporter that has died, perhaps before it had
 // told everyone.
 func (ep *Endpoint) resendRevokes(reporter int) {
 	for context, vs := range ep.collectiveErrors {

@@ -79,7 +79,7 @@ func (c *Comm) startSend(ctx context.Context, a *args, mode Mode, flags transpor
 	return nil, nil
 }
 
-// place packs a message's tag with its stamp, which lets the receiver check that
+// place packs a message's tag with its signature, which lets the receiver check that
 // it expects the same kind of thing.
 func place(tag int, signature uint32) uint64 { return uint64(uint32(tag))<<32 | uint64(signature) }
 
@@ -167,7 +167,7 @@ func (o *op) withdraw() {
 	}
 }
 
-// Sendrecv sends one message and receives another, and settles both.
+// Sendrecv sends one message and receives another, and waits for both.
 func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, send elem.Buffer, src, recvTag int, recv elem.Buffer) (Status, error) {
 	if c == nil {
 		return Status{}, ErrNil

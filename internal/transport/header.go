@@ -2,7 +2,7 @@ package transport
 
 import "encoding/binary"
 
-// The sizes of an encoded Header, and of the Brief with which it starts.
+// The sizes of an encoded Header, and of the ShortHeader with which it starts.
 const (
 	HeaderBytes      = 32
 	ShortHeaderBytes = 24
@@ -71,7 +71,7 @@ func (h *Header) Get(b []byte) {
 	h.Size = binary.LittleEndian.Uint64(b[ShortHeaderBytes:])
 }
 
-// GetShort decodes h from a Brief.
+// GetShort decodes h from a ShortHeader.
 func (h *Header) GetShort(b *[ShortHeaderBytes]byte) {
 	w := binary.LittleEndian.Uint64(b[:])
 	h.Kind, h.Flags, h.Code, h.ID = Kind(w), uint8(w>>8), uint16(w>>16), uint32(w>>32)

@@ -16,7 +16,7 @@ type SendFlags uint8
 
 const (
 	// Urgent marks a frame that the peer must act on even if its program is
-	// busy elsewhere. Until the peer has read it, the link owes a knock.
+	// busy elsewhere. Until the peer has read it, a knock is pending.
 	Urgent SendFlags = 1 << iota
 	// Mergeable lets a frame wait for others if it is part of a burst.
 	Mergeable
@@ -36,7 +36,7 @@ const (
 	Blocked
 	// Holding means that the link still reads from the body of a Data frame.
 	Holding
-	// Owing means that the peer may need a knock.
+	// KnockPending means that the peer may need a knock.
 	KnockPending
 	// Expecting means that the peer has announced bytes that have yet to arrive.
 	Expecting
@@ -71,7 +71,7 @@ type Link interface {
 	State() State
 	// LetGo copies what the link is Holding, so that its owner can reuse it.
 	LetGo()
-	// Knock wakes the peer if the link is Owing, and either the peer has been
+	// Knock wakes the peer if a knock is pending, and either the peer has been
 	// slow or force is set. It reports whether it did.
 	Knock(now clock.Time, force bool) bool
 	// Limits never change.

@@ -55,8 +55,8 @@ func (q *Queue[T]) DeleteFunc(del func(*T) bool) {
 	var zero T
 	kept := 0
 	for i := range q.count {
-		if item := *q.At(i); !del(q.At(i)) {
-			*q.At(kept) = item
+		if !del(q.At(i)) {
+			*q.At(kept) = *q.At(i)
 			kept++
 		}
 	}

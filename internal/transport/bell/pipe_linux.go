@@ -18,7 +18,7 @@ const (
 	pipeAddress = "pipe"
 	pipeSuffix  = ".bell"
 
-	ownPipe = -1 // the bell's id among its ropes'
+	ownPipe = -1 // the doorbell's id among its remotes'
 )
 
 // Doorbell is a named pipe. Unlike an eventfd it can be opened by name from another
@@ -33,7 +33,7 @@ type Doorbell struct {
 // Remote is the writing end of a peer's pipe.
 type Remote struct{ fd int }
 
-// New makes the bell that belongs with the file at the given path.
+// New makes the doorbell that belongs with the file at the given path.
 func New(beside string, _ network.Policy, _ network.Starved) (*Doorbell, error) {
 	b := &Doorbell{path: beside + pipeSuffix, fd: -1}
 	err := os.NewSyscallError("mkfifo", unix.Mkfifo(b.path, 0o600))
@@ -61,11 +61,11 @@ func open(path string, flags int) (int, error) {
 	return fd, nil
 }
 
-// Address returns what a peer passes to Tie.
+// Address returns what a peer passes to Open.
 func (b *Doorbell) Address() string { return pipeAddress }
 
-// Open returns a rope to the bell with the given address, which belongs with the
-// file at the given path. Listen knows the rope by id.
+// Open returns a remote for the doorbell with the given address, which belongs with the
+// file at the given path. Listen knows the remote by id.
 func (b *Doorbell) Open(_ context.Context, beside, address string, id int) (*Remote, error) {
 	if address != pipeAddress {
 		return nil, errOtherKind
@@ -82,8 +82,8 @@ func (b *Doorbell) Open(_ context.Context, beside, address string, id int) (*Rem
 	return &Remote{fd}, nil
 }
 
-// Listen starts calling rung whenever the bell is pulled, and slack once for
-// each rope whose bell has closed. No more ropes may be tied.
+// Listen starts calling rung whenever the doorbell rings, and peerClosed once for
+// each remote whose doorbell has closed. No more remotes may be opened.
 func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
 	b.running.Go(func() {
 		var rings [256]byte
@@ -98,10 +98,10 @@ func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
 	})
 }
 
-// Unlink removes the bell's name, once every peer has tied its rope.
+// Unlink removes the doorbell's name, once every peer has opened it.
 func (b *Doorbell) Unlink() { _ = os.Remove(b.path) }
 
-// Close closes the bell and waits for its callbacks to return.
+// Close closes the doorbell and waits for its callbacks to return.
 func (b *Doorbell) Close() {
 	b.Unlink()
 	if b.events != nil {
@@ -115,9 +115,9 @@ func (b *Doorbell) Close() {
 
 var oneRing = []byte{1}
 
-// Ring rings the bell. It cannot usefully fail: a full pipe is ringing already,
-// and a broken one is reported as slack.
+// Ring rings the doorbell. It cannot usefully fail: a full pipe is ringing already,
+// and a broken one is reported as the peer's closing.
 func (r *Remote) Ring() { _, _ = unix.Write(r.fd, oneRing) }
 
-// Close drops the rope.
+// Close drops the remote.
 func (r *Remote) Close() { unix.Close(r.fd) }

@@ -30,13 +30,13 @@ type Doorbell struct {
 	running   sync.WaitGroup
 }
 
-// Remote is a connection to a peer's bell.
+// Remote is a connection to a peer's doorbell.
 type Remote struct {
 	conn net.Conn
 	id   int
 }
 
-// New makes the bell that belongs with the file at the given path.
+// New makes the doorbell that belongs with the file at the given path.
 func New(_ string, policy network.Policy, starved network.Starved) (*Doorbell, error) {
 	secret := rand.Text()
 	inner, err := policy.ListenLocal()
@@ -53,10 +53,10 @@ func New(_ string, policy network.Policy, starved network.Starved) (*Doorbell, e
 	return b, nil
 }
 
-// Address returns what a peer passes to Tie.
+// Address returns what a peer passes to Open.
 func (b *Doorbell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
 
-// Open returns a rope to the bell with the given address. Listen knows it by id.
+// Open returns a remote for the doorbell with the given address. Listen knows it by id.
 func (b *Doorbell) Open(ctx context.Context, _, address string, id int) (*Remote, error) {
 	secret, place, _ := strings.Cut(address, "@")
 	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
@@ -85,8 +85,8 @@ func dial(ctx context.Context, place, secret string) (*tcp.Conn, error) {
 	}
 }
 
-// Listen starts calling rung whenever the bell is pulled, and slack once for
-// each rope whose bell has closed. No more ropes may be tied.
+// Listen starts calling rung whenever the doorbell rings, and peerClosed once for
+// each remote whose doorbell has closed. No more remotes may be opened.
 func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
 	for _, r := range b.remotes {
 		b.running.Go(func() {
@@ -99,7 +99,7 @@ func (b *Doorbell) Listen(rung func(), peerClosed func(id int)) {
 	close(b.listening)
 }
 
-// accept takes the peers' ropes, which are tied before Listen.
+// accept takes the peers' connections, which they open before Listen.
 func (b *Doorbell) accept(starved network.Starved) {
 	var shortage network.Shortage
 	for {
@@ -114,7 +114,7 @@ func (b *Doorbell) accept(starved network.Starved) {
 				defer c.Close()
 				select {
 				case <-b.listening:
-					_ = b.drain(c.NetConn(), b.rung) // this bell's own rope tells of the peer's end
+					_ = b.drain(c.NetConn(), b.rung) // this doorbell's own remote tells of the peer's end
 				case <-b.closed.Done():
 				}
 			})
@@ -122,7 +122,7 @@ func (b *Doorbell) accept(starved network.Starved) {
 	}
 }
 
-// drain reads from c until it or the bell is closed.
+// drain reads from c until it or the doorbell is closed.
 func (b *Doorbell) drain(c net.Conn, heard func()) error {
 	defer context.AfterFunc(b.closed, func() { c.Close() })()
 	var rings [256]byte
@@ -137,7 +137,7 @@ func (b *Doorbell) drain(c net.Conn, heard func()) error {
 // Unlink has no name to remove.
 func (b *Doorbell) Unlink() {}
 
-// Close closes the bell and waits for its callbacks to return.
+// Close closes the doorbell and waits for its callbacks to return.
 func (b *Doorbell) Close() {
 	b.listener.Close()
 	b.close()
@@ -146,8 +146,8 @@ func (b *Doorbell) Close() {
 
 var oneRing = []byte{1}
 
-// Ring rings the bell. A failure is reported as slack.
+// Ring rings the doorbell. A failure is reported as the peer's closing.
 func (r *Remote) Ring() { _, _ = r.conn.Write(oneRing) }
 
-// Close drops the rope.
+// Close drops the remote.
 func (r *Remote) Close() { r.conn.Close() }

@@ -13,7 +13,7 @@ import (
 	"unsafe"
 )
 
-// A ring is a control block followed by a power-of-two number of bytes:
+// A ring is its tail followed by a power-of-two number of bytes:
 //
 //	0    tail: the position up to which the reader has freed the ring
 //	128  records, each starting on a 64-byte line

@@ -22,7 +22,7 @@ const (
 
 // Config describes one rank's side of a Mesh.
 type Config struct {
-	Network        network.Policy  // for a bell that needs a port
+	Network        network.Policy  // for a doorbell that needs a port
 	Starved        network.Starved // likewise
 	Dir            string
 	Rank           int
@@ -42,7 +42,7 @@ type Contact struct {
 	RingBytes  int
 }
 
-// New makes a rank's segment and bell. The mesh has no links until Attach.
+// New makes a rank's segment and doorbell. The mesh has no links until Attach.
 func New(cfg Config) (*Mesh, error) {
 	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Oversubscribed))
 	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))

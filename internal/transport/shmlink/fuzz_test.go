@@ -54,15 +54,17 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 			}
 			input = input[1+copy(place, input[1:]):]
 			w.Commit()
-			if !malformed && len(place) >= shortBodyAt && place[0] < plainMark {
+			short := len(place) >= shortBodyAt && place[0] < plainMark
+			malformed = malformed || !short && len(place) < bodyAt
+			if !malformed && short {
 				want = append(want, place[shortBodyAt:])
-			} else if malformed = malformed || len(place) < bodyAt; !malformed {
+			} else if !malformed {
 				want = append(want, place[min(bodyOffset(transport.Kind(place[headerAt])), len(place)):])
 			}
 		}
 
 		host := new(bodies)
-		l := linkToDeafPeer(t)
+		l := linkToIdlePeer(t)
 		l.in, l.mesh = *r, &Mesh{host: host, ringBytes: minRingBytes}
 		buf := make([]byte, int(room)+1)
 		if size := l.Intercept(transport.ShortHeader{Lead: 2}, 0, buf[:room], 0); size != transport.Missed {
@@ -75,9 +77,9 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	})
 }
 
-// The offer that is changed names a real segment and bell. The bell stays, since
+// The contact that is changed names a real segment and doorbell. The doorbell stays, since
 // on some systems it is an address that would be dialled.
-func FuzzAnOfferIsRefusedOrGivesARingThatWorks(f *testing.F) {
+func FuzzAContactIsRefusedOrGivesARingThatWorks(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `{"RingBytes":8192,"Neighbours":[0]}`, `{"RingBytes":-4096}`, `{"RingBytes":2147483647}`,
 		`{"Neighbours":[7,0]}`, `{"Neighbours":[]}`, `{"Segment":"../weft-A.seg"}`, `{"Token":[1]}`,
@@ -113,7 +115,7 @@ func FuzzAnOfferIsRefusedOrGivesARingThatWorks(f *testing.F) {
 		for l.Send(&transport.Header{}, body, 0)&transport.Refused == 0 {
 		}
 		if l.out.Position() == 0 || binary.NativeEndian.Uint64(other.segment.Bytes()) != 0 {
-			t.Fatal("the ring takes nothing, or lies over the lobby")
+			t.Fatal("the ring takes nothing, or lies over the control block")
 		}
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/weft/weft/internal/transport/ring"
 )
 
-// linkToDeafPeer returns a link whose peer neither reads nor asks to be woken.
-func linkToDeafPeer(t *testing.T) *link {
+// linkToIdlePeer returns a link whose peer neither reads nor asks to be woken.
+func linkToIdlePeer(t *testing.T) *link {
 	out, err := ring.NewWriter(make([]byte, ring.Bytes(minRingBytes)))
 	if err != nil {
 		t.Fatal(err)
@@ -17,7 +17,7 @@ func linkToDeafPeer(t *testing.T) *link {
 }
 
 func TestShortFrameLeavesALinkBlocked(t *testing.T) {
-	l := linkToDeafPeer(t)
+	l := linkToIdlePeer(t)
 	for l.Send(&transport.Header{Kind: transport.Data}, make([]byte, 700), 0)&transport.Refused == 0 {
 	}
 	if l.Send(&transport.Header{Kind: 1}, nil, 0)&transport.Refused != 0 {
@@ -28,8 +28,8 @@ func TestShortFrameLeavesALinkBlocked(t *testing.T) {
 	}
 }
 
-func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
-	l := linkToDeafPeer(t)
+func TestKnockIsPendingAfterGigabytesOneWay(t *testing.T) {
+	l := linkToIdlePeer(t)
 	l.seen -= 3 << 30
 	l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
 	if l.State()&transport.KnockPending == 0 {
@@ -37,14 +37,14 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 	}
 	l.seen = l.out.Position()
 	if l.State() != 0 {
-		t.Fatal("an answer does not settle the knock")
+		t.Fatal("an answer does not cancel the knock")
 	}
 }
 
-func TestKnockIsOwedWhenAnOldPositionComesRoundAgain(t *testing.T) {
+func TestKnockIsPendingWhenAnOldPositionComesRoundAgain(t *testing.T) {
 	for lines := range uint32(4) {
-		l := linkToDeafPeer(t)
-		l.seen += 64 * lines // as after nearly 4 GiB that only brief frames have answered
+		l := linkToIdlePeer(t)
+		l.seen += 64 * lines // as after nearly 4 GiB that only short frames have answered
 		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
 		for range 4 {
 			if l.State()&transport.KnockPending == 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// This file makes a link a transport.Lane, for brief frames.
+// This file makes a link a transport.Lane, for short frames.
 
 func (l *link) Pass(h transport.ShortHeader, body []byte) bool {
 	if l.answering {

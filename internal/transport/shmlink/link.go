@@ -16,12 +16,12 @@ import (
 // A frame is one ring record, in one of two forms:
 //
 //	full   mark (1) | unused (3) | seen (4) | header (32) | body
-//	brief  header without its Size (24) | body
+//	short  header without its Size (24) | body
 //
 // A mark is no frame's kind, and says whether the frame is urgent. Seen is how far
-// the sender has read the opposite ring, so an answer settles a knock with no further
+// the sender has read the opposite ring, so an answer cancels a knock with no further
 // traffic between processors. A Data frame pads its body to the next cache line, where
-// copying is fastest. A brief frame with up to 32 bytes of body takes a single line.
+// copying is fastest. A short frame with up to 32 bytes of body takes a single line.
 const (
 	plainMark  = 0xFE
 	urgentMark = plainMark | byte(transport.Urgent)
@@ -33,7 +33,7 @@ const (
 	shortBodyAt = transport.ShortHeaderBytes
 )
 
-// patience is how long a peer may leave an urgent frame unread before it is
+// knockDelay is how long a peer may leave an urgent frame unread before it is
 // taken to be outside the library.
 const knockDelay = 15 * time.Microsecond
 
@@ -52,7 +52,7 @@ type link struct {
 	segment      *shm.Segment  // the peer's, which holds out
 	controlBlock *controlBlock // the peer's
 	doorbell     *bell.Remote
-	slot         int // this rank's place in the peer's lobby
+	slot         int // this rank's place in the peer's control block
 	ownSlot      int // the peer's place in this rank's
 
 	seen      uint32 // how far the peer is known to have read
@@ -103,7 +103,7 @@ func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags)
 		return 0
 	}
 	l.unread, l.urgentEnd = true, l.out.Position()
-	// Brief frames leave seen to age, until it could wrap round and pass for an answer.
+	// Short frames leave seen to age, until it could wrap round and pass for an answer.
 	// The peer is never more than a ring behind.
 	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
 		l.seen = l.urgentEnd - l.out.Capacity()
@@ -121,7 +121,7 @@ func (l *link) refuse(size int) transport.State {
 	return transport.Refused | l.State()
 }
 
-// wake rings the peer's bell if it waits for one of the events. Clearing its
+// wake rings the peer's doorbell if it waits for one of the events. Clearing its
 // interest first means that a burst rings once.
 func (l *link) wake(events transport.Interest) bool {
 	word := &l.controlBlock.interest
@@ -132,7 +132,7 @@ func (l *link) wake(events transport.Interest) bool {
 	return true
 }
 
-// ringDoorbell rings the peer's bell, after which it reads all that has been written.
+// ringDoorbell rings the peer's doorbell, after which it reads all that has been written.
 func (l *link) ringDoorbell() {
 	l.doorbell.Ring()
 	l.unread, l.knockedAt, l.since = false, l.out.Position(), 0
@@ -238,7 +238,7 @@ func (l *link) Open()                    {}
 func (l *link) Engaged() bool            { return true }
 
 // Goodbye need not wait, since what was sent lies in the peer's own segment.
-// The peer looks at the flag when this rank's bell closes.
+// The peer looks at the flag when this rank's doorbell closes.
 func (l *link) Goodbye() bool {
 	l.mesh.controlBlock.left.Store(1)
 	return false

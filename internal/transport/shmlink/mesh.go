@@ -1,5 +1,5 @@
 // Package shmlink links the ranks of one host through shared memory: a ring in
-// each direction for every pair, and a bell for every rank.
+// each direction for every pair, and a doorbell for every rank.
 //
 // A long transfer passes through the ring in pieces, so that the sender copies
 // one in while the receiver copies another out.
@@ -33,7 +33,7 @@ type Mesh struct {
 	bell         *bell.Doorbell
 
 	mu     sync.Mutex
-	closed []int // ranks whose bells have closed
+	closed []int // ranks whose doorbells have closed
 }
 
 // Name returns "shm".
@@ -52,7 +52,7 @@ func (m *Mesh) find(rank int) (int, bool) {
 }
 
 // Start removes this rank's files, which every peer has opened by now, and
-// begins to listen for the bell.
+// begins to listen for the doorbell.
 func (m *Mesh) Start(host transport.Host) {
 	m.host = host
 	m.bell.Unlink()
@@ -133,7 +133,7 @@ func (m *Mesh) cut(l *link, cause error) {
 	l.close()
 }
 
-// Close closes the bell, by which peers learn that this rank has gone.
+// Close closes the doorbell, by which peers learn that this rank has gone.
 func (m *Mesh) Close() {
 	if m.bell != nil {
 		m.bell.Close()

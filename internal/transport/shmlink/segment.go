@@ -9,10 +9,10 @@ import (
 	"github.com/weft/weft/shm"
 )
 
-// A rank's segment holds its lobby, one word for each neighbour, and then the
+// A rank's segment holds its control block, one word for each neighbour, and then the
 // ring on which each neighbour writes to it:
 //
-//	0    lobby
+//	0    control block
 //	128  cut flags (4 each), padded to 128 bytes
 //	...  rings, in the order of the neighbours' ranks
 const controlBlockBytes = 128
@@ -21,7 +21,7 @@ const controlBlockBytes = 128
 // frame, and it changes only when the rank sleeps or wakes, so it stays in all
 // their caches.
 type controlBlock struct {
-	interest atomic.Uint32 // set by the owner, cleared by whoever rings its bell
+	interest atomic.Uint32 // set by the owner, cleared by whoever rings its doorbell
 	left     atomic.Uint32 // nonzero once the owner has said goodbye
 	cut      atomic.Uint32 // set by a neighbour after its own cut flag
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/weft/weft/internal/test/testenv"
 )
 
-func TestAnotherUserCannotOpenASegmentOrItsBell(t *testing.T) {
+func TestAnotherUserCannotOpenASegmentOrItsDoorbell(t *testing.T) {
 	testenv.Root(t)
 	sh := testenv.Program(t, "sh")
 	check := func(err error) {

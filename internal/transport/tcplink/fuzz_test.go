@@ -115,7 +115,7 @@ func FuzzFramesDoNotDependOnHowTheStreamIsCut(f *testing.F) {
 	})
 }
 
-func FuzzControlSignalsEndInTheRightVerdict(f *testing.F) {
+func FuzzControlSignalsEndInTheRightCause(f *testing.F) {
 	say := func(v verb, n uint64) string { return string(binary.LittleEndian.AppendUint64([]byte{byte(v)}, n)) }
 	f.Add(testwire.Frames(say(heartbeat, 0), say(knock, 1<<63), say(knock, 5), say(goodbye, 9)))
 	f.Add(testwire.Frames(say(evict, 0), say(goodbye, 0)))

@@ -16,7 +16,7 @@ type sink struct {
 func (sink) write(a, b []byte) (int, error)               { return len(a) + len(b), nil }
 func (sink) Deliver(int, *transport.Header, []byte) error { return nil }
 
-func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
+func TestKnockIsPendingAfterGigabytesOneWay(t *testing.T) {
 	for _, sent := range []uint64{0, 3 << 30, 7 << 30} {
 		l := &link{mesh: &Mesh{host: sink{}}, socket: sink{}, writer: writer{sent: sent}}
 		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
@@ -26,7 +26,7 @@ func TestKnockIsOwedAfterGigabytesOneWay(t *testing.T) {
 		l.ahead, l.end = make([]byte, bodyAt), bodyAt
 		binary.LittleEndian.PutUint64(l.ahead, bodyAt-lengthBytes|l.sent<<32)
 		if err := l.parse(); err != nil || l.State() != 0 {
-			t.Fatalf("after %d bytes, an answer does not settle the knock (error %v)", sent, err)
+			t.Fatalf("after %d bytes, an answer does not cancel the knock (error %v)", sent, err)
 		}
 	}
 }

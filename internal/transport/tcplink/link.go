@@ -41,7 +41,7 @@ type link struct {
 	opened    bool
 	broken    bool   // the data connection has ended
 	expected  uint64 // the peer has announced this many bytes
-	ending    bool   // there is a verdict
+	ending    bool   // there is an endCause
 	leftAfter bool   // and it is that the peer leaves once the expected bytes have arrived
 	forRoom   bool   // the poller reports when the socket has room
 	writer
@@ -194,7 +194,7 @@ func (l *link) review() {
 	}
 }
 
-// maxLastReads bounds the draining of a condemned peer that keeps sending.
+// maxLastReads bounds the draining of an evicted peer that keeps sending.
 const maxLastReads = 1024
 
 func (l *link) takeUp(c net.Conn) (err error) {
@@ -208,7 +208,7 @@ func (l *link) takeUp(c net.Conn) (err error) {
 }
 
 // breakData notes that the data connection has ended. The control connection
-// says why, so this alone condemns nobody for a while.
+// says why, so this alone evicts nobody for a while.
 func (l *link) breakData() {
 	l.dropSocket()
 	l.broken = true

@@ -164,7 +164,7 @@ func (m *Mesh) markChanged(l *link) {
 	m.hasChanged.Store(true)
 }
 
-// alert is stir for a goroutine that does not hold the engine's lock.
+// alert is markChanged for a goroutine that does not hold the engine's lock.
 func (m *Mesh) alert(l *link) {
 	m.markChanged(l)
 	m.host.Wake()

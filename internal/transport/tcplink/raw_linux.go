@@ -21,7 +21,7 @@ const directReads = 2
 
 // rawPoller keeps data sockets in an epoll set of its own, where traffic wakes
 // nobody. To be woken, it arms that set, for one shot, within a second one, the
-// gate, which is the only one that Go's network poller knows.
+// outer set, which is the only one that Go's network poller knows.
 type rawPoller struct {
 	mesh           *Mesh
 	sockets, outer *epoll.Set

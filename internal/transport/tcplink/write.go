@@ -14,7 +14,7 @@ import (
 //	length of the rest (4) | seen (4) | header (32) | body
 //
 // Seen is the count of bytes that the sender has read, modulo 2^32, so that an
-// answer settles a knock.
+// answer cancels a knock.
 const (
 	lengthBytes = 4
 	headerAt    = 8
@@ -59,7 +59,7 @@ type writer struct {
 	urgentEnd uint64 // where the last urgent frame ends
 	unread    bool
 	knocked   uint64
-	since     clock.Time // when the present debt began, or zero
+	since     clock.Time // when the present knock became pending, or zero
 }
 
 func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags) transport.State {
