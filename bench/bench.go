@@ -36,7 +36,7 @@ func All() []Benchmark {
 		{Name: "bandwidth", Summary: "bytes a second, in windows of 64 nonblocking sends", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: stream},
 		{Name: "bibandwidth", Summary: "bytes a second, with such windows going both ways", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: streamBothWays},
 		{Name: "rate", Summary: "messages a second, in one-way windows", Sizes: []int{8, 256}, unit: millionsPerSecond, run: stream},
-		{Name: "goroutines", Summary: "messages a second, from 4 goroutines to 4 others", Sizes: []int{8}, FixedSize: true, Goroutines: laneCount, unit: millionsPerSecond, run: streamInLanes},
+		{Name: "goroutines", Summary: "messages a second, from 4 goroutines to 4 others", Sizes: []int{8}, FixedSize: true, Goroutines: streamCount, unit: millionsPerSecond, run: streamConcurrently},
 		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
 		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
 		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},

@@ -161,9 +161,9 @@ func TestSumsThatLackARankFailVerification(t *testing.T) {
 	}
 }
 
-func TestATallyNoticesARoundLostOrDoneTwice(t *testing.T) {
+func TestASumCheckerNoticesARoundLostOrDoneTwice(t *testing.T) {
 	for applied := range int64(5) {
-		y := tally{terms: []int64{1, 7}, sums: []int64{3, 7 * applied}, rounds: 3}
+		y := sumChecker{terms: []int64{1, 7}, sums: []int64{3, 7 * applied}, rounds: 3}
 		if err := y.check(); (err == nil) != (applied == 3) {
 			t.Errorf("%d of 3 rounds in the second sum gave %v", applied, err)
 		}

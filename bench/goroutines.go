@@ -7,29 +7,29 @@ import (
 )
 
 const (
-	laneCount = 4
-	// laneWindows makes a round so long that starting the goroutines, or the
+	streamCount = 4
+	// streamWindows makes a round so long that starting the goroutines, or the
 	// twin's threads, is a small part of it.
-	laneWindows = 32
+	streamWindows = 32
 )
 
-// streamInLanes runs several streams at once on one communicator, each with its
+// streamConcurrently runs several streams at once on one communicator, each with its
 // own goroutine, tag and buffer.
-func streamInLanes(ctx context.Context, t trial) (Result, error) {
-	var lanes []workload
-	for i := range laneCount {
-		l := t.newLane(tagData + i)
-		lanes = append(lanes, t.pairWorkload(len(l.requests), l.inbox, l.run))
+func streamConcurrently(ctx context.Context, t trial) (Result, error) {
+	var streams []workload
+	for i := range streamCount {
+		l := t.newStreamEnd(tagData + i)
+		streams = append(streams, t.pairWorkload(len(l.requests), l.inbox, l.run))
 	}
 	return t.measure(ctx, workload{
-		operations: laneCount * laneWindows * window(t.size),
+		operations: streamCount * streamWindows * window(t.size),
 		run: func(ctx context.Context, rounds int) error {
 			ctx, fail := context.WithCancelCause(ctx)
 			defer fail(nil)
 			var running sync.WaitGroup
-			for _, l := range lanes {
+			for _, l := range streams {
 				running.Go(func() {
-					if err := l.run(ctx, rounds*laneWindows); err != nil {
+					if err := l.run(ctx, rounds*streamWindows); err != nil {
 						fail(err)
 					}
 				})
@@ -38,12 +38,12 @@ func streamInLanes(ctx context.Context, t trial) (Result, error) {
 			return context.Cause(ctx)
 		},
 		spoil: func() {
-			for _, l := range lanes {
+			for _, l := range streams {
 				l.spoil()
 			}
 		},
 		check: func() (err error) {
-			for _, l := range lanes {
+			for _, l := range streams {
 				err = errors.Join(err, l.check())
 			}
 			return err

@@ -70,7 +70,7 @@ func accumulate(ctx context.Context, t trial) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	partner, leads, y := t.partner(), t.leads(), t.newTally(win)
+	partner, leads, y := t.partner(), t.leads(), t.newSumChecker(win)
 	return measureLocked(ctx, t, win, y.workload(func(ctx context.Context, rounds int) error {
 		y.rounds += int64(rounds)
 		if !leads {
@@ -95,7 +95,7 @@ func fetchAndAdd(ctx context.Context, t trial) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	partner, leads, y := t.partner(), t.leads(), t.newTally(win)
+	partner, leads, y := t.partner(), t.leads(), t.newSumChecker(win)
 	return measureLocked(ctx, t, win, y.workload(func(ctx context.Context, rounds int) error {
 		if !leads {
 			y.rounds += int64(rounds)
@@ -128,7 +128,7 @@ func busyTarget(ctx context.Context, t trial) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c, partner, y := t.comm, t.partner(), t.newTally(win)
+	c, partner, y := t.comm, t.partner(), t.newSumChecker(win)
 	var timed time.Duration
 	round := func(ctx context.Context) error {
 		if !t.leads() {

@@ -34,21 +34,21 @@ func pingPong(ctx context.Context, t trial) (Result, error) {
 // there are fewer than 64, or the shortest measurement would take seconds.
 func window(size int) int { return min(64, max((64<<20)/max(size, 1), 2)) }
 
-// A lane is one end of a stream. Each of its rounds is a window of messages, and
+// A streamEnd is one end of a stream. Each of its rounds is a window of messages, and
 // an empty one back to acknowledge them.
 //
 // The whole window shares one buffer at each end, so that the figure is the
 // transport's and not main memory's. Overlapping receives are no pattern to copy:
 // they work here because every message holds the same bytes.
-type lane struct {
+type streamEnd struct {
 	comm          *proc.Comm
 	partner, tag  int
 	outbox, inbox []byte // one of them is nil
 	requests      []*proc.Request
 }
 
-func (t trial) newLane(tag int) *lane {
-	l := &lane{comm: t.comm, partner: t.partner(), tag: tag, requests: make([]*proc.Request, window(t.size))}
+func (t trial) newStreamEnd(tag int) *streamEnd {
+	l := &streamEnd{comm: t.comm, partner: t.partner(), tag: tag, requests: make([]*proc.Request, window(t.size))}
 	if t.leads() {
 		l.outbox = newOutbox(t.size, t.comm.Rank())
 	} else {
@@ -57,7 +57,7 @@ func (t trial) newLane(tag int) *lane {
 	return l
 }
 
-func (l *lane) run(ctx context.Context, rounds int) error {
+func (l *streamEnd) run(ctx context.Context, rounds int) error {
 	round := l.receiveWindow
 	if l.outbox != nil {
 		round = l.sendWindow
@@ -70,7 +70,7 @@ func (l *lane) run(ctx context.Context, rounds int) error {
 	return nil
 }
 
-func (l *lane) sendWindow(ctx context.Context) error {
+func (l *streamEnd) sendWindow(ctx context.Context) error {
 	for i := range l.requests {
 		l.requests[i] = proc.Isend(l.comm, l.partner, l.tag, l.outbox)
 	}
@@ -81,7 +81,7 @@ func (l *lane) sendWindow(ctx context.Context) error {
 	return err
 }
 
-func (l *lane) receiveWindow(ctx context.Context) error {
+func (l *streamEnd) receiveWindow(ctx context.Context) error {
 	for i := range l.requests {
 		l.requests[i] = proc.Irecv(l.comm, l.partner, l.tag, l.inbox)
 	}
@@ -92,7 +92,7 @@ func (l *lane) receiveWindow(ctx context.Context) error {
 }
 
 func stream(ctx context.Context, t trial) (Result, error) {
-	l := t.newLane(tagData)
+	l := t.newStreamEnd(tagData)
 	return t.measurePair(ctx, len(l.requests), l.inbox, l.run)
 }
 

@@ -48,16 +48,16 @@ func measureLocked[T any](ctx context.Context, t trial, win *osc.Window[T], w wo
 	return result, win.Free(ctx)
 }
 
-// tally verifies rounds that each add the same terms to the target's part of a
+// sumChecker verifies rounds that each add the same terms to the target's part of a
 // window. Unlike a copy, a sum shows every round that was lost or done twice.
-type tally struct {
+type sumChecker struct {
 	terms  []int64
 	sums   []int64 // nil except on a target
 	rounds int64   // since the last reset
 }
 
-func (t trial) newTally(win *osc.Window[int64]) *tally {
-	y := &tally{terms: newElements[int64](len(win.Local()))}
+func (t trial) newSumChecker(win *osc.Window[int64]) *sumChecker {
+	y := &sumChecker{terms: newElements[int64](len(win.Local()))}
 	for i := range y.terms {
 		y.terms[i] = int64(pattern(i, 0)) + 1
 	}
@@ -67,16 +67,16 @@ func (t trial) newTally(win *osc.Window[int64]) *tally {
 	return y
 }
 
-func (y *tally) workload(run func(context.Context, int) error) workload {
+func (y *sumChecker) workload(run func(context.Context, int) error) workload {
 	return workload{operations: 1, run: run, spoil: y.reset, check: y.check}
 }
 
-func (y *tally) reset() {
+func (y *sumChecker) reset() {
 	clear(y.sums)
 	y.rounds = 0
 }
 
-func (y *tally) check() error {
+func (y *sumChecker) check() error {
 	for i, got := range y.sums {
 		if want := y.rounds * y.terms[i]; got != want {
 			return fmt.Errorf("sum %d is %d after %d rounds, not %d", i, got, y.rounds, want)
@@ -86,7 +86,7 @@ func (y *tally) check() error {
 }
 
 // fetched counts a round that added 1, and checks the earlier value that it got.
-func (y *tally) fetched(got int64) error {
+func (y *sumChecker) fetched(got int64) error {
 	if got != y.rounds {
 		return miscount(got, y.rounds)
 	}

@@ -82,32 +82,32 @@ func checkOperators[T comparable](r *rank, suits arithmetic[T], values ...T) {
 	want, fetched := slices.Clone(w.mem), slices.Clone(w.mem)
 	w.during(byFence, func() {
 		for k, op := range updatingOps {
-			what, at, verdict := fmt.Sprint(op, " of ", name), 3*n*k, proc.ErrOp
+			what, at, wantErr := fmt.Sprint(op, " of ", name), 3*n*k, proc.ErrOp
 			if combine := suits[op]; combine != nil {
-				verdict = nil
+				wantErr = nil
 				for i := range 2*n + 2 {
 					want[at+i] = combine(before[i%n], operands[i%n])
 				}
 				clear(fetched[at+n:][:n])
 			}
-			r.gives(what, w.Accumulate(target, w.at(target, at), operands, op), verdict)
-			r.gives(what, w.GetAccumulate(target, w.at(target, at+n), operands, fetched[at+n:][:n], op), verdict)
+			r.gives(what, w.Accumulate(target, w.at(target, at), operands, op), wantErr)
+			r.gives(what, w.GetAccumulate(target, w.at(target, at+n), operands, fetched[at+n:][:n], op), wantErr)
 			for i := range 2 {
 				was, err := w.FetchAndOp(r.Ctx, target, w.at(target, at+2*n+i), operands[i], op)
-				r.gives(what, err, verdict)
+				r.gives(what, err, wantErr)
 				if err == nil {
 					fetched[at+2*n+i] = was
 				}
 			}
 		}
 
-		at, verdict := len(want)-n, proc.ErrType
+		at, wantErr := len(want)-n, proc.ErrType
 		if suits[proc.Xor] != nil { // as it does integers and bool
-			verdict, want[at+1] = nil, values[1]
+			wantErr, want[at+1] = nil, values[1]
 		}
 		for i, expected := range []T{values[1], values[0]} {
 			was, err := w.CompareAndSwap(r.Ctx, target, w.at(target, at+i), expected, values[1])
-			r.gives("CompareAndSwap of "+name, err, verdict)
+			r.gives("CompareAndSwap of "+name, err, wantErr)
 			if err == nil {
 				fetched[at+i] = was
 			}

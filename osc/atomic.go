@@ -63,7 +63,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 	case t == nil:
 		clear(values)
 	case !w.permits(rank, t):
-		err = w.forbid()
+		err = w.epochError()
 	case w.flavor != dynamic && offset > t.bytes-int64(size):
 		err = w.checkRange(t, offset, int64(size), size)
 	case t.peer.Err() != nil:

@@ -17,46 +17,46 @@ import (
 //	the cause's code (16 bits) | its rank (24) | the world rank that saw it (24)
 
 // fail breaks the window because of something that this rank has seen or done.
-func (w *window) fail(err error) { w.crack(pt2pt.CauseOf(err), w.engine.Rank(), err, true) }
+func (w *window) fail(err error) { w.markBroken(pt2pt.CauseOf(err), w.engine.Rank(), err, true) }
 
 func (w *window) onBroken(word uint64) error {
-	cause, witness := pt2pt.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
+	cause, reporter := pt2pt.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
 	if !cause.Valid(w.engine.Size()) {
 		return errBadNotice
 	}
 	// Only a death breaks a window that is still being made, and this rank learns of that itself.
 	if w.targets != nil {
-		w.crack(cause, witness, nil, false)
+		w.markBroken(cause, reporter, nil, false)
 	}
 	return nil
 }
 
-// crack breaks the window, unless it has ended. Seen is the cause as this rank saw
+// markBroken breaks the window, unless it has ended. Seen is the cause as this rank saw
 // it, if it did.
-func (w *window) crack(cause pt2pt.Cause, witness int, seen error, tellAll bool) {
+func (w *window) markBroken(cause pt2pt.Cause, reporter int, seen error, tellAll bool) {
 	if w.broken != nil || w.freed || w.engine.Err() != nil {
 		return
 	}
-	err := cause.Err(witness)
+	err := cause.Err(reporter)
 	if gone, ok := seen.(*proc.PeerError); ok { //nolint:errorlint // a wrapped one names a call that is over
 		err = gone
 	}
 	w.broken = fmt.Errorf("the window is broken: %w", err)
 	w.ended = w.broken
 	w.shutGates()
-	w.tell(cause, witness, tellAll)
+	w.tell(cause, reporter, tellAll)
 	for _, t := range w.active {
 		t.channel.Abort(w.broken)
 	}
-	w.comm.Break(cause, witness)
+	w.comm.Break(cause, reporter)
 	w.engine.Notify(&w.changed)
 }
 
-func (w *window) tell(cause pt2pt.Cause, witness int, all bool) {
-	word := uint64(cause.Code)<<48 | uint64(cause.Rank)<<24 | uint64(witness)
+func (w *window) tell(cause pt2pt.Cause, reporter int, all bool) {
+	word := uint64(cause.Code)<<48 | uint64(cause.Rank)<<24 | uint64(reporter)
 	for rank := range w.targets {
 		if t := &w.targets[rank]; rank != w.comm.Rank() && (all || t.peer.Linked()) {
-			rma.Tell(t.peer, t.key, codeBroken, word, transport.Urgent)
+			rma.SendControl(t.peer, t.key, codeBroken, word, transport.Urgent)
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (c *client) PeerGone(p *engine.Peer) {
 	w := (*window)(c)
 	w.shutGates()
 	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
-		w.crack(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
+		w.markBroken(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
 	}
 	w.engine.Notify(&w.changed)
 }

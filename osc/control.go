@@ -40,7 +40,7 @@ func (c *controller) Control(from *engine.Peer, h *engine.Header) error {
 		w.held[from] = append(w.held[from], *h)
 		return nil
 	}
-	return w.heed(from, h)
+	return w.applyNotice(from, h)
 }
 
 func (c *controller) Drained(origin *engine.Peer) {
@@ -50,13 +50,13 @@ func (c *controller) Drained(origin *engine.Peer) {
 		return // one that has left closed its epoch first, or else broke the window
 	}
 	for i := 0; i < len(notices) && w.broken == nil && w.engine.Err() == nil; i++ {
-		if err := w.heed(origin, &notices[i]); err != nil {
+		if err := w.applyNotice(origin, &notices[i]); err != nil {
 			w.fail(err)
 		}
 	}
 }
 
-func (w *window) heed(from *engine.Peer, h *engine.Header) error {
+func (w *window) applyNotice(from *engine.Peer, h *engine.Header) error {
 	t, kind := &w.targets[w.comm.Group().Rank(from.Rank)], Shared
 	if h.Place == uint64(Exclusive) {
 		kind = Exclusive

@@ -61,8 +61,8 @@ type builder struct {
 	own      *rma.Memory
 }
 
-// A card is what each rank tells the others. It is laid out alike on all machines.
-type card struct {
+// A rankInfo is what each rank tells the others. It is laid out alike on all machines.
+type rankInfo struct {
 	Key              rma.Key
 	Flavor           flavor
 	Bytes, ElemBytes int64
@@ -95,29 +95,29 @@ func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) 
 
 func (b *builder) run(ctx context.Context, t *elem.Type) error {
 	own, refused := b.prepare(t)
-	comm, cards, err := collective.Found(ctx, b.parent, b.call, own)
+	comm, infos, err := collective.DupAndShare(ctx, b.parent, b.call, own)
 	if err != nil {
 		return err
 	}
 	b.comm = comm
-	if err := b.agree(cards, refused); err != nil {
+	if err := b.agree(infos, refused); err != nil {
 		return err
 	}
-	targets := make([]target, len(cards))
-	for rank, c := range cards {
+	targets := make([]target, len(infos))
+	for rank, c := range infos {
 		targets[rank] = target{peer: comm.Peer(rank), key: c.Key, bytes: c.Bytes}
 	}
 	if b.flavor == allocatedShared {
 		err = b.share(ctx, targets)
 	} else {
-		b.reach(cards, targets)
+		b.reach(infos, targets)
 	}
 	if err != nil {
 		return err
 	}
-	b.install(cards, targets)
+	b.install(infos, targets)
 	// No rank may issue before all can serve, nor unlink before all have mapped.
-	if err := collective.Meet(ctx, comm, b.call); err != nil {
+	if err := collective.RunBarrier(ctx, comm, b.call); err != nil {
 		return err
 	}
 	if b.own != nil {
@@ -127,8 +127,8 @@ func (b *builder) run(ctx context.Context, t *elem.Type) error {
 }
 
 // prepare makes the caller's own part, or says why it cannot.
-func (b *builder) prepare(t *elem.Type) (own card, err error) {
-	own = card{Flavor: b.flavor, ElemBytes: int64(t.Size), Bytes: int64(len(b.mem))}
+func (b *builder) prepare(t *elem.Type) (own rankInfo, err error) {
+	own = rankInfo{Flavor: b.flavor, ElemBytes: int64(t.Size), Bytes: int64(len(b.mem))}
 	if b.fallback {
 		own.Fallback = 1
 	}
@@ -145,7 +145,7 @@ func (b *builder) prepare(t *elem.Type) (own card, err error) {
 	return own, err
 }
 
-func (b *builder) allocate(own *card, t *elem.Type) error {
+func (b *builder) allocate(own *rankInfo, t *elem.Type) error {
 	size, err := rma.SizeOf(1, int64(b.count), t.Size)
 	if err != nil {
 		return err
@@ -173,19 +173,19 @@ func (b *builder) checkShareable() error {
 	return nil
 }
 
-// agree returns the same verdict on every rank: the first refusal, if there is one.
-func (b *builder) agree(cards []card, own error) error {
-	for rank, c := range cards {
+// agree returns the same result on every rank: the first refusal, if there is one.
+func (b *builder) agree(infos []rankInfo, own error) error {
+	for rank, c := range infos {
 		var err error
 		switch {
 		case c.Refusal.Code != 0 && rank == b.comm.Rank():
 			err = own
 		case c.Refusal.Code != 0:
 			err = c.Refusal.err(rank)
-		case c.Flavor != cards[0].Flavor:
+		case c.Flavor != infos[0].Flavor:
 			err = fmt.Errorf("%w: ranks 0 and %d are making different kinds of window", proc.ErrOp, rank)
-		case c.ElemBytes != cards[0].ElemBytes:
-			err = fmt.Errorf("%w: an element has %d bytes on rank 0 and %d on rank %d", proc.ErrType, cards[0].ElemBytes, c.ElemBytes, rank)
+		case c.ElemBytes != infos[0].ElemBytes:
+			err = fmt.Errorf("%w: an element has %d bytes on rank 0 and %d on rank %d", proc.ErrType, infos[0].ElemBytes, c.ElemBytes, rank)
 		case c.Bytes < 0:
 			err = fmt.Errorf("%w: rank %d states a negative length", proc.ErrCount, rank)
 		}
@@ -197,7 +197,7 @@ func (b *builder) agree(cards []card, own error) error {
 }
 
 // reach finds the targets that the caller can access directly.
-func (b *builder) reach(cards []card, targets []target) {
+func (b *builder) reach(infos []rankInfo, targets []target) {
 	b.queue.word = new(lockWord)
 	if b.own != nil {
 		b.queue.word = lockWordOf(b.own, 0)
@@ -206,7 +206,7 @@ func (b *builder) reach(cards []card, targets []target) {
 		return
 	}
 	for rank := range targets {
-		switch t, c := &targets[rank], &cards[rank]; {
+		switch t, c := &targets[rank], &infos[rank]; {
 		case rank == b.comm.Rank():
 			t.mem, t.word = b.mem, b.queue.word
 		case t.peer.Neighbour && c.Address != rma.Address{} && c.Bytes <= math.MaxInt-rma.HeadBytes:
@@ -229,7 +229,7 @@ func (b *builder) share(ctx context.Context, targets []target) error {
 		total += min(targets[rank].bytes, math.MaxInt64-total)
 	}
 	size, err := rma.SizeOf(len(targets), total, 1)
-	var own card
+	var own rankInfo
 	switch {
 	case err != nil || b.comm.Rank() != 0:
 	case len(targets) == 1:
@@ -240,17 +240,17 @@ func (b *builder) share(ctx context.Context, targets []target) error {
 	if b.own != nil {
 		b.memories, own.Address = append(b.memories, b.own), b.own.Address()
 	}
-	cards, err := b.confer(ctx, own, err)
+	infos, err := b.agreeAgain(ctx, own, err)
 	if err != nil {
 		return err
 	}
 	m := b.own
 	if m == nil {
-		if m, err = b.table.Map(&cards[0].Address, int64(size)); err == nil {
+		if m, err = b.table.Map(&infos[0].Address, int64(size)); err == nil {
 			b.memories = append(b.memories, m)
 		}
 	}
-	if _, err := b.confer(ctx, card{}, err); err != nil {
+	if _, err := b.agreeAgain(ctx, rankInfo{}, err); err != nil {
 		return err
 	}
 	b.whole = m.All[len(targets)*rma.HeadBytes : size]
@@ -263,26 +263,26 @@ func (b *builder) share(ctx context.Context, targets []target) error {
 	return nil
 }
 
-// confer exchanges cards again, and fails on all ranks if one has an error.
-func (b *builder) confer(ctx context.Context, own card, refused error) ([]card, error) {
+// agreeAgain exchanges rankInfos again, and fails on all ranks if one has an error.
+func (b *builder) agreeAgain(ctx context.Context, own rankInfo, refused error) ([]rankInfo, error) {
 	own.Refusal = refusalOf(refused)
-	cards, err := collective.Share(ctx, b.comm, b.call, own)
+	infos, err := collective.Share(ctx, b.comm, b.call, own)
 	if err != nil {
 		return nil, err
 	}
-	return cards, b.agree(cards, refused)
+	return infos, b.agree(infos, refused)
 }
 
 // install lets the window serve and issue.
-func (b *builder) install(cards []card, targets []target) {
+func (b *builder) install(infos []rankInfo, targets []target) {
 	b.engine.Lock()
 	defer b.engine.Unlock()
 	b.targets, b.region.Mem = targets, b.mem
 	b.pin, _ = b.table.Pins.Pin(b.mem, false) // fails only once the job is closed, as the next step then does
 	for rank := range targets {
-		b.served = b.served || targets[rank].word == nil || cards[rank].Fallback != 0
+		b.served = b.served || targets[rank].word == nil || infos[rank].Fallback != 0
 	}
-	b.table.Enrol((*client)(b.window))
+	b.table.AddClient((*client)(b.window))
 	for rank := range targets {
 		if peer := targets[rank].peer; peer.Err() != nil {
 			(*client)(b.window).PeerGone(peer)

@@ -32,7 +32,7 @@ func (w *window) direct(t *target, o *operation) {
 	mem := t.mem[o.offset:][:o.span]
 	shared := w.contested(t)
 	needsLock := o.code != 0 && (!shared || !o.code.ByProcessor(mem))
-	if o.size <= briefBytes || needsLock {
+	if o.size <= maxLockedBytes || needsLock {
 		o.apply(mem, &w.table.Updater, shared)
 		return
 	}

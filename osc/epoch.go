@@ -146,9 +146,9 @@ func (w *window) permits(rank int, t *target) bool {
 	}
 }
 
-// forbid returns the error for an operation or a flush on a target that the access
+// epochError returns the error for an operation or a flush on a target that the access
 // epoch does not allow.
-func (w *window) forbid() error {
+func (w *window) epochError() error {
 	switch e := &w.access; {
 	case e.is(locks):
 		return fmt.Errorf("%w: that rank is not locked", ErrSync)

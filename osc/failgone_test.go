@@ -145,7 +145,8 @@ func TestLeavingInsideAnEpochBreaksTheWindow(t *testing.T) {
 		}
 		r.Meet("failed")
 		for _, w := range windows {
-			if err := w.Free(r.Ctx); r.ID != 1 {
+			err := w.Free(r.Ctx)
+			if r.ID != 1 {
 				blames(r, err, 1, true)
 			}
 		}

@@ -53,7 +53,7 @@ func (w *window) meet(ctx context.Context, call string) error {
 	err := w.wrap(call, faulted)
 	if faulted == nil || errors.Is(faulted, ErrRange) {
 		w.engine.Unlock()
-		met := collective.Meet(ctx, w.comm, call)
+		met := collective.RunBarrier(ctx, w.comm, call)
 		w.engine.Lock()
 		if met == nil {
 			return err

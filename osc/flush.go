@@ -48,7 +48,7 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 	switch {
 	case t == nil:
 	case w.access.kind < locks || !w.permits(rank, t):
-		err = w.forbid()
+		err = w.epochError()
 	case t.channel == nil: // direct operations are complete when they return
 	case remote && w.flavor != dynamic && t.channel.ConfirmAtOnce():
 		err = w.collect([]*target{t})
@@ -130,10 +130,10 @@ func (w *window) collect(targets []*target) (err error) {
 // lingerTime is how long the end of an epoch outlives its context with no progress.
 const lingerTime = time.Second
 
-// conclude is the drain and collect of a call that ends an epoch. Other ranks
+// completeEpoch is the drain and collect of a call that ends an epoch. Other ranks
 // depend on that, so it carries on past the end of ctx for as long as anything
 // moves, and breaks the window if it has to give up.
-func (w *window) conclude(ctx context.Context, targets []*target) error {
+func (w *window) completeEpoch(ctx context.Context, targets []*target) error {
 	err := w.drain(ctx, targets)
 	if err != nil && !w.engine.Linger(&w.changed, lingerTime, func() (progress int64, done bool) {
 		done = true

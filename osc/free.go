@@ -42,7 +42,7 @@ func (w *window) release() {
 	}
 	w.shutGates()
 	w.region.Remove()
-	w.table.Dismiss((*client)(w))
+	w.table.RemoveClient((*client)(w))
 	for _, t := range w.active {
 		t.channel.Abort(w.ended)
 	}

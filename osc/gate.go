@@ -81,7 +81,7 @@ func (w *window) shutGates() {
 // reach returns the target if it has n bytes from an offset on, and they are few enough
 // for a gate. It reads only what never changes.
 func (w *window) reach(rank int, offset int64, n int) *target {
-	if uint(rank) >= uint(len(w.targets)) || n > briefBytes || offset > w.targets[rank].bytes-int64(n) {
+	if uint(rank) >= uint(len(w.targets)) || n > maxLockedBytes || offset > w.targets[rank].bytes-int64(n) {
 		return nil
 	}
 	return &w.targets[rank]
@@ -96,7 +96,8 @@ func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, 
 		return false
 	}
 	race.Release()
-	if word := rma.Word(t.mem[offset:]); add {
+	word := rma.Word(t.mem[offset:])
+	if add {
 		*value = word.Add(*value) - *value
 	} else {
 		*value = word.Load()

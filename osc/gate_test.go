@@ -165,7 +165,8 @@ func TestFetchAndOpFromGoroutinesIsAtomicAgainstAccumulate(t *testing.T) {
 		}
 		totals := []int64{calls[0].Load(), calls[1].Load()}
 		r.Must(coll.Allreduce(r.Ctx, r.World, totals, totals, proc.Sum))
-		if want := repeated(totals[0], count); r.ID == 0 {
+		want := repeated(totals[0], count)
+		if r.ID == 0 {
 			want[count/2] += totals[1]
 			equal(r, "the sums", w.mem, want)
 		}

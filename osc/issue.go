@@ -38,8 +38,8 @@ type operation struct {
 	offset, span int64 // the bytes at the target, from the lowest to the highest
 }
 
-// briefBytes is the longest direct operation that runs under the engine's lock.
-const briefBytes = 64 << 10
+// maxLockedBytes is the longest direct operation that runs under the engine's lock.
+const maxLockedBytes = 64 << 10
 
 // offsetOf returns the byte offset of an element, or one that is in no window.
 func offsetOf(disp, elemBytes int) int64 {
@@ -49,11 +49,11 @@ func offsetOf(disp, elemBytes int) int64 {
 	return math.MaxInt64
 }
 
-// express does a short Put, Get or Accumulate that meets no obstacle, in as few instructions as
+// express does a short Put, Get or Accumulate that needs no special handling, in as few instructions as
 // can be. Otherwise it does nothing, and the general path takes over.
 func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code) (done bool) {
 	n := len(buf.Mem)
-	if uint(rank) >= uint(len(w.targets)) || n == 0 || n > briefBytes {
+	if uint(rank) >= uint(len(w.targets)) || n == 0 || n > maxLockedBytes {
 		return false
 	}
 	t, offset := &w.targets[rank], offsetOf(disp, buf.Type.Size)
@@ -148,7 +148,7 @@ func (w *window) admit(o *operation) (*target, error) {
 	case o.request != nil && w.access.kind < locks:
 		return nil, fmt.Errorf("%w: the request forms need Lock or LockAll", ErrSync)
 	case !w.permits(o.rank, t):
-		return nil, w.forbid()
+		return nil, w.epochError()
 	case o.size == 0:
 		return nil, nil
 	}

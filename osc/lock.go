@@ -179,10 +179,10 @@ func (w *window) unlock(ctx context.Context, rank int) error {
 		return err
 	}
 	if !w.access.is(locks) || t.hold.stage != held {
-		return w.forbid()
+		return w.epochError()
 	}
 	w.announceUnlock(t)
-	err = w.conclude(ctx, []*target{t})
+	err = w.completeEpoch(ctx, []*target{t})
 	w.finishUnlock(t)
 	w.forget(rank)
 	return err
@@ -206,7 +206,7 @@ func (w *window) unlockAll(ctx context.Context) error {
 	for rank := range w.targets {
 		w.announceUnlock(&w.targets[rank])
 	}
-	err := w.conclude(ctx, w.active)
+	err := w.completeEpoch(ctx, w.active)
 	for rank := range w.targets {
 		w.finishUnlock(&w.targets[rank])
 	}
@@ -235,7 +235,7 @@ func (w *window) finishUnlock(t *target) {
 	if t.word != nil && t.hold.kind != 0 && w.ended == nil {
 		race.Release()
 		if _, queued := t.word.release(t.hold.kind); queued {
-			rma.Tell(t.peer, t.key, codeReleased, 0, transport.Urgent)
+			rma.SendControl(t.peer, t.key, codeReleased, 0, transport.Urgent)
 		}
 	}
 	t.hold = hold{}

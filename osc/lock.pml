@@ -140,7 +140,7 @@ inline join() {
 	if :: WITH(BIT_BEFORE_LOOK) -> grant() :: else fi
 }
 
-inline heed() {
+inline applyNotice() {
 	if
 	:: code == codeLock -> join()
 	:: code == codeReleased -> grant()
@@ -171,7 +171,7 @@ end:
 			if
 			:: code == transfer -> moving[from] = kind; assert(excluded)
 			:: code == codeUnlock && moving[from] != 0 && WITH(HOLDING_THE_UNLOCK) -> held[from] = id
-			:: else -> heed()
+			:: else -> applyNotice()
 			fi;
 			from = 0; id = 0; code = 0; kind = 0; ok = false
 		}
@@ -183,7 +183,7 @@ end:
 			fi;
 			code = codeUnlock; kind = moving[from]; id = held[from];
 			moving[from] = 0; held[from] = 0;
-			if :: id != 0 -> heed() :: else fi;
+			if :: id != 0 -> applyNotice() :: else fi;
 			from = 0; id = 0; code = 0; kind = 0; ok = false
 		}
 	od

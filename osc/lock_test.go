@@ -178,7 +178,8 @@ func TestLockAllDoesNotDeadlockWithSingleLocks(t *testing.T) {
 	eachUnshrunkWindow(t, 4, func(r *rank) {
 		w := newWindow[int64](r, 1)
 		for round := range rounds {
-			if target := (r.ID + round) % r.Size; r.ID%2 == 0 {
+			target := (r.ID + round) % r.Size
+			if r.ID%2 == 0 {
 				w.whileLocked(osc.Exclusive, target, func() { addNow(w, target, 0, 1) })
 				continue
 			}

@@ -31,14 +31,14 @@ func (l *lockWord) bits() *atomic.Uint32 { return (*atomic.Uint32)(l) }
 func (l *lockWord) take(kind LockKind, first bool) bool {
 	for {
 		old := l.bits().Load()
-		next, obstacles := old+1, uint32(exclusiveBit|queuedBit)
+		next, conflicts := old+1, uint32(exclusiveBit|queuedBit)
 		if kind == Exclusive {
-			next, obstacles = old|exclusiveBit, ^uint32(0)
+			next, conflicts = old|exclusiveBit, ^uint32(0)
 		}
 		if first {
-			obstacles &^= queuedBit
+			conflicts &^= queuedBit
 		}
-		if old&obstacles != 0 {
+		if old&conflicts != 0 {
 			return false
 		}
 		if l.bits().CompareAndSwap(old, next) {

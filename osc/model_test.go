@@ -185,7 +185,8 @@ func (p *program[T]) operate(z *zone[T]) {
 
 	wantBuf, earlier, combine := slices.Clone(m.buf), make([]T, len(m.result)), p.suits[m.op]
 	for k, i := range here {
-		switch element := &z.model[at+there[k]]; m.how {
+		element := &z.model[at+there[k]]
+		switch m.how {
 		case wasWritten:
 			*element = m.buf[i]
 		case wasRead:

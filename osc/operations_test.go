@@ -165,7 +165,8 @@ func TestWritesToAdjacentBytesNeverDamageEachOther(t *testing.T) {
 		w.during(byLockAll, func() {
 			for round := range uint8(rounds) {
 				for i := range each {
-					if at := w.at(0, i*r.Size+r.ID); r.ID == 1 {
+					at := w.at(0, i*r.Size+r.ID)
+					if r.ID == 1 {
 						r.Must(w.Put(0, at, []uint8{round + 1}))
 					} else {
 						r.Must(w.Accumulate(0, at, []uint8{1}, proc.Sum))

@@ -36,7 +36,7 @@ func (w *window) post(origins []int, asserts []Assert) error {
 	}
 	if all&NoCheck == 0 {
 		for _, rank := range w.exposure.group {
-			rma.Tell(w.targets[rank].peer, w.targets[rank].key, codePost, 0, 0)
+			rma.SendControl(w.targets[rank].peer, w.targets[rank].key, codePost, 0, 0)
 		}
 	}
 	return nil
@@ -141,7 +141,7 @@ func (w *window) complete(ctx context.Context) error {
 		t.cover(w.flavor == dynamic || t.word != nil)
 		w.notify(t, codeComplete, 0, false, 0)
 	}
-	return w.conclude(ctx, targets)
+	return w.completeEpoch(ctx, targets)
 }
 
 // notify sends a notice that follows the caller's operations on a target, and is

@@ -17,7 +17,8 @@ func TestCloseDeliversEveryCompletedSend(t *testing.T) {
 	// have not spoken before.
 	data := func(e end, i int) []byte { return payload(i, short(e.Config)) }
 	testjob.Run(t, 4, func(r *testjob.Rank) {
-		switch e := with(r, 2-r.ID); r.ID {
+		e := with(r, 2-r.ID)
+		switch r.ID {
 		case 0:
 			completed := 0
 			for ; ; completed++ {

@@ -253,7 +253,7 @@ func TestMatchedReceiveDiscardsTheRestAfterASecondOfSilence(t *testing.T) {
 	})
 }
 
-func TestSendrecvThatGivesUpSettlesBothHalves(t *testing.T) {
+func TestSendrecvThatGivesUpFinishesBothHalves(t *testing.T) {
 	t.Parallel()
 	twoRanks(t, func(e end) {
 		send, recv, ctx := payload(0, long(e.Config)), blank(8), e.within(moment)

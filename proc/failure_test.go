@@ -255,7 +255,8 @@ func TestDeathWakesABlockedAnySourceProbe(t *testing.T) {
 	t.Parallel()
 	testjob.Run(t, 3, func(r *testjob.Rank) {
 		r.Meet("joined")
-		switch victim := with(r, 2); r.ID {
+		victim := with(r, 2)
+		switch r.ID {
 		case 2:
 			time.Sleep(moment)
 			victim.die()

@@ -22,8 +22,8 @@ import (
 	"github.com/weft/weft/shm"
 )
 
-// A card is what a rank tells all others about itself in the first round.
-type card struct {
+// A rankInfo is what a rank tells all others about itself in the first round.
+type rankInfo struct {
 	Terms     pt2pt.Terms
 	WordBits  int
 	Transport string
@@ -45,7 +45,7 @@ type card struct {
 
 // check refuses numbers that would turn off this rank's heartbeats, flood its peer
 // with them, or overflow its count of credit.
-func (c *card) check() error {
+func (c *rankInfo) check() error {
 	if c.PeerTimeout != 0 && c.PeerTimeout < settings.MinPeerTimeout {
 		return fmt.Errorf("a peer time-out of %v", c.PeerTimeout)
 	}
@@ -62,7 +62,7 @@ type joiner struct {
 	pmi     *pmi.Client
 	server  *bootstrap.Server // on rank 0, under PMI
 	session *bootstrap.Session
-	cards   []card
+	infos   []rankInfo
 	hosts   []int // for each rank, the lowest that shares its memory
 	blocks  *pt2pt.Blocks
 	proof   *shm.Segment
@@ -88,7 +88,7 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		if err != nil {
 			err = j.session.Abandon(err)
 		} else if j.Served && j.pmi == nil {
-			job.detach = j.session.Attend(j.engine.Describe)
+			job.detach = j.session.ServeReports(j.engine.Describe)
 		}
 		j.session.Close()
 	}
@@ -119,12 +119,12 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	if j.blocks, err = pt2pt.NewBlocks(j.Blocks, j.BlockBytes); err != nil {
 		return nil, err
 	}
-	j.cards = []card{{
+	j.infos = []rankInfo{{
 		Terms: pt2pt.TermsFor(j.Settings, j.blocks), WordBits: bits.UintSize, Transport: j.Transport, Host: j.Host,
 		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(),
 	}}
 	if j.Size > 1 {
-		if err := j.link(ctx, j.cards[0]); err != nil {
+		if err := j.link(ctx, j.infos[0]); err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +133,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 		return nil, err
 	}
 	terms := make([]pt2pt.Terms, j.Size)
-	for rank, c := range j.cards {
+	for rank, c := range j.infos {
 		terms[rank] = c.Terms
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
@@ -143,25 +143,25 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
 	}
 	if j.session != nil {
-		// Once this round is over, every rank has a witness to its end.
+		// Once this round is over, every rank has an observer of its departure.
 		_, err = bootstrap.Exchange(ctx, j.session, true, true)
 	}
 	return ep, err
 }
 
-// link exchanges cards, and makes the links to every other rank.
-func (j *joiner) link(ctx context.Context, own card) (err error) {
+// link exchanges rankInfos, and makes the links to every other rank.
+func (j *joiner) link(ctx context.Context, own rankInfo) (err error) {
 	j.makeProof(&own)
 	own.Stack = network.Stack(own.Machine)
-	if j.cards, err = bootstrap.Exchange(ctx, j.session, own, false); err != nil {
+	if j.infos, err = bootstrap.Exchange(ctx, j.session, own, false); err != nil {
 		return err
 	}
-	for rank, c := range j.cards {
+	for rank, c := range j.infos {
 		if err := c.check(); err != nil {
 			return fmt.Errorf("rank %d states %w, which no rank can have", rank, err)
 		}
 	}
-	if rank := slices.IndexFunc(j.cards, func(c card) bool { return c.TLS != own.TLS }); rank >= 0 {
+	if rank := slices.IndexFunc(j.infos, func(c rankInfo) bool { return c.TLS != own.TLS }); rank >= 0 {
 		return fmt.Errorf("%s differs between ranks %d and %d", network.EnvTLS, j.Rank, rank)
 	}
 	apart, err := j.shareMemory(ctx)
@@ -172,25 +172,25 @@ func (j *joiner) link(ctx context.Context, own card) (err error) {
 }
 
 func (j *joiner) mixedWords() bool {
-	return slices.ContainsFunc(j.cards, func(c card) bool { return c.WordBits != bits.UintSize })
+	return slices.ContainsFunc(j.infos, func(c rankInfo) bool { return c.WordBits != bits.UintSize })
 }
 
 // oversubscription returns whether ranks outnumber processors on this rank's machine,
 // and whether they do on all.
 func (j *joiner) oversubscription() (here, everywhere bool) {
 	ranks, cpus := map[string]int{}, map[string]cpu.Set{}
-	for _, c := range j.cards {
+	for _, c := range j.infos {
 		set := cpus[c.Machine]
 		set.Add(c.CPUs)
 		ranks[c.Machine], cpus[c.Machine] = ranks[c.Machine]+1, set
 	}
-	oversubscribed := func(c card) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
-	return oversubscribed(j.cards[j.Rank]), !slices.ContainsFunc(j.cards, func(c card) bool { return !oversubscribed(c) })
+	oversubscribed := func(c rankInfo) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
+	return oversubscribed(j.infos[j.Rank]), !slices.ContainsFunc(j.infos, func(c rankInfo) bool { return !oversubscribed(c) })
 }
 
 func (j *joiner) engineConfig(oversubscribed bool) engine.Config {
 	sharesProcess := j.tcp != nil && j.tcp.Relayed() || oversubscribed && !cpu.CanYield
-	for rank, c := range j.cards {
+	for rank, c := range j.infos {
 		sharesProcess = sharesProcess || rank != j.Rank && c.Process == cpu.Process()
 	}
 	return engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(), Oversubscribed: oversubscribed, SharesProcess: sharesProcess}

@@ -153,7 +153,8 @@ func TestLayoutTransferMakesNoFullSizeCopy(t *testing.T) {
 				buf[2*count-2] = int64(1 - r.ID)
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
-				if l := e.strided(count, 1, 2); r.ID == 0 {
+				l := e.strided(count, 1, 2)
+				if r.ID == 0 {
 					e.Must(proc.SendLayout(e.Ctx, e.World, e.peer, 0, buf, l))
 				} else {
 					e.Must(errOf(proc.RecvLayout(e.Ctx, e.World, e.peer, 0, buf, l)))

@@ -75,7 +75,7 @@ type listing struct {
 
 // linkHosts makes the TCP links to the ranks that do not share this one's memory.
 func (j *joiner) linkHosts(ctx context.Context, apart map[int]error) error {
-	for rank, c := range j.cards {
+	for rank, c := range j.infos {
 		if reason := apart[rank]; reason != nil && (j.Transport == settings.Shm || c.Transport == settings.Shm) {
 			return fmt.Errorf("%s is shm, but ranks %d and %d cannot share memory: %w", settings.EnvTransport, j.Rank, rank, reason)
 		}
@@ -95,12 +95,12 @@ func (j *joiner) linkHosts(ctx context.Context, apart map[int]error) error {
 	if err != nil {
 		return err
 	}
-	for rank, c := range j.cards {
+	for rank, c := range j.infos {
 		if apart[rank] == nil {
 			continue
 		}
 		addresses := listings[rank].Near
-		if c.Stack != j.cards[j.Rank].Stack {
+		if c.Stack != j.infos[j.Rank].Stack {
 			addresses = ownLast(listings[rank].Offered, l.Offered)
 		}
 		if len(addresses) == 0 {
@@ -114,7 +114,7 @@ func (j *joiner) linkHosts(ctx context.Context, apart map[int]error) error {
 
 // listen opens the rank's listener, on loopback alone if that reaches every rank.
 func (j *joiner) listen() (*network.Listener, error) {
-	if len(j.Network.Interfaces) == 0 && !slices.ContainsFunc(j.cards, func(c card) bool { return c.Stack != j.cards[0].Stack }) {
+	if len(j.Network.Interfaces) == 0 && !slices.ContainsFunc(j.infos, func(c rankInfo) bool { return c.Stack != j.infos[0].Stack }) {
 		return j.Network.ListenLocal()
 	}
 	return j.Network.Listen(0, j.session.LocalAddr().AddrPort().Addr().Unmap())

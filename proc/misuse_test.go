@@ -63,7 +63,8 @@ func TestWrongRankIsNamed(t *testing.T) {
 
 func TestWrongTagIsNamed(t *testing.T) {
 	tags := []int{-1, -77, math.MinInt}
-	if above := int64(proc.MaxTag) + 1; strconv.IntSize == 64 {
+	above := int64(proc.MaxTag) + 1
+	if strconv.IntSize == 64 {
 		tags = append(tags, int(above), int(2*above), math.MaxInt)
 	}
 	misuse(t, func(e end) {

@@ -95,7 +95,8 @@ func TestNonblockingCallsReturnWhileThePeerIsStopped(t *testing.T) {
 		data := payload(0, short(c))
 		job := c.Spawn(t, 4, func(r *testjob.Rank) {
 			r.Meet("joined")
-			switch e := with(r, 2-r.ID); r.ID {
+			e := with(r, 2-r.ID)
+			switch r.ID {
 			case 0:
 				e.Signal("ready")
 				e.Await("stopped")

@@ -26,7 +26,7 @@ var (
 
 func (j *joiner) shmDir() string { return cmp.Or(j.ShmDir, shm.DefaultDir()) }
 
-func (j *joiner) makeProof(own *card) {
+func (j *joiner) makeProof(own *rankInfo) {
 	if j.Transport == settings.TCP {
 		return
 	}
@@ -41,8 +41,8 @@ func (j *joiner) makeProof(own *card) {
 }
 
 // checkProof returns why this rank cannot see another's memory, or nil.
-func (j *joiner) checkProof(other *card) error {
-	switch own := &j.cards[j.Rank]; {
+func (j *joiner) checkProof(other *rankInfo) error {
+	switch own := &j.infos[j.Rank]; {
 	case own.Transport == settings.TCP || other.Transport == settings.TCP:
 		return errTCPAsked
 	case own.Host != other.Host:
@@ -70,11 +70,11 @@ type ringContact struct {
 func (j *joiner) shareMemory(ctx context.Context) (apart map[int]error, err error) {
 	apart = map[int]error{}
 	var neighbours []int
-	for rank := range j.cards {
+	for rank := range j.infos {
 		if rank == j.Rank {
 			continue
 		}
-		if err := j.checkProof(&j.cards[rank]); err != nil {
+		if err := j.checkProof(&j.infos[rank]); err != nil {
 			apart[rank] = err
 		} else {
 			neighbours = append(neighbours, rank)

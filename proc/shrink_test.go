@@ -173,7 +173,7 @@ func shrinkUnderFire(t *testing.T, config testjob.Config, random *rand.Rand) {
 	var ranks sync.WaitGroup
 	for rank, job := range jobs {
 		ranks.Go(func() {
-			for c, doomed := job.World(), true; doomed; {
+			for c, hasVictim := job.World(), true; hasVictim; {
 				var err error
 				if c, err = c.Shrink(ctx); err != nil {
 					if !slices.Contains(victims, rank) || !errors.Is(err, proc.ErrClosed) {
@@ -186,7 +186,7 @@ func shrinkUnderFire(t *testing.T, config testjob.Config, random *rand.Rand) {
 					members[i] = c.WorldRank(i)
 				}
 				histories[rank] = append(histories[rank], members)
-				doomed = slices.ContainsFunc(members, func(m int) bool { return slices.Contains(victims, m) })
+				hasVictim = slices.ContainsFunc(members, func(m int) bool { return slices.Contains(victims, m) })
 			}
 			if err := job.Close(ctx); err != nil {
 				t.Error(err)

@@ -23,7 +23,7 @@ import (
 	"github.com/weft/weft/tcp"
 )
 
-// What docs/formats.md says of the handshake.
+// What docs/internals/formats.md says of the handshake.
 const (
 	helloBytes, proofBytes = 40, 32
 	maxUnproved            = 512
@@ -140,21 +140,21 @@ func pester(t *testing.T, address string, recorded []byte) []net.Conn {
 	inTLS := append(bytes.Clone(recorded[:helloBytes]), "\x16\x03\x01\x40\x00"...)
 	inTLS[8] = 1
 	goroutines, memory := footprint()
-	crowd := make([]net.Conn, 1000)
-	for i := range crowd {
-		crowd[i] = dialStranger(t, address, [][]byte{nil, recorded[:helloBytes], inTLS}[i%3])
+	strangers := make([]net.Conn, 1000)
+	for i := range strangers {
+		strangers[i] = dialStranger(t, address, [][]byte{nil, recorded[:helloBytes], inTLS}[i%3])
 	}
-	displaced := len(crowd) - maxUnproved
-	for _, c := range crowd[:displaced] {
+	displaced := len(strangers) - maxUnproved
+	for _, c := range strangers[:displaced] {
 		lastWords(t, c)
 	}
 	eventually(t, "the displaced to cost no goroutine", func() bool { return runtime.NumGoroutine() <= goroutines+maxUnproved+16 })
 	goroutinesNow, memoryNow := footprint()
-	t.Logf("%d strangers cost %d goroutines and %d KiB", len(crowd), goroutinesNow-goroutines, (memoryNow-memory)>>10)
+	t.Logf("%d strangers cost %d goroutines and %d KiB", len(strangers), goroutinesNow-goroutines, (memoryNow-memory)>>10)
 	if memoryNow-memory > 32<<20 {
 		t.Errorf("strangers cost %d bytes", memoryNow-memory)
 	}
-	return crowd[displaced:]
+	return strangers[displaced:]
 }
 
 func TestStrangersCostLittleAndKeepNoRankOut(t *testing.T) {
@@ -167,18 +167,18 @@ func TestStrangersCostLittleAndKeepNoRankOut(t *testing.T) {
 	})
 	root := tap(t, m.root)
 	ranks = append(ranks, m.join(ctx, 1, proc.WithRoot(root.address)))
-	crowd := pester(t, m.root, root.handshake(t))
+	strangers := pester(t, m.root, root.handshake(t))
 	ranks = append(ranks, m.join(ctx, 2), m.join(ctx, 3))
 	for _, a := range ranks {
 		<-a.done
 		must(t, a.err)
 	}
-	for _, c := range crowd {
+	for _, c := range strangers {
 		lastWords(t, c) // the meeting point has closed
 		c.Close()
 	}
 
-	// Ranks 0 and 2 have no link yet, so rank 0 dials through the crowd.
+	// Ranks 0 and 2 have no link yet, so rank 0 dials through the strangers.
 	address := log.find(t, `peer=2 .*addresses=\[(127\.0\.0\.1:\d+)`)
 	if _, err := tcp.Dial(ctx, address, tcp.Config{Secret: []byte(secret)}); !errors.Is(err, tcp.ErrSecret) {
 		t.Errorf("with the secret but not the job's name, a caller gets %v", err)
@@ -191,18 +191,18 @@ func TestStrangersCostLittleAndKeepNoRankOut(t *testing.T) {
 	c, err := tcp.Dial(ctx, member.address, tcp.Config{Secret: key.Sum(nil)})
 	must(t, err)
 	c.Close()
-	crowd = pester(t, address, member.handshake(t))
+	strangers = pester(t, address, member.handshake(t))
 	must(t, proc.WaitAll(ctx, proc.Issend[byte](ranks[0].job.World(), 2, 1, nil), proc.Irecv[byte](ranks[2].job.World(), 0, 1, nil)))
 	if testjob.Long() {
-		for _, c := range crowd {
+		for _, c := range strangers {
 			lastWords(t, c) // their time runs out
 		}
 	}
 	formJob(t, ranks...)
 }
 
-func TestImpossibleCardIsNamed(t *testing.T) {
-	for _, card := range []map[string]any{
+func TestImpossibleRankInfoIsNamed(t *testing.T) {
+	for _, info := range []map[string]any{
 		{"PeerTimeout": -1}, {"PeerTimeout": 8}, {"Terms": map[string]int{"Credit": -1}},
 	} {
 		m := newMeeting(t, 2)
@@ -211,7 +211,7 @@ func TestImpossibleCardIsNamed(t *testing.T) {
 		defer cancel()
 		s, err := bootstrap.Join(ctx, bootstrap.Config{Root: m.root, Rank: 1, Size: 2, Secret: []byte(secret)})
 		must(t, err)
-		_, err = bootstrap.Exchange(ctx, s, card, false)
+		_, err = bootstrap.Exchange(ctx, s, info, false)
 		s.Close()
 		must(t, err)
 		first.fails("rank 1", "no rank can have")

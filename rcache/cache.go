@@ -41,8 +41,8 @@ type Cache[H any] struct {
 	closed                  bool
 	index                   index[H]
 	idle                    recency[H]
-	ledger                  ledger
-	live, cached            tally
+	tickets                 ticketTable
+	live, cached            usage
 	hits, misses, evictions uint64
 }
 
@@ -54,7 +54,7 @@ func New[H any](config Config[H]) *Cache[H] {
 	if config.Deregister == nil {
 		config.Deregister = func([]byte, H) {}
 	}
-	return &Cache[H]{config: config, ledger: newLedger()}
+	return &Cache[H]{config: config, tickets: newTicketTable()}
 }
 
 // Acquire returns a reference to an entry that covers mem with the rights
@@ -139,14 +139,14 @@ func (c *Cache[H]) Release(ref Ref[H]) error {
 	if !c.holds(ref) {
 		return fmt.Errorf("rcache: release: %w", ErrNotHeld)
 	}
-	c.ledger.takeBack(ref.ticket)
+	c.tickets.release(ref.ticket)
 	e := ref.entry
 	e.refs--
 	switch {
 	case e.evictable():
 		c.idle.push(e)
 		// Persistent entries may have taken its room while it was in use.
-		c.makeRoom(tally{})
+		c.makeRoom(usage{})
 	case e.refs == 0 && !e.cached:
 		c.deregister(e)
 	}

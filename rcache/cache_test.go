@@ -63,7 +63,7 @@ func TestReferenceThatIsNotHeldChangesNothing(t *testing.T) {
 	f := newFixture(t, 0, 0)
 	released := f.hold(0, 10)
 	f.ok(f.Release(released))
-	held := f.hold(0, 10) // the same entry, and the same slot of the ledger
+	held := f.hold(0, 10) // the same entry, and the same slot of the ticket table
 	other := newFixture(t, 0, 0)
 	other.use(0, 10)
 	before := f.Stats()

@@ -21,16 +21,16 @@ func (e *entry[H]) evictable() bool {
 	return e.cached && e.refs == 0 && !e.persistent
 }
 
-// A tally is the number and the summed length of a set of entries.
-type tally struct {
+// A usage is the number and the summed length of a set of entries.
+type usage struct {
 	entries int
 	bytes   int64
 }
 
-func (t tally) plus(mem []byte) tally {
-	return tally{t.entries + 1, t.bytes + int64(len(mem))}
+func (t usage) plus(mem []byte) usage {
+	return usage{t.entries + 1, t.bytes + int64(len(mem))}
 }
 
-func (t tally) minus(mem []byte) tally {
-	return tally{t.entries - 1, t.bytes - int64(len(mem))}
+func (t usage) minus(mem []byte) usage {
+	return usage{t.entries - 1, t.bytes - int64(len(mem))}
 }

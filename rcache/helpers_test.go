@@ -118,7 +118,7 @@ func (f *fixture) wantError(got, want error) {
 func (f *fixture) audit() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var cached, evictable, listed tally
+	var cached, evictable, listed usage
 	for _, g := range f.index.groups {
 		if g.tree.root == nil {
 			f.t.Errorf("the group for rights %b is empty", g.access)

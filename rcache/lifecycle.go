@@ -17,12 +17,12 @@ func (c *Cache[H]) lookup(mem []byte, access Access) (Ref[H], bool) {
 		c.idle.remove(e)
 	}
 	e.refs++
-	return Ref[H]{e, c.ledger.issue()}, true
+	return Ref[H]{e, c.tickets.issue()}, true
 }
 
 // holds reports whether ref is an unreleased reference from this cache.
 func (c *Cache[H]) holds(ref Ref[H]) bool {
-	return !ref.IsZero() && ref.entry.cache == c && c.ledger.outstanding(ref.ticket)
+	return !ref.IsZero() && ref.entry.cache == c && c.tickets.outstanding(ref.ticket)
 }
 
 // prepare returns an entry that lacks only its handle. It decides whether the
@@ -31,10 +31,10 @@ func (c *Cache[H]) prepare(mem []byte, access Access, persistent bool) *entry[H]
 	// Storing the slice here is what makes the compiler keep the caller's memory
 	// off the stack, where its address could change.
 	e := &entry[H]{cache: c, mem: slices.Clip(mem), access: access, persistent: persistent}
-	unevictable := tally{c.cached.entries - c.idle.total.entries, c.cached.bytes - c.idle.total.bytes}
+	unevictable := usage{c.cached.entries - c.idle.total.entries, c.cached.bytes - c.idle.total.bytes}
 	e.cached = len(mem) > 0 && (persistent || c.fits(unevictable.plus(mem)))
 	if e.cached {
-		c.makeRoom(tally{}.plus(mem))
+		c.makeRoom(usage{}.plus(mem))
 	}
 	return e
 }
@@ -48,17 +48,17 @@ func (c *Cache[H]) add(e *entry[H]) Ref[H] {
 		c.index.insert(e)
 	}
 	e.refs = 1
-	return Ref[H]{e, c.ledger.issue()}
+	return Ref[H]{e, c.tickets.issue()}
 }
 
-func (c *Cache[H]) fits(t tally) bool {
+func (c *Cache[H]) fits(t usage) bool {
 	return (c.config.MaxEntries <= 0 || t.entries <= c.config.MaxEntries) &&
 		(c.config.MaxBytes <= 0 || t.bytes <= c.config.MaxBytes)
 }
 
 // makeRoom evicts until the limits have room for extra or nothing is evictable.
-func (c *Cache[H]) makeRoom(extra tally) {
-	for c.idle.oldest != nil && !c.fits(tally{c.cached.entries + extra.entries, c.cached.bytes + extra.bytes}) {
+func (c *Cache[H]) makeRoom(extra usage) {
+	for c.idle.oldest != nil && !c.fits(usage{c.cached.entries + extra.entries, c.cached.bytes + extra.bytes}) {
 		c.evictOldest()
 	}
 }

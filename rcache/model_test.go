@@ -278,7 +278,7 @@ func TestRandomOperationsAgreeWithTheModel(t *testing.T) {
 }
 
 // With no limits and with memory of its own, each goroutine can predict every
-// result, although all of them share the trees, the list and the ledger.
+// result, although all of them share the trees, the list and the ticket table.
 func TestConcurrentOperationsAgreeWithTheModel(t *testing.T) {
 	f := newFixture(t, 0, 0)
 	var drivers []*driver
@@ -314,7 +314,7 @@ func TestTotalsEqualTheLiveEntriesUnderContention(t *testing.T) {
 	checkHeld := func(ref Ref[int]) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		var live tally
+		var live usage
 		for _, mem := range f.registered {
 			live = live.plus(mem)
 		}

@@ -5,7 +5,7 @@ package rcache
 // never has to step over any.
 type recency[H any] struct {
 	oldest, newest *entry[H]
-	total          tally
+	total          usage
 }
 
 func (l *recency[H]) push(e *entry[H]) {

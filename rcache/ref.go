@@ -38,21 +38,21 @@ type ticket struct {
 	generation uint64
 }
 
-// A ledger records which tickets are outstanding. It reuses slots, so it
+// A ticketTable records which tickets are outstanding. It reuses slots, so it
 // allocates only when more are outstanding than ever before.
-type ledger struct {
+type ticketTable struct {
 	generations []uint64 // by slot; advanced when the slot's ticket is returned
 	free        []int
 }
 
-// initialSlots spares most caches from ever growing their ledger.
+// initialSlots spares most caches from ever growing their ticket table.
 const initialSlots = 64
 
-func newLedger() ledger {
-	return ledger{make([]uint64, 0, initialSlots), make([]int, 0, initialSlots)}
+func newTicketTable() ticketTable {
+	return ticketTable{make([]uint64, 0, initialSlots), make([]int, 0, initialSlots)}
 }
 
-func (l *ledger) issue() ticket {
+func (l *ticketTable) issue() ticket {
 	last := len(l.free) - 1
 	if last < 0 {
 		l.generations = append(l.generations, 0)
@@ -64,11 +64,11 @@ func (l *ledger) issue() ticket {
 }
 
 // outstanding reports whether t, which l issued, has yet to be returned.
-func (l *ledger) outstanding(t ticket) bool {
+func (l *ticketTable) outstanding(t ticket) bool {
 	return l.generations[t.slot] == t.generation
 }
 
-func (l *ledger) takeBack(t ticket) {
+func (l *ticketTable) release(t ticket) {
 	l.generations[t.slot]++
 	l.free = append(l.free, t.slot)
 }

@@ -33,7 +33,7 @@ func (c *Cache[H]) Stats() Stats {
 		Bytes:         c.live.bytes,
 		CachedEntries: c.cached.entries,
 		CachedBytes:   c.cached.bytes,
-		Refs:          len(c.ledger.generations) - len(c.ledger.free),
+		Refs:          len(c.tickets.generations) - len(c.tickets.free),
 		Hits:          c.hits,
 		Misses:        c.misses,
 		Evictions:     c.evictions,

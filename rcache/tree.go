@@ -97,14 +97,14 @@ func (n *node[V]) without(target *node[V]) *node[V] {
 // rebalance repairs n after the height of one child has changed by at most
 // one, and returns the node that takes its place.
 func (n *node[V]) rebalance() *node[V] {
-	switch lean := n.lean(); {
-	case lean < -1:
-		if n.left.lean() > 0 {
+	switch balance := n.balance(); {
+	case balance < -1:
+		if n.left.balance() > 0 {
 			n.left = n.left.rotateLeft()
 		}
 		return n.rotateRight()
-	case lean > 1:
-		if n.right.lean() < 0 {
+	case balance > 1:
+		if n.right.balance() < 0 {
 			n.right = n.right.rotateRight()
 		}
 		return n.rotateLeft()
@@ -129,8 +129,8 @@ func (n *node[V]) rotateRight() *node[V] {
 	return top
 }
 
-// lean returns by how much the right subtree is taller than the left.
-func (n *node[V]) lean() int8 {
+// balance returns by how much the right subtree is taller than the left.
+func (n *node[V]) balance() int8 {
 	left, _ := n.left.summary()
 	right, _ := n.right.summary()
 	return right - left

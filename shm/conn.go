@@ -13,11 +13,11 @@ import (
 	"github.com/weft/weft/internal/transport/ring"
 )
 
-// A connection's segment holds two lanes, the listener's outgoing one first. A lane
+// A connection's segment holds two directions, the listener's outgoing one first. A direction
 // is its flags, on cache lines of their own, and then its ring.
 const flagsBytes = 128
 
-type laneFlags struct {
+type directionFlags struct {
 	readerAsleep atomic.Uint32 // set by the reader, cleared by the writer as it rings
 	writerAsleep atomic.Uint32 // the other way round
 	finished     atomic.Uint32 // the writer has closed, and so did not die
@@ -25,12 +25,12 @@ type laneFlags struct {
 
 func connBytes(capacity int) int { return 2 * (flagsBytes + RingBytes(capacity)) }
 
-// lane returns one of a connection's lanes. The cast puts atomic words in memory
+// direction returns one of a connection's directions. The cast puts atomic words in memory
 // that Go did not allocate.
-func lane(s *Segment, index int) (*laneFlags, []byte) {
+func direction(s *Segment, index int) (*directionFlags, []byte) {
 	mem := s.Bytes()
 	mem = mem[index*len(mem)/2:][:len(mem)/2]
-	return (*laneFlags)(unsafe.Pointer(&mem[0])), mem[flagsBytes:]
+	return (*directionFlags)(unsafe.Pointer(&mem[0])), mem[flagsBytes:]
 }
 
 var (
@@ -57,11 +57,11 @@ type conn struct {
 	watching               sync.WaitGroup
 }
 
-func newConn(socket net.Conn, segment *Segment, path string, outLane int) (*conn, error) {
+func newConn(socket net.Conn, segment *Segment, path string, outIndex int) (*conn, error) {
 	c := &conn{socket: socket, segment: segment, addr: addr(path)}
 	var in, out []byte
-	c.in.flags, in = lane(segment, 1-outLane)
-	c.out.flags, out = lane(segment, outLane)
+	c.in.flags, in = direction(segment, 1-outIndex)
+	c.out.flags, out = direction(segment, outIndex)
 	var errIn, errOut error
 	c.inRing, errIn = ring.NewReader(in)
 	c.outRing, errOut = ring.NewWriter(out)
@@ -79,23 +79,23 @@ func (c *conn) watch() {
 		if _, err := c.socket.Read(rings[:]); err != nil {
 			c.peerGone.Store(true)
 		}
-		c.in.stir()
-		c.out.stir()
+		c.in.wakeLocal()
+		c.out.wakeLocal()
 	}
 }
 
 var oneRing = []byte{1}
 
-// rouse wakes the other end if it has said that it sleeps. A full barrier comes
+// wakePeer wakes the other end if it has said that it sleeps. A full barrier comes
 // first, so either that end's last look finds the change, or this finds the flag.
-func (c *conn) rouse(asleep *atomic.Uint32) {
+func (c *conn) wakePeer(asleep *atomic.Uint32) {
 	if asleep.Load() != 0 && asleep.Swap(0) != 0 {
 		_, _ = c.socket.Write(oneRing) // watch sees the same failure
 	}
 }
 
-// obstacle returns why a call on one side must not go on, if it must not.
-func (c *conn) obstacle(s *side) error {
+// stopErr returns why a call on one side must not go on, if it must not.
+func (c *conn) stopErr(s *side) error {
 	if c.closed.Load() {
 		return net.ErrClosed
 	}
@@ -106,7 +106,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	c.in.mu.Lock()
 	defer c.in.mu.Unlock()
 	for {
-		if err := c.obstacle(&c.in); err != nil || len(p) == 0 {
+		if err := c.stopErr(&c.in); err != nil || len(p) == 0 {
 			return 0, c.wrap("read", err)
 		}
 		// The end is looked for first, since data may come just before it.
@@ -123,7 +123,7 @@ func (c *conn) Read(p []byte) (int, error) {
 			return 0, c.wrap("read", errPeerDied)
 		}
 		c.in.await(&c.in.flags.readerAsleep, func() bool {
-			return c.inRing.Ready() || c.in.flags.finished.Load() != 0 || c.peerGone.Load() || c.obstacle(&c.in) != nil
+			return c.inRing.Ready() || c.in.flags.finished.Load() != 0 || c.peerGone.Load() || c.stopErr(&c.in) != nil
 		})
 	}
 }
@@ -142,7 +142,7 @@ func (c *conn) take(p []byte) (n int, err error) {
 		n, c.rest = n+copied, c.rest[copied:]
 		if len(c.rest) == 0 && c.inRing.Held() >= int(c.inRing.Capacity()/8) {
 			c.inRing.Release()
-			c.rouse(&c.in.flags.writerAsleep)
+			c.wakePeer(&c.in.flags.writerAsleep)
 		}
 	}
 	return n, err
@@ -152,28 +152,28 @@ func (c *conn) Write(p []byte) (n int, err error) {
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
 	for {
-		if err := c.writeObstacle(); err != nil || n == len(p) {
+		if err := c.writeStopErr(); err != nil || n == len(p) {
 			return n, c.wrap("write", err)
 		}
 		size := min(len(p)-n, c.outRing.MaxRecord())
 		room := c.outRing.Reserve(size)
 		if room == nil {
-			c.out.await(&c.out.flags.writerAsleep, func() bool { return c.writeObstacle() != nil || c.outRing.Reserve(size) != nil })
+			c.out.await(&c.out.flags.writerAsleep, func() bool { return c.writeStopErr() != nil || c.outRing.Reserve(size) != nil })
 			continue
 		}
 		c.outRing.Fill(room, p[n:][:size])
 		n += size
 		race.Release()
 		c.outRing.Commit()
-		c.rouse(&c.out.flags.readerAsleep)
+		c.wakePeer(&c.out.flags.readerAsleep)
 		if n == len(p) {
 			return n, nil
 		}
 	}
 }
 
-func (c *conn) writeObstacle() error {
-	switch err := c.obstacle(&c.out); {
+func (c *conn) writeStopErr() error {
+	switch err := c.stopErr(&c.out); {
 	case err != nil:
 		return err
 	case c.shut.Load():
@@ -190,14 +190,14 @@ func (c *conn) writeObstacle() error {
 // and then io.EOF.
 func (c *conn) CloseWrite() error {
 	c.shut.Store(true)
-	c.out.stir()
+	c.out.wakeLocal()
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
 	if c.closed.Load() {
 		return c.wrap("close", net.ErrClosed)
 	}
 	c.out.flags.finished.Store(1)
-	c.rouse(&c.out.flags.readerAsleep)
+	c.wakePeer(&c.out.flags.readerAsleep)
 	return nil
 }
 
@@ -207,10 +207,10 @@ func (c *conn) Close() error {
 		return c.wrap("close", net.ErrClosed)
 	}
 	for _, s := range []*side{&c.in, &c.out} {
-		s.stir()
+		s.wakeLocal()
 		s.mu.Lock() // no call touches the memory after this
 		defer s.mu.Unlock()
-		s.deadline.set(time.Time{}, s.stir)
+		s.deadline.set(time.Time{}, s.wakeLocal)
 	}
 	c.out.flags.finished.Store(1)
 	err := c.socket.Close()
@@ -229,7 +229,7 @@ func (c *conn) setDeadline(t time.Time, sides ...*side) error {
 		return c.wrap("set", net.ErrClosed)
 	}
 	for _, s := range sides {
-		s.deadline.set(t, s.stir)
+		s.deadline.set(t, s.wakeLocal)
 	}
 	return nil
 }

@@ -36,8 +36,8 @@ func greet(socket io.Writer, token Token, text string) error {
 	return err
 }
 
-// offer is the listener's side.
-func (l *listener) offer(socket net.Conn) (c *conn, err error) {
+// sendGreeting is the listener's side.
+func (l *listener) sendGreeting(socket net.Conn) (c *conn, err error) {
 	segment, err := Create(l.cfg.Dir, connBytes(l.cfg.Capacity))
 	if err != nil {
 		return nil, errors.Join(err, greet(socket, Token{}, err.Error()))

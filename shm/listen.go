@@ -145,7 +145,7 @@ func (l *listener) admit() {
 func (l *listener) serve(socket net.Conn) {
 	ctx, cancel := context.WithTimeout(l.ctx, greetTime)
 	defer cancel()
-	c, err := within(ctx, socket, func() (*conn, error) { return l.offer(socket) })
+	c, err := within(ctx, socket, func() (*conn, error) { return l.sendGreeting(socket) })
 	if err != nil {
 		return // the caller has been told, or has gone
 	}

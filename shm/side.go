@@ -31,7 +31,7 @@ var spinner atomic.Bool
 // A side is the reading or the writing half of a connection.
 type side struct {
 	mu       sync.Mutex // held by the one call that uses the ring
-	flags    *laneFlags
+	flags    *directionFlags
 	wake     chan struct{}
 	deadline deadline
 
@@ -39,8 +39,8 @@ type side struct {
 	rests, resting int
 }
 
-// stir makes a sleeping call look again.
-func (s *side) stir() {
+// wakeLocal makes a sleeping call look again.
+func (s *side) wakeLocal() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -68,7 +68,7 @@ func (s *side) await(asleep *atomic.Uint32, ready func() bool) {
 }
 
 func (s *side) spin(ready func() bool) bool {
-	var began, offered clock.Time
+	var began, yielded clock.Time
 	for {
 		for range looksPerTick {
 			if ready() {
@@ -77,11 +77,11 @@ func (s *side) spin(ready func() bool) bool {
 		}
 		switch now := clock.Now(); {
 		case began == 0:
-			began, offered = now, now
+			began, yielded = now, now
 		case now.Sub(began) > spinTime:
 			return false
-		case now.Sub(offered) > cpu.YieldInterval && !s.yields.Suspended(now):
-			offered = s.yields.Yield(now, false)
+		case now.Sub(yielded) > cpu.YieldInterval && !s.yields.Suspended(now):
+			yielded = s.yields.Yield(now, false)
 		case now.Sub(began) > goschedTime:
 			runtime.Gosched()
 		}
@@ -103,7 +103,7 @@ func (d *deadline) err() error {
 	return nil
 }
 
-func (d *deadline) set(t time.Time, stir func()) {
+func (d *deadline) set(t time.Time, wakeLocal func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer != nil {
@@ -115,7 +115,7 @@ func (d *deadline) set(t time.Time, stir func()) {
 	switch {
 	case t.IsZero():
 	case left <= 0:
-		stir()
+		wakeLocal()
 	default:
 		var timer *time.Timer
 		timer = time.AfterFunc(left, func() {
@@ -123,7 +123,7 @@ func (d *deadline) set(t time.Time, stir func()) {
 			defer d.mu.Unlock()
 			if d.timer == timer { // or else it was replaced as it fired
 				d.passed.Store(true)
-				stir()
+				wakeLocal()
 			}
 		})
 		d.timer = timer

@@ -173,7 +173,7 @@ func (l *Listener) answer(c net.Conn) (net.Conn, error) {
 	}
 	var own proof
 	if err := t.verify(c, "caller"); err != nil {
-		_, _ = c.Write(own[:]) // a courtesy: the refusal stands either way
+		_, _ = c.Write(own[:]) // best effort: the refusal stands either way
 		return nil, err
 	}
 	own = t.prove("listener")

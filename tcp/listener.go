@@ -107,20 +107,20 @@ func (l *Listener) admit() {
 			return
 		}
 		if err != nil {
-			l.relieve(err)
+			l.handleAcceptError(err)
 			continue
 		}
 		l.dropOldest(maxUnproved - 1)
 		l.mu.Lock()
 		place := l.unproved.PushBack(c)
 		l.mu.Unlock()
-		l.running.Go(func() { l.vet(c, place) })
+		l.running.Go(func() { l.authenticate(c, place) })
 	}
 }
 
-// relieve deals with a failed accept, which is nearly always for want of a
+// handleAcceptError deals with a failed accept, which is nearly always for want of a
 // descriptor: a stranger gives one up if there is any, or else Accept hears.
-func (l *Listener) relieve(err error) {
+func (l *Listener) handleAcceptError(err error) {
 	// A lone caller has just taken the last descriptor, and is most likely a peer.
 	// Dropping it at once would drop it again on every try.
 	for start := time.Now(); l.unprovedCount() == 1 && time.Since(start) < loneCallerTime; {
@@ -160,7 +160,7 @@ func (l *Listener) dropOldest(keep int) bool {
 	return true
 }
 
-func (l *Listener) vet(c net.Conn, place *list.Element) {
+func (l *Listener) authenticate(c net.Conn, place *list.Element) {
 	var secured net.Conn
 	err := c.SetDeadline(time.Now().Add(handshakeTime))
 	if err == nil {

@@ -246,7 +246,8 @@ func TestAClosedOutputPipeEndsTheJobAsInAPipeline(t *testing.T) {
 	ok(t, err)
 	stdout.Close()
 	// A launcher that died of the signal itself would have no status.
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 141 || stderr.Len() > 0 {
+	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 141 || stderr.Len() > 0 {
 		t.Fatalf("the launcher ended with %v and said %q", err, stderr.String())
 	}
 }

@@ -55,7 +55,8 @@ func runWeft(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
 	cmd := weftCommand(t, args...)
 	cmd.Stdout, cmd.Stderr = &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return cmd.ProcessState.ExitCode(), out.String(), errs.String()

@@ -63,7 +63,8 @@ func TestRankZeroPromptsAndReadsAtATerminalUntilCtrlC(t *testing.T) {
 	term.press("Ada\n")
 	term.expect("hello Ada")
 	term.press("\x03")
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+	err := cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 130 {
 		t.Fatalf("the launcher ended with %v, want status 130", err)
 	}
 }

@@ -1,8 +1,8 @@
 // Queue passes items from many producers to one consumer through a ring in the
 // consumer's memory, with no messages.
 //
-// A producer draws a ticket with FetchAdd, and Puts its item and then a stamp
-// into the ticket's slot. The consumer, rank 0, Waits for each stamp in turn. It
+// A producer draws a ticket with FetchAdd, and Puts its item and then a sequence number
+// into the ticket's slot. The consumer, rank 0, Waits for each sequence number in turn. It
 // checks that every item arrives once, intact and in its producer's order.
 //
 //	weft run -n 4 ./examples/queue

@@ -12,10 +12,10 @@ import (
 // Each rank has one region. The consumer's holds the count of tickets drawn and
 // then the ring of slots, and a producer's holds only its permit:
 //
-//	consumer:  tickets | stamp, item | stamp, item | ...
+//	consumer:  tickets | sequence, item | sequence, item | ...
 //	producer:  permit
 //
-// Ticket t uses slot t mod the capacity, and its stamp is t+1. A permit is the
+// Ticket t uses slot t mod the capacity, and its sequence number is t+1. A permit is the
 // first ticket whose slot may still be full.
 const (
 	consumerRank = 0
@@ -76,7 +76,7 @@ func (q *queue) push(ctx context.Context, it item) error {
 	if err != nil {
 		return err
 	}
-	// One origin's operations apply in order, so the stamp never shows before the item.
+	// One origin's operations apply in order, so the sequence number never shows before the item.
 	at := q.slotAt(ticket)
 	return proc.WaitAll(ctx,
 		rdma.Put(q.domain, ring, at+wordBytes, []item{it}),
@@ -91,11 +91,11 @@ func (q *queue) pop(ctx context.Context) (it item, err error) {
 			return it, err
 		}
 	}
-	at, stamp := q.slotAt(q.head), uint64(0)
+	at, sequence := q.slotAt(q.head), uint64(0)
 	if q.head >= q.capacity {
-		stamp = q.head - q.capacity + 1 // from the lap before
+		sequence = q.head - q.capacity + 1 // from the lap before
 	}
-	if _, err := q.region.Wait(ctx, at, stamp); err != nil {
+	if _, err := q.region.Wait(ctx, at, sequence); err != nil {
 		return it, err
 	}
 	q.head++

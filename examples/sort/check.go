@@ -16,7 +16,7 @@ var (
 )
 
 // check reports whether the ranks' sorted slices, end to end, are their original
-// keys in order. Every rank gets the same verdict.
+// keys in order. Every rank gets the same result.
 func check(ctx context.Context, world *proc.Comm, original, sorted []uint64) error {
 	// Exscan finds the highest key on the earlier ranks, even past empty ones.
 	highest, earlier := []uint64{0}, []uint64{0}

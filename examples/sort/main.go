@@ -58,7 +58,7 @@ func run(ctx context.Context, world *proc.Comm, count int, out io.Writer) error 
 	return nil
 }
 
-// randomKeys crowds its keys towards zero, so that cutting their range into
+// randomKeys skews its keys towards zero, so that cutting their range into
 // equal parts would not share them out evenly.
 func randomKeys(count, rank int) []uint64 {
 	random := rand.New(rand.NewPCG(1, uint64(rank)))

@@ -8,7 +8,7 @@ import (
 	"github.com/weft/weft/proc/coll"
 )
 
-// oversampling is how many samples a rank offers for each rank in the job. More
+// oversampling is how many samples a rank contributes for each rank in the job. More
 // of them make the shares more even.
 const oversampling = 16
 
@@ -43,11 +43,11 @@ func sampleSort(ctx context.Context, world *proc.Comm, keys []uint64) ([]uint64,
 // chooseSplitters returns the keys at which one rank's share ends and the next
 // begins. Every rank sees the same samples, and so makes the same choice.
 func chooseSplitters(ctx context.Context, world *proc.Comm, sorted []uint64) ([]uint64, error) {
-	offered, err := coll.Allgatherv(ctx, world, cutPoints(sorted, oversampling*world.Size()))
+	gathered, err := coll.Allgatherv(ctx, world, cutPoints(sorted, oversampling*world.Size()))
 	if err != nil {
 		return nil, err
 	}
-	samples := slices.Concat(offered...)
+	samples := slices.Concat(gathered...)
 	slices.Sort(samples)
 	return cutPoints(samples, world.Size()), nil
 }

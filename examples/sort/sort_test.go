@@ -23,7 +23,7 @@ func TestTheProgramPassesItsOwnCheck(t *testing.T) {
 					return run(ctx, world, 20_000, &out)
 				}, proc.WithTransport(transport))
 				if !strings.Contains(out.String(), "in order, and the same keys") {
-					t.Errorf("the report lacks the verdict:\n%s", &out)
+					t.Errorf("the report lacks the result:\n%s", &out)
 				}
 			})
 		}
@@ -56,7 +56,7 @@ func TestSharesEndToEndEqualASerialSort(t *testing.T) {
 	}
 }
 
-func TestCrowdedKeysAreSharedEvenly(t *testing.T) {
+func TestSkewedKeysAreSharedEvenly(t *testing.T) {
 	const ranks, count = 5, 2000
 	var keys [][]uint64
 	for rank := range ranks {

@@ -40,7 +40,7 @@ func lead(ctx context.Context, world *proc.Comm, tasks []task, out io.Writer) (i
 	for worker := 1; worker < n; worker++ {
 		m.idle = append(m.idle, worker)
 	}
-	// An idle worker is not dismissed until the end: it may yet inherit a task.
+	// An idle worker is not stopped until the end: it may yet inherit a task.
 	for len(m.todo) > 0 || m.busy() {
 		var err error
 		switch {
@@ -55,7 +55,7 @@ func lead(ctx context.Context, world *proc.Comm, tasks []task, out io.Writer) (i
 			return 0, err
 		}
 	}
-	return m.total, m.dismiss(ctx)
+	return m.total, m.stopWorkers(ctx)
 }
 
 func (m *master) busy() bool {
@@ -101,8 +101,8 @@ func (m *master) takeBack(worker int, err error) error {
 	return nil
 }
 
-// dismiss stops the remaining workers. One that dies this late costs nothing.
-func (m *master) dismiss(ctx context.Context) error {
+// stopWorkers ends those that remain. One that dies this late costs nothing.
+func (m *master) stopWorkers(ctx context.Context) error {
 	for _, worker := range m.idle {
 		if err := proc.Send[task](ctx, m.world, worker, tagStop, nil); err != nil && !gone(err) {
 			return err

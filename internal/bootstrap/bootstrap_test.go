@@ -44,11 +44,11 @@ func start[T any](f func() (T, error)) func() (T, error) {
 	return func() (T, error) { <-done; return value, err }
 }
 
-// seat starts a rank's Join, and returns once the server has seated it.
-func (j *job) seat(ctx context.Context, rank int) func() (*Session, error) {
+// startJoin starts a rank's Join, and returns once the server has admitted it.
+func (j *job) startJoin(ctx context.Context, rank int) func() (*Session, error) {
 	j.t.Helper()
 	wait := start(func() (*Session, error) { return Join(ctx, j.config(rank)) })
-	j.until(func(m *meeting) bool { return m.seats[rank] != nil })
+	j.until(func(m *meeting) bool { return m.conns[rank] != nil })
 	return wait
 }
 
@@ -65,11 +65,11 @@ func (j *job) until(holds func(*meeting) bool) {
 	j.t.Fatal("the meeting never reached the awaited state")
 }
 
-// form seats the ranks after those given, and returns every rank's session.
+// form admits the ranks after those given, and returns every rank's session.
 func (j *job) form(waits ...func() (*Session, error)) (sessions []*Session) {
 	j.t.Helper()
 	for rank := len(waits); rank < j.size; rank++ {
-		waits = append(waits, j.seat(j.ctx, rank))
+		waits = append(waits, j.startJoin(j.ctx, rank))
 	}
 	for _, wait := range waits {
 		s, err := wait()
@@ -150,7 +150,7 @@ func TestRefusedCallerHearsWhyAndHarmsNobody(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			j := newJob(t, 2)
-			first, cfg := j.seat(j.ctx, 0), j.config(1)
+			first, cfg := j.startJoin(j.ctx, 0), j.config(1)
 			change(&cfg)
 			wantText(t, errOf(Join(j.ctx, cfg)), want)
 			j.round(j.form(first), 0, true)
@@ -161,7 +161,7 @@ func TestRefusedCallerHearsWhyAndHarmsNobody(t *testing.T) {
 func TestGivingUpListsTheRanksThatNeverCame(t *testing.T) {
 	j := newJob(t, 8)
 	ctx, cancel := context.WithCancel(j.ctx)
-	impatient, other := j.seat(ctx, 0), j.seat(j.ctx, 2)
+	impatient, other := j.startJoin(ctx, 0), j.startJoin(j.ctx, 2)
 	cancel()
 	if err := errOf(impatient()); !errors.Is(err, context.Canceled) {
 		t.Fatalf("the rank that gave up got %v", err)
@@ -176,7 +176,7 @@ func TestGivingUpInARoundListsTheSilentRanks(t *testing.T) {
 	s := j.form()
 	ctx, cancel := context.WithCancel(j.ctx)
 	impatient, other := speak(ctx, s[0], 0, false), speak(j.ctx, s[2], 0, false)
-	j.until(func(m *meeting) bool { return m.spoken == 2 })
+	j.until(func(m *meeting) bool { return m.received == 2 })
 	cancel()
 	wantText(t, errOf(impatient()), "missing rank 1")
 	wantText(t, errOf(other()), "missing rank 1")
@@ -202,7 +202,7 @@ func TestAbandonTellsTheRestWhy(t *testing.T) {
 
 func TestRankThatExitsWithoutJoiningFailsTheRest(t *testing.T) {
 	j := newJob(t, 3)
-	early := j.seat(j.ctx, 0)
+	early := j.startJoin(j.ctx, 0)
 	j.Exited(2, errors.New("exit status 3"))
 	for _, err := range []error{errOf(early()), errOf(Join(j.ctx, j.config(1)))} {
 		wantDead(t, err, 2)
@@ -222,7 +222,7 @@ func TestLostServerIsBlamedOnWhoeverRanIt(t *testing.T) {
 
 func TestIncompatibleRankFailsTheJobOnceAllHaveCome(t *testing.T) {
 	j := newJob(t, 3)
-	early := j.seat(j.ctx, 0)
+	early := j.startJoin(j.ctx, 0)
 	j.refused(j.listener.Addr(), &tcp.MismatchError{What: "protocol version", Local: "1", Remote: "2"})
 	wantText(t, errOf(Join(j.ctx, j.config(1))), "protocol version differs")
 	wantText(t, errOf(early()), "protocol version differs")

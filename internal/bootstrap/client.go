@@ -91,8 +91,8 @@ func serverFor(cfg Config, root string) ServerConfig {
 	return server
 }
 
-// settled reports whether every address has given an answer that will not change.
-func settled(err error) bool {
+// isFinal reports whether every address has given an answer that will not change.
+func isFinal(err error) bool {
 	failures, _ := errors.AsType[network.DialErrors](err)
 	return !slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, tcp.ErrSecret) && !errors.Is(err, tcp.ErrProtocol) })
 }
@@ -106,10 +106,10 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 		if err == nil {
 			return c, nil
 		}
-		if errors.Is(err, tcp.ErrSecret) && settled(err) {
+		if errors.Is(err, tcp.ErrSecret) && isFinal(err) {
 			return nil, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
 		}
-		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || settled(err) || network.Exhausted(err) {
+		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || isFinal(err) || network.Exhausted(err) {
 			return nil, fmt.Errorf("at WEFT_ROOT: %w", err)
 		}
 		if last == nil || ctx.Err() == nil {

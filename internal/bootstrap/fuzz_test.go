@@ -24,13 +24,13 @@ func FuzzRequestsLeaveTheMeetingPointSound(f *testing.F) {
 			m = newMeeting(2)
 			m.admit(bystander.Play(nil), &request{Rank: 1, Size: 2})
 		}
-		s := &Server{ctx: t.Context(), meeting: m, attendants: map[int]*attendant{}, blames: map[int]int{}}
-		testwire.Frugal(t, len(stream), func() { s.attend(speaker.Play(stream)) })
-		if came := m.seats[0] != nil; came != (m.over || m.failure != nil) || len(s.attendants) > 0 {
-			t.Fatalf("with rank 0 gone, the meeting is %+v and has %d attendants", m, len(s.attendants))
+		s := &Server{ctx: t.Context(), meeting: m, members: map[int]*member{}, blames: map[int]int{}}
+		testwire.Frugal(t, len(stream), func() { s.serveRank(speaker.Play(stream)) })
+		if came := m.conns[0] != nil; came != (m.over || m.failure != nil) || len(s.members) > 0 {
+			t.Fatalf("with rank 0 gone, the meeting is %+v and has %d members", m, len(s.members))
 		}
-		if cause, ok := s.Blame(t.Context(), 0); ok && (cause < 0 || cause >= len(m.seats)) {
-			t.Fatalf("rank %d of %d is blamed", cause, len(m.seats))
+		if cause, ok := s.Blame(t.Context(), 0); ok && (cause < 0 || cause >= len(m.conns)) {
+			t.Fatalf("rank %d of %d is blamed", cause, len(m.conns))
 		}
 	})
 }

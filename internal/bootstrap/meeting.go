@@ -16,80 +16,80 @@ const replyTime = 30 * time.Second
 
 // A meeting is the forming of one job. The server's lock guards it.
 type meeting struct {
-	seats   []*tcp.Conn
-	parts   []json.RawMessage // this round's, nil where a rank has yet to speak
-	seated  int
-	spoken  int
-	over    bool
-	failure *failure
+	conns    []*tcp.Conn
+	parts    []json.RawMessage // this round's, nil where a rank has yet to send its own
+	admitted int
+	received int
+	over     bool
+	failure  *failure
 
-	misfits   int    // callers that knew the secret but cannot be talked to
-	misfit    string // how the last of them differed
-	lastWrong string // the last caller that was refused, as a hint at a time-out
+	mismatches   int    // callers that knew the secret but cannot be talked to
+	lastMismatch string // how the last of them differed
+	lastRefusal  string // the last caller that was refused, as a hint at a time-out
 }
 
 func newMeeting(size int) *meeting {
-	return &meeting{seats: make([]*tcp.Conn, size), parts: make([]json.RawMessage, size)}
+	return &meeting{conns: make([]*tcp.Conn, size), parts: make([]json.RawMessage, size)}
 }
 
-// admit seats a rank, or returns why not. A refusal harms nobody else.
+// admit registers a rank, or returns why not. A refusal harms nobody else.
 func (m *meeting) admit(c *tcp.Conn, intro *request) *failure {
 	var reason string
-	switch size := len(m.seats); {
+	switch size := len(m.conns); {
 	case m.failure != nil:
 		return m.failure
 	case intro.Size != size:
 		reason = fmt.Sprintf("rank %d was given WEFT_SIZE %d, but the job's size is %d", intro.Rank, intro.Size, size)
 	case intro.Rank < 0 || intro.Rank >= size:
 		reason = fmt.Sprintf("there is no rank %d in a job of %d", intro.Rank, size)
-	case m.seats[intro.Rank] != nil:
-		reason = fmt.Sprintf("duplicate rank %d: it has already joined from %s", intro.Rank, m.seats[intro.Rank].NetConn().RemoteAddr())
+	case m.conns[intro.Rank] != nil:
+		reason = fmt.Sprintf("duplicate rank %d: it has already joined from %s", intro.Rank, m.conns[intro.Rank].NetConn().RemoteAddr())
 	}
 	if reason != "" {
-		m.lastWrong = reason
+		m.lastRefusal = reason
 		return &failure{Reason: reason}
 	}
-	m.seats[intro.Rank] = c
-	m.seated++
-	if m.seated == len(m.seats) && m.misfits == 0 {
+	m.conns[intro.Rank] = c
+	m.admitted++
+	if m.admitted == len(m.conns) && m.mismatches == 0 {
 		m.tell(&reply{Job: []byte(rand.Text())})
 	}
-	m.failForMisfits()
+	m.failIfMismatched()
 	return nil
 }
 
-func (m *meeting) turnedAway(caller net.Addr, err error) {
-	m.lastWrong = fmt.Sprintf("a caller from %s was refused: %v", caller, err)
-	if _, ok := errors.AsType[*tcp.MismatchError](err); ok && m.seated < len(m.seats) {
-		m.misfits++
-		m.misfit = m.lastWrong
-		m.failForMisfits()
+func (m *meeting) noteRefusal(caller net.Addr, err error) {
+	m.lastRefusal = fmt.Sprintf("a caller from %s was refused: %v", caller, err)
+	if _, ok := errors.AsType[*tcp.MismatchError](err); ok && m.admitted < len(m.conns) {
+		m.mismatches++
+		m.lastMismatch = m.lastRefusal
+		m.failIfMismatched()
 	}
 }
 
-// failForMisfits ends a meeting that a misfit has doomed, but only when all
+// failIfMismatched ends a meeting that cannot succeed after a mismatch, but only when all
 // ranks have come, so that each hears the reason and none waits in vain.
-func (m *meeting) failForMisfits() {
-	if m.misfits > 0 && m.seated+m.misfits >= len(m.seats) {
-		m.fail(&failure{Reason: m.misfit})
+func (m *meeting) failIfMismatched() {
+	if m.mismatches > 0 && m.admitted+m.mismatches >= len(m.conns) {
+		m.fail(&failure{Reason: m.lastMismatch})
 	}
 }
 
-func (m *meeting) hear(rank int, r *request) {
+func (m *meeting) handle(rank int, r *request) {
 	switch {
 	case m.over || m.failure != nil:
 	case r.GiveUp != "":
 		m.fail(&failure{Reason: m.explain(rank, r.GiveUp), Dead: r.Dead})
-	case m.seated < len(m.seats) || r.Part == nil || m.parts[rank] != nil:
+	case m.admitted < len(m.conns) || r.Part == nil || m.parts[rank] != nil:
 		m.fail(&failure{Reason: fmt.Sprintf("rank %d spoke out of turn", rank)})
 	default:
 		m.parts[rank] = r.Part
-		m.spoken++
-		if m.spoken == len(m.seats) {
+		m.received++
+		if m.received == len(m.conns) {
 			m.over = r.Last
 			m.tell(&reply{Parts: m.parts})
 			clear(m.parts)
-			m.spoken = 0
+			m.received = 0
 		}
 	}
 }
@@ -97,8 +97,8 @@ func (m *meeting) hear(rank int, r *request) {
 // explain adds to a rank's reason for giving up the ranks it was waiting for.
 func (m *meeting) explain(rank int, reason string) string {
 	var missing []int
-	for r, c := range m.seats {
-		if r != rank && (c == nil || m.seated == len(m.seats) && m.parts[r] == nil && m.parts[rank] != nil) {
+	for r, c := range m.conns {
+		if r != rank && (c == nil || m.admitted == len(m.conns) && m.parts[r] == nil && m.parts[rank] != nil) {
 			missing = append(missing, r)
 		}
 	}
@@ -106,8 +106,8 @@ func (m *meeting) explain(rank int, reason string) string {
 	if len(missing) > 0 {
 		text += "; missing " + nameRanks(missing)
 	}
-	if m.lastWrong != "" {
-		text += " (" + m.lastWrong + ")"
+	if m.lastRefusal != "" {
+		text += " (" + m.lastRefusal + ")"
 	}
 	return text
 }
@@ -122,7 +122,7 @@ func (m *meeting) tell(r *reply) {
 		m.fail(&failure{Reason: err.Error()})
 		return
 	}
-	for _, c := range m.seats {
+	for _, c := range m.conns {
 		_ = c.NetConn().SetWriteDeadline(time.Now().Add(replyTime))
 		if c.Send(frame) != nil {
 			c.Close() // its reader reports the loss
@@ -136,10 +136,10 @@ func (m *meeting) fail(f *failure) {
 		return
 	}
 	m.failure = f
-	m.over = m.seated+m.misfits >= len(m.seats)
-	for _, c := range m.seats {
+	m.over = m.admitted+m.mismatches >= len(m.conns)
+	for _, c := range m.conns {
 		if c != nil {
-			dismiss(c, f)
+			sendFailure(c, f)
 		}
 	}
 }

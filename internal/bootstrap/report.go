@@ -9,10 +9,10 @@ import (
 // A launcher that runs the Server keeps its connection to each rank for the life of
 // the job, and can ask through it what the rank is waiting for.
 
-// Attend takes the session over after its last round. It answers the launcher with
+// ServeReports takes the session over after its last round. It answers the launcher with
 // describe until the returned function is called, which gives the launcher the
 // world rank whose end made this one fail, or a negative number.
-func (s *Session) Attend(describe func() string) (leave func(blame int)) {
+func (s *Session) ServeReports(describe func() string) (leave func(blame int)) {
 	conn, done := s.conn, make(chan struct{})
 	s.conn = nil
 	go func() {
@@ -33,8 +33,8 @@ func (s *Session) Attend(describe func() string) (leave func(blame int)) {
 	}
 }
 
-// An attendant is a rank of a job that has formed.
-type attendant struct {
+// A member is a rank of a job that has formed.
+type member struct {
 	conn    *tcp.Conn
 	reports chan string
 	gone    chan struct{} // closed after its last request
@@ -42,9 +42,9 @@ type attendant struct {
 
 // follow handles a request from a rank whose meeting is over. The lock is held.
 func (s *Server) follow(rank int, r *request) {
-	if isRank(r.Blame, len(s.meeting.seats)) {
+	if isRank(r.Blame, len(s.meeting.conns)) {
 		s.blames[rank] = *r.Blame
-	} else if a := s.attendants[rank]; a != nil {
+	} else if a := s.members[rank]; a != nil {
 		select {
 		case a.reports <- r.Report:
 		default:
@@ -57,7 +57,7 @@ func (s *Server) follow(rank int, r *request) {
 // Blame waits for the end of its connection, or of ctx.
 func (s *Server) Blame(ctx context.Context, rank int) (cause int, ok bool) {
 	s.mu.Lock()
-	a := s.attendants[rank]
+	a := s.members[rank]
 	s.mu.Unlock()
 	if a != nil {
 		select {
@@ -79,16 +79,16 @@ func (s *Server) Report(ctx context.Context) []string {
 	defer s.reporting.Unlock()
 	s.mu.Lock()
 	m := s.current()
-	texts, asked := make([]string, len(m.seats)), map[int]*attendant{}
+	texts, asked := make([]string, len(m.conns)), map[int]*member{}
 	for rank := range texts {
-		if a := s.attendants[rank]; a != nil {
+		if a := s.members[rank]; a != nil {
 			select {
 			case <-a.reports: // an answer that came too late last time
 			default:
 			}
 			asked[rank] = a
 			_ = send(a.conn, &reply{}) // a rank that cannot be asked does not answer
-		} else if m.seats[rank] != nil {
+		} else if m.conns[rank] != nil {
 			texts[rank] = "is in Init, waiting for the job to form"
 		}
 	}

@@ -42,16 +42,16 @@ type Server struct {
 
 	reporting sync.Mutex // keeps two reports from taking each other's answers; taken before mu
 
-	mu         sync.Mutex
-	meeting    *meeting
-	attendants map[int]*attendant
-	blames     map[int]int
-	exited     *failure // the first rank whose process has ended
+	mu      sync.Mutex
+	meeting *meeting
+	members map[int]*member
+	blames  map[int]int
+	exited  *failure // the first rank whose process has ended
 }
 
 // Serve starts a Server.
 func Serve(cfg ServerConfig) (*Server, error) {
-	s := &Server{meeting: newMeeting(cfg.Size), attendants: map[int]*attendant{}, blames: map[int]int{}}
+	s := &Server{meeting: newMeeting(cfg.Size), members: map[int]*member{}, blames: map[int]int{}}
 	var err error
 	switch {
 	case cfg.Address != "":
@@ -89,9 +89,9 @@ func (s *Server) Exited(rank int, cause error) {
 	if s.exited == nil {
 		s.exited = f
 	}
-	// A rank that took its seat is reported by its connection, after any
+	// A rank that was admitted is reported by its connection, after any
 	// reason that it gave.
-	if m := s.current(); rank < 0 || rank >= len(m.seats) || m.seats[rank] == nil {
+	if m := s.current(); rank < 0 || rank >= len(m.conns) || m.conns[rank] == nil {
 		m.fail(f)
 	}
 }
@@ -109,7 +109,7 @@ func (s *Server) Close() error {
 // current returns the meeting that newcomers join.
 func (s *Server) current() *meeting {
 	if s.meeting.over {
-		s.meeting = newMeeting(len(s.meeting.seats))
+		s.meeting = newMeeting(len(s.meeting.conns))
 	}
 	return s.meeting
 }
@@ -117,7 +117,7 @@ func (s *Server) current() *meeting {
 func (s *Server) refused(caller net.Addr, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current().turnedAway(caller, err)
+	s.current().noteRefusal(caller, err)
 }
 
 func (s *Server) accept() {
@@ -132,19 +132,19 @@ func (s *Server) accept() {
 			s.mu.Unlock()
 			continue
 		}
-		s.running.Go(func() { s.attend(c) })
+		s.running.Go(func() { s.serveRank(c) })
 	}
 }
 
-// attend relays one rank's requests to its meeting until the rank hangs up.
-func (s *Server) attend(c *tcp.Conn) {
+// serveRank relays one rank's requests to its meeting until the rank hangs up.
+func (s *Server) serveRank(c *tcp.Conn) {
 	defer c.Close()
 	defer context.AfterFunc(s.ctx, func() { c.Close() })()
 	intro, err := receive[request](c, maxRequestBytes)
 	if err != nil {
 		return
 	}
-	m := s.seat(c, intro)
+	m := s.admit(c, intro)
 	for err == nil {
 		var r *request
 		r, err = receive[request](c, maxRequestBytes)
@@ -152,21 +152,22 @@ func (s *Server) attend(c *tcp.Conn) {
 			continue
 		}
 		s.mu.Lock()
-		switch a := s.attendants[intro.Rank]; {
+		a := s.members[intro.Rank]
+		switch {
 		case err != nil:
 			m.lost(intro.Rank, err)
 			if a != nil && a.conn == c {
-				delete(s.attendants, intro.Rank)
+				delete(s.members, intro.Rank)
 				close(a.gone)
 			}
 		case m.over:
 			s.follow(intro.Rank, r)
 		default:
-			m.hear(intro.Rank, r)
+			m.handle(intro.Rank, r)
 			if m.over && m.failure == nil {
-				for rank, seat := range m.seats {
-					_ = seat.NetConn().SetWriteDeadline(time.Time{})
-					s.attendants[rank] = &attendant{seat, make(chan string, 1), make(chan struct{})}
+				for rank, conn := range m.conns {
+					_ = conn.NetConn().SetWriteDeadline(time.Time{})
+					s.members[rank] = &member{conn, make(chan string, 1), make(chan struct{})}
 				}
 			}
 		}
@@ -174,8 +175,8 @@ func (s *Server) attend(c *tcp.Conn) {
 	}
 }
 
-// seat admits a rank and returns its meeting, or refuses it and returns nil.
-func (s *Server) seat(c *tcp.Conn, intro *request) *meeting {
+// admit registers a rank and returns its meeting, or refuses it and returns nil.
+func (s *Server) admit(c *tcp.Conn, intro *request) *meeting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, refusal := s.current(), s.exited
@@ -183,15 +184,15 @@ func (s *Server) seat(c *tcp.Conn, intro *request) *meeting {
 		refusal = m.admit(c, intro)
 	}
 	if refusal != nil {
-		dismiss(c, refusal)
+		sendFailure(c, refusal)
 		return nil
 	}
 	return m
 }
 
-// dismiss tells a rank why it goes no further. The rank closes first, since a
+// sendFailure tells a rank why it goes no further. The rank closes first, since a
 // close with unread input could destroy the reason in flight.
-func dismiss(c *tcp.Conn, f *failure) {
+func sendFailure(c *tcp.Conn, f *failure) {
 	_ = c.NetConn().SetDeadline(time.Now().Add(lingerTime))
 	_ = send(c, &reply{Failure: f}) // a rank that cannot be told has gone already
 }

@@ -15,7 +15,8 @@ func (t *team) allgatherDoubling(all []byte, d *division, whole int) {
 	}
 	for step := 1; step < t.size; step *= 2 {
 		n := min(step, t.size-step)
-		if src := t.wrap(t.me + step); t.me != whole {
+		src := t.wrap(t.me + step)
+		if t.me != whole {
 			head, tail, wraps := run(src, n)
 			t.startRecv(src, head)
 			if wraps {

@@ -10,7 +10,8 @@ import "github.com/weft/weft/internal/pt2pt"
 func Allgatherv(k *pt2pt.Call, own []byte, alloc Allocator) (offsets []int) {
 	t := everyone(k)
 	blocks, total := t.measure(len(own))
-	if all := t.allocate(alloc, t.me, total); !k.Failed() {
+	all := t.allocate(alloc, t.me, total)
+	if !k.Failed() {
 		t.allgather(own, all, &blocks)
 	}
 	return blocks.offsets

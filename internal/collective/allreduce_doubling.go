@@ -9,7 +9,7 @@ func (x *reduction) allreduceDoubling(acc, own []byte) {
 	own = x.fold(&c, acc, own)
 	for bit := 1; c.holds && bit < c.size; bit *= 2 {
 		partner := c.across(bit)
-		x.trade(partner, own, partner, acc, own)
+		x.sendrecvCombine(partner, own, partner, acc, own)
 		own = acc
 	}
 	x.unfold(&c, acc)

@@ -12,7 +12,7 @@ func (x *reduction) allreduceWide(acc, own []byte) {
 	step := 1
 	for ; step < x.size && x.me%(step*fanOut) == 0; step *= fanOut {
 		for child := x.me + step; child < min(x.me+step*fanOut, x.size); child += step {
-			x.absorb(child, acc, own)
+			x.recvCombine(child, acc, own)
 			own = acc
 		}
 	}
@@ -29,8 +29,8 @@ func (x *reduction) allreduceWide(acc, own []byte) {
 	x.call.Wait()
 }
 
-// crowded reports whether the wide tree suits the team. All its members agree.
-func (t *team) crowded() bool { return t.size > 2 && t.call.Comm().Endpoint().Oversubscribed }
+// oversubscribed reports whether the wide tree suits the team. All its members agree.
+func (t *team) oversubscribed() bool { return t.size > 2 && t.call.Comm().Endpoint().Oversubscribed }
 
 // barrierWide is a barrier by the same tree.
 func (t *team) barrierWide() {

@@ -8,7 +8,7 @@ func (t *team) bcastBinomial(buf []byte) {
 	if t.me != 0 {
 		t.recv(t.parent(), buf)
 	}
-	for child := range t.eldestChildren() {
+	for child := range t.childrenLargestFirst() {
 		t.startSend(child, buf)
 	}
 	t.call.Wait()

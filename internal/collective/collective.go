@@ -33,5 +33,5 @@ const (
 	KindAllgatherv
 	KindAlltoallv
 	kindSplit
-	kindFound
+	kindDupAndShare
 )

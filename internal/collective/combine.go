@@ -12,8 +12,8 @@ import (
 // This file chooses the algorithms of the collectives that combine data. In all
 // of them, send and recv may overlap in any way.
 
-// untangle returns a send that either is recv or does not overlap it.
-func untangle(send, recv []byte) []byte {
+// copyIfOverlapping returns a send that either is recv or does not overlap it.
+func copyIfOverlapping(send, recv []byte) []byte {
 	if elem.Overlap(send, recv) {
 		copy(recv, send)
 		return recv
@@ -32,7 +32,7 @@ func Allreduce(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	if k.Failed() {
 		return
 	}
-	send = untangle(send, recv)
+	send = copyIfOverlapping(send, recv)
 	x := reduction{team: everyone(k), op: op}
 	if h := k.Comm().Hosts(); layered(h, &op) {
 		local, leaders := layers(k, h, nobody)
@@ -54,11 +54,11 @@ func (x *reduction) allreduce(acc, own []byte) {
 	case x.size == 1:
 		copy(acc, own)
 	case x.large(len(own), allreduceBytes):
-		if x.crowded() {
+		if x.oversubscribed() {
 			x.barrierWide() // to meet any rank that chose that tree
 		}
 		x.allreduceHalving(acc, own)
-	case x.crowded():
+	case x.oversubscribed():
 		x.allreduceWide(acc, own)
 	default:
 		x.allreduceDoubling(acc, own)
@@ -72,7 +72,7 @@ func Reduce(k *pt2pt.Call, root int, send, recv []byte, op elem.Reducer) {
 	}
 	x := reduction{team: everyone(k), op: op}
 	if x.me == root {
-		send = untangle(send, recv)
+		send = copyIfOverlapping(send, recv)
 	} else {
 		acc := pool.Get(len(send))
 		defer pool.Put(acc)
@@ -108,7 +108,7 @@ func (x *reduction) reduce(root int, acc, own []byte) {
 func Scan(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	if !k.Failed() {
 		x := reduction{team: everyone(k), op: op}
-		x.scan(recv, untangle(send, recv))
+		x.scan(recv, copyIfOverlapping(send, recv))
 	}
 }
 
@@ -162,8 +162,11 @@ func ReduceScatter(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
 	defer pool.Put(acc)
 	if x.size > 1 && x.large(len(send), reduceScatterBytes) {
 		x.reduceScatterHalving(&blocks, acc.B, send, recv)
-	} else if x.allreduceWhole(acc.B, send); !k.Failed() {
-		copy(recv, blocks.of(acc.B, x.me, 1))
+	} else {
+		x.allreduceWhole(acc.B, send)
+		if !k.Failed() {
+			copy(recv, blocks.of(acc.B, x.me, 1))
+		}
 	}
 	x.release()
 }

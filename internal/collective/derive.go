@@ -49,37 +49,37 @@ func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt
 
 // Dup makes a communicator of the same ranks as c.
 func Dup(ctx context.Context, c *pt2pt.Comm) (*pt2pt.Comm, error) {
-	d, _, err := Found(ctx, c, "Dup", int64(0))
+	d, _, err := DupAndShare(ctx, c, "Dup", int64(0))
 	return d, err
 }
 
-// Found makes a private duplicate of c, for an object such as a window that its
-// ranks create together, and gives each rank the card of every other. A card's
+// DupAndShare makes a private duplicate of c, for an object such as a window that its
+// ranks create together, and gives each rank the info of every other. An info's
 // layout must not depend on the word size.
-func Found[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) (*pt2pt.Comm, []Card, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindFound, Type: elem.Of[Card]()})
+func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) (*pt2pt.Comm, []Info, error) {
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindDupAndShare, Type: elem.Of[Info]()})
 	if err != nil {
 		return nil, nil, err
 	}
 	type entry struct {
 		context uint64
-		card    Card
+		info    Info
 	}
 	t := everyone(k)
 	entries := gather(&t, entry{c.ProposeContext(), own})
 	if k.Failed() {
 		return nil, nil, k.End()
 	}
-	cards := make([]Card, len(entries))
+	infos := make([]Info, len(entries))
 	for rank := range entries {
-		cards[rank] = entries[rank].card
+		infos[rank] = entries[rank].info
 	}
-	return c.Derive(entries[0].context, nil), cards, k.End()
+	return c.Derive(entries[0].context, nil), infos, k.End()
 }
 
-// Share gives each rank the card of every other.
-func Share[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) ([]Card, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindAllgather, Type: elem.Of[Card]()})
+// Share gives each rank the info of every other.
+func Share[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) ([]Info, error) {
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindAllgather, Type: elem.Of[Info]()})
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ func Share[Card any](ctx context.Context, c *pt2pt.Comm, name string, own Card) 
 	return gather(&t, own), k.End()
 }
 
-// Meet is a barrier that is a call of its own.
-func Meet(ctx context.Context, c *pt2pt.Comm, name string) error {
+// RunBarrier is a barrier that is a call of its own.
+func RunBarrier(ctx context.Context, c *pt2pt.Comm, name string) error {
 	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte})
 	if err != nil {
 		return err
@@ -97,9 +97,9 @@ func Meet(ctx context.Context, c *pt2pt.Comm, name string) error {
 	return k.End()
 }
 
-// Abstain fails the Meet that the caller would have made, so that the other ranks
+// FailBarrier fails the RunBarrier that the caller would have made, so that the other ranks
 // do not wait for it.
-func Abstain(c *pt2pt.Comm, cause error) {
+func FailBarrier(c *pt2pt.Comm, cause error) {
 	if k, err := c.Begin(context.Background(), "", &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte}); err == nil {
 		k.Fail(cause)
 		_ = k.End() // the caller has the cause

@@ -13,7 +13,7 @@ func (x *reduction) halve(c *cube, d *division, acc, own []byte) (part int) {
 			part, other = other, part
 		}
 		partner := c.across(bit)
-		x.trade(partner, d.of(own, other, n), partner, d.of(acc, part, n), d.of(own, part, n))
+		x.sendrecvCombine(partner, d.of(own, other, n), partner, d.of(acc, part, n), d.of(own, part, n))
 		own = acc
 	}
 	return part

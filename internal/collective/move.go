@@ -19,7 +19,7 @@ func Barrier(k *pt2pt.Call) {
 		local.bcastBinomial(nil)
 		return
 	}
-	if t := everyone(k); t.crowded() {
+	if t := everyone(k); t.oversubscribed() {
 		t.barrierWide()
 	} else {
 		t.barrier()

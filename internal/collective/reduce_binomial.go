@@ -14,7 +14,7 @@ func (x *reduction) reduceBinomial(root int, acc, own []byte) {
 			x.send(c.across(bit), own)
 			return
 		}
-		x.absorb(c.across(bit), acc, own)
+		x.recvCombine(c.across(bit), acc, own)
 		own = acc
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/weft/weft/internal/elem"
 )
 
-// briefBytes is the most that is combined without letting go of the engine's lock.
-const briefBytes = 32 << 10
+// maxLockedBytes is the most that is combined without letting go of the engine's lock.
+const maxLockedBytes = 32 << 10
 
 // A reduction is a team with an operator. Every algorithm combines only runs of
 // consecutive members, lower with higher, so the operator need not commute, and
@@ -28,11 +28,13 @@ func (x *reduction) release() {
 	x.scratch = nil
 }
 
-// absorb receives a member's contribution and combines it with own, into acc.
-func (x *reduction) absorb(src int, acc, own []byte) { x.trade(nobody, nil, src, acc, own) }
+// recvCombine receives a member's contribution and combines it with own, into acc.
+func (x *reduction) recvCombine(src int, acc, own []byte) {
+	x.sendrecvCombine(nobody, nil, src, acc, own)
+}
 
-// trade is absorb that sends to a member meanwhile.
-func (x *reduction) trade(dst int, send []byte, src int, acc, own []byte) {
+// sendrecvCombine is recvCombine that sends to a member meanwhile.
+func (x *reduction) sendrecvCombine(dst int, send []byte, src int, acc, own []byte) {
 	in := acc
 	if len(acc) > 0 && same(acc, own) || x.op.User != nil && src < x.me {
 		if x.scratch == nil || len(x.scratch.B) < len(acc) {
@@ -54,7 +56,7 @@ func (x *reduction) trade(dst int, send []byte, src int, acc, own []byte) {
 	case x.call.Failed() || len(acc) == 0:
 	case x.op.User != nil:
 		x.call.Outside(func() { x.combineByUser(acc, left, right) })
-	case len(acc) > briefBytes:
+	case len(acc) > maxLockedBytes:
 		x.call.Outside(func() { x.op.Kernel(acc, left, right) })
 	default:
 		x.op.Kernel(acc, left, right)
@@ -113,7 +115,7 @@ func (x *reduction) fold(c *cube, acc, own []byte) []byte {
 	case c.position >= c.pairs:
 		return own
 	case c.holds:
-		x.absorb(x.me^1, acc, own)
+		x.recvCombine(x.me^1, acc, own)
 	default:
 		x.send(x.me^1, own)
 	}

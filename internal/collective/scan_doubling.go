@@ -11,7 +11,7 @@ func (x *reduction) scanDoubling(acc, own []byte) {
 			dst = nobody
 		}
 		if x.me >= step {
-			x.trade(dst, own, x.me-step, acc, own)
+			x.sendrecvCombine(dst, own, x.me-step, acc, own)
 			own = acc
 		} else if dst != nobody {
 			x.send(dst, own)

@@ -21,9 +21,9 @@ func (x *reduction) scanPipeline(acc, own []byte) {
 		}
 		return
 	}
-	x.absorb(x.me-1, d.of(acc, 0, 1), d.of(own, 0, 1))
+	x.recvCombine(x.me-1, d.of(acc, 0, 1), d.of(own, 0, 1))
 	for i := 1; i < pieces; i++ {
-		x.trade(next, d.of(acc, i-1, 1), x.me-1, d.of(acc, i, 1), d.of(own, i, 1))
+		x.sendrecvCombine(next, d.of(acc, i-1, 1), x.me-1, d.of(acc, i, 1), d.of(own, i, 1))
 	}
 	if next != nobody {
 		x.send(next, d.of(acc, pieces-1, 1))

@@ -16,7 +16,7 @@ func (t *team) scatterBinomial(all, own []byte) {
 	} else {
 		t.recv(t.parent(), have)
 	}
-	for child := range t.eldestChildren() {
+	for child := range t.childrenLargestFirst() {
 		t.startSend(child, have[(child-t.me)*block:][:t.subtree(child)*block])
 	}
 	t.call.Wait()

@@ -79,9 +79,9 @@ func (t *team) children() iter.Seq[int] {
 	}
 }
 
-// eldestChildren yields them with the largest subtrees first, which have the
+// childrenLargestFirst yields them with the largest subtrees first, which have the
 // furthest to pass something on.
-func (t *team) eldestChildren() iter.Seq[int] {
+func (t *team) childrenLargestFirst() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for step := 1 << bits.Len(uint(t.subtree(t.me)-1)) / 2; step > 0 && yield(t.me+step); step /= 2 {
 		}

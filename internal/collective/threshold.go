@@ -11,7 +11,7 @@ const (
 	allgatherBytes     = 16 << 10  // of the whole result
 	gatherBytes        = 8 << 10   // of one rank's block, in Gather and Scatter
 	alltoallBytes      = 256       // of one block
-	bulkyBytes         = 1 << 10   // of one part, in the uneven forms
+	longPartBytes      = 1 << 10   // of one part, in the uneven forms
 )
 
 // large reports whether n bytes reach a threshold, which tests can replace.

@@ -5,7 +5,7 @@
 // The AVX2 routines; kernel_vector.go has their contract.
 //
 // Each operator sets a = a op b. It may overwrite b and t, and finds the sign
-// bit of every lane in Y8 if its routine put it there.
+// bit of every element in Y8 if its routine put it there.
 
 #define SUM_I32(a, b, t) VPADDD b, a, a
 #define SUM_I64(a, b, t) VPADDQ b, a, a
@@ -21,7 +21,7 @@
 #define MIN_I64(a, b, t) VPCMPGTQ b, a, t; VBLENDVPD t, b, a, a
 #define MAX_I64(a, b, t) VPCMPGTQ a, b, t; VBLENDVPD t, b, a, a
 
-// The comparison is signed. Its verdict is wrong for unsigned numbers just when
+// The comparison is signed. Its result is wrong for unsigned numbers just when
 // their top bits differ, and the blend reads only the top bit.
 #define MIN_U64(a, b, t) VPCMPGTQ b, a, t; VPXOR a, t, t; VPXOR b, t, t; VBLENDVPD t, b, a, a
 #define MAX_U64(a, b, t) VPCMPGTQ a, b, t; VPXOR a, t, t; VPXOR b, t, t; VBLENDVPD t, b, a, a

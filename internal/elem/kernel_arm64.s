@@ -27,7 +27,7 @@
 #define MAX_F64(a, b) ENCODE(0x4e60f400, a, a, b) // FMAX .2D
 
 // NEON has no minimum of 64-bit integers, so these compare into V16, and take
-// the lanes where that holds.
+// the elements where that holds.
 #define GREATER(a, b) ENCODE(0x4ee03400, 16, a, b) // CMGT .2D
 #define HIGHER(a, b)  ENCODE(0x6ee03400, 16, a, b) // CMHI .2D
 #define TAKE(a, b)    ENCODE(0x6ea01c00, a, b, 16) // BIT  .16B

@@ -37,7 +37,8 @@ func (b *Buffer) move(packed []byte, at int, way direction) {
 	if len(packed) == 0 {
 		return
 	}
-	if index, skip := b.locate(at); b.Type.Layout.list != nil {
+	index, skip := b.locate(at)
+	if b.Type.Layout.list != nil {
 		b.moveListed(packed, index, skip, way)
 	} else {
 		b.moveRegular(packed, index, skip, way)

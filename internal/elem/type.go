@@ -49,7 +49,7 @@ type Type struct {
 // Restrictions is a set of reasons why a buffer needs care.
 type Restrictions uint8
 
-// The obstacles.
+// The restrictions.
 const (
 	Invalid   Restrictions = 1 << iota // Err is set
 	WordSized                          // WordSized is set
@@ -121,8 +121,11 @@ func describe(t reflect.Type) *Type {
 	d.Signature = Signature(shape.Sum32() | 1<<31)
 	if d.Err != nil {
 		d.Restrictions = Invalid
-	} else if _, _, d.WordSized = measure(t); d.WordSized {
-		d.Restrictions = WordSized
+	} else {
+		_, _, d.WordSized = measure(t)
+		if d.WordSized {
+			d.Restrictions = WordSized
+		}
 	}
 	return d
 }

@@ -16,7 +16,7 @@ import (
 // agentFlag is the sole argument with which an executable becomes an agent.
 const agentFlag = "--weft-launch-agent"
 
-// The agent takes over before main, as the guard does. That also keeps it on
+// The agent takes over before main, as the watchdog does. That also keeps it on
 // the first thread, whose end would make Linux kill the ranks.
 func init() {
 	if len(os.Args) != 2 || os.Args[1] != agentFlag {
@@ -46,7 +46,7 @@ type agent struct {
 
 	ranks   []*process
 	running sync.WaitGroup // done when no process of theirs is left
-	tidy    func()         // waits for that, then removes the job's files
+	cleanUp func()         // waits for that, then removes the job's files
 }
 
 // serveLauncher is the agent's whole life. It changes the process's environment
@@ -69,9 +69,9 @@ func serveLauncher() error {
 	defer release()
 	a := newAgent(first.Job, l)
 	go l.transmit(a.Beat)
-	err = a.obey(signals)
+	err = a.followOrders(signals)
 	a.signal(syscall.SIGKILL)
-	a.tidy()
+	a.cleanUp()
 	return err
 }
 
@@ -84,7 +84,7 @@ func newAgent(d *description, l *link) *agent {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value) // It refuses only what no environment can hold.
 	}
-	// The guard has to start in the folder too, since WEFT_SHM_DIR may be relative.
+	// The watchdog has to start in the folder too, since WEFT_SHM_DIR may be relative.
 	a.dirErr = os.Chdir(d.Dir)
 	if a.dirErr == nil {
 		_ = os.Setenv("PWD", d.Dir) // Getwd uses this spelling if it is absolute and true.
@@ -92,30 +92,30 @@ func newAgent(d *description, l *link) *agent {
 			_ = os.Setenv("PWD", dir)
 		}
 	}
-	a.job = newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: remarker{l}, grace: d.Grace})
-	a.tidy = sync.OnceFunc(func() {
+	a.job = newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, grace: d.Grace})
+	a.cleanUp = sync.OnceFunc(func() {
 		a.running.Wait()
 		if a.server != nil {
 			a.server.Close()
 		}
 		a.job.cleanUp()
-		for _, remark := range a.job.remarks {
-			a.job.out.say(remark)
+		for _, notice := range a.job.notices {
+			a.job.out.say(notice)
 		}
 	})
 	return a
 }
 
-// A remarker sends the launcher what a job says of its own.
-type remarker struct{ link *link }
+// A noticeWriter sends the launcher what a job says of its own.
+type noticeWriter struct{ link *link }
 
-func (r remarker) Write(line []byte) (int, error) {
-	r.link.send(message{Kind: kindRemark, Text: strings.TrimSpace(strings.TrimPrefix(string(line), remarkPrefix))})
+func (r noticeWriter) Write(line []byte) (int, error) {
+	r.link.send(message{Kind: kindNotice, Text: strings.TrimSpace(strings.TrimPrefix(string(line), noticePrefix))})
 	return len(line), nil
 }
 
-// obey follows the launcher's orders until the job is over or the launcher lost.
-func (a *agent) obey(signals <-chan os.Signal) error {
+// followOrders carries out the launcher's orders until the job is over or the launcher lost.
+func (a *agent) followOrders(signals <-chan os.Signal) error {
 	orders, lost := make(chan message), make(chan error, 2)
 	go func() {
 		for {
@@ -169,7 +169,7 @@ func (a *agent) follow(m message) {
 	case kindTaken:
 		a.windows[m.Channel].release(m)
 	case kindSignal:
-		a.link.excused.Store(m.Text == nameOfStop)
+		a.link.peerSuspended.Store(m.Text == nameOfStop)
 		if sig := signalNamed(m.Text); sig != 0 {
 			a.signal(sig)
 		}
@@ -188,7 +188,7 @@ func (a *agent) signal(sig syscall.Signal) {
 
 // finish closes done when the files are gone and the last output has been sent.
 func (a *agent) finish(done chan<- struct{}) {
-	a.tidy()
+	a.cleanUp()
 	a.job.writers.Wait()
 	<-a.link.flushed()
 	close(done)

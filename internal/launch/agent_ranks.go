@@ -109,7 +109,7 @@ func (a *agent) spawn(rank int, root string, files stdio) (*process, error) {
 	}
 	cmd := exec.Command(a.executable, a.Args...)
 	cmd.Env = a.job.rankEnv(rank, root, a.Secret)
-	return startProcess(cmd, files, a.job.guard)
+	return startProcess(cmd, files, a.job.watchdog)
 }
 
 // feed writes the launcher's input to rank 0.

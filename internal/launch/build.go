@@ -56,7 +56,7 @@ func (j *job) compile(ctx context.Context, dir, what, name string, env []string)
 	cmd.Dir = dir
 	cmd.Env = append(append(j.environ(), env...), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
 
-	compiler := newCrew(j)
+	compiler := newProcessSet(j)
 	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}); err != nil {
 		return "", err
 	}
@@ -69,7 +69,7 @@ func (j *job) compile(ctx context.Context, dir, what, name string, env []string)
 	return executable, nil
 }
 
-// makeScratch creates the job's private folder, unless it has one. The guard
+// makeScratch creates the job's private folder, unless it has one. The watchdog
 // learns the name first, so that at no moment would a kill leave it behind.
 func (j *job) makeScratch() error {
 	if j.scratch != "" {
@@ -84,7 +84,7 @@ func (j *job) makeScratch() error {
 	if err != nil {
 		return err
 	}
-	j.guard.tell(orderScratch, dir)
+	j.watchdog.tell(orderScratch, dir)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // memberAttr gives a child its own process group, and has the kernel kill it
-// with the launcher even if the guard dies too.
+// with the launcher even if the watchdog dies too.
 //
 // Such a group is in the background, where reading the controlling terminal
 // would stop it, so a child that is handed the terminal gives up that tie and

@@ -28,6 +28,6 @@ func (g group) empty() bool {
 	return true
 }
 
-// detachedAttr puts the guard or ssh out of reach of the terminal, and of a
+// detachedAttr puts the watchdog or ssh out of reach of the terminal, and of a
 // signal to the launcher's own group.
 func detachedAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -27,7 +27,7 @@ var enclose = sync.OnceValue(func() bool {
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)))
 	if err != nil || windows.AssignProcessToJobObject(job, windows.CurrentProcess()) != nil {
-		_ = windows.CloseHandle(job) // The guard still ends the ranks themselves.
+		_ = windows.CloseHandle(job) // The watchdog still ends the ranks themselves.
 		return false
 	}
 	return true
@@ -66,8 +66,8 @@ func memberAttr(*os.File) *syscall.SysProcAttr {
 	return nil
 }
 
-// detachedAttr keeps the guard or ssh off the console, whose Ctrl-C and closing
-// they have to survive, and out of the job object, since the guard's work begins
+// detachedAttr keeps the watchdog or ssh off the console, whose Ctrl-C and closing
+// they have to survive, and out of the job object, since the watchdog's work begins
 // when the launcher is gone.
 func detachedAttr() *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}

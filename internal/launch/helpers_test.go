@@ -16,7 +16,7 @@ import (
 // patience bounds every wait for something that should happen at once.
 const patience = time.Minute
 
-// forever is a grace or settling time that no test outlasts, so that a passing
+// forever is a grace or stop delay that no test outlasts, so that a passing
 // test cannot owe its result to a timer.
 const forever = time.Hour
 

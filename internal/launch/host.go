@@ -112,8 +112,8 @@ func (h *host) prepare(executable []byte) error {
 		switch {
 		case err != nil:
 			return h.unreachable(err)
-		case m.Kind == kindRemark:
-			h.remark(m.Text)
+		case m.Kind == kindNotice:
+			h.printNotice(m.Text)
 		case m.Kind == kindReady:
 			h.root = m.Text
 			return nil
@@ -123,7 +123,7 @@ func (h *host) prepare(executable []byte) error {
 	}
 }
 
-// remark passes on what the agent says, without waiting for the reader.
-func (h *host) remark(text string) {
+// printNotice passes on what the agent says, without waiting for the reader.
+func (h *host) printNotice(text string) {
 	h.job.writers.Go(func() { h.job.out.say("host " + h.name + ": " + text) })
 }

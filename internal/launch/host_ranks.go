@@ -22,7 +22,7 @@ type remoteRank struct {
 }
 
 // start makes the host's ranks members of c, and has the agent start them.
-func (h *host) start(c *crew, root string) {
+func (h *host) start(c *processSet, root string) {
 	for rank, r := range h.ranks {
 		for i := range r.streams {
 			r.streams[i].tag = h.job.tag(rank)
@@ -49,7 +49,7 @@ func (h *host) start(c *crew, root string) {
 }
 
 // listen acts on the agent's reports until the connection ends.
-func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
+func (h *host) listen(c *processSet, queues [outputChannels]chan message) error {
 	defer close(h.answers)
 	for {
 		m, err := h.link.receive()
@@ -59,8 +59,8 @@ func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
 		switch r := h.ranks[m.Rank]; {
 		case m.Kind == kindTaken:
 			h.input.release(m)
-		case m.Kind == kindRemark:
-			h.remark(m.Text)
+		case m.Kind == kindNotice:
+			h.printNotice(m.Text)
 		case m.Kind == kindReport || m.Kind == kindBlame:
 			select {
 			case <-h.answers: // Nobody waited for the last one.
@@ -85,7 +85,7 @@ func (h *host) listen(c *crew, queues [outputChannels]chan message) error {
 
 // abandon accounts for whatever the agent had not reported when the connection
 // ended with err. After a job that ran its course there is nothing.
-func (h *host) abandon(c *crew, queues [outputChannels]chan message, err error) {
+func (h *host) abandon(c *processSet, queues [outputChannels]chan message, err error) {
 	var running, unheard bool
 	for _, rank := range slices.Sorted(maps.Keys(h.ranks)) {
 		r := h.ranks[rank]
@@ -114,7 +114,8 @@ func (h *host) abandon(c *crew, queues [outputChannels]chan message, err error) 
 // print writes one channel of all the host's ranks.
 func (h *host) print(queue <-chan message, to *sink) {
 	for m := range queue {
-		if r := h.ranks[m.Rank]; len(m.Data) > 0 {
+		r := h.ranks[m.Rank]
+		if len(m.Data) > 0 {
 			to.write(&r.streams[m.Channel], m.Data)
 		} else {
 			r.output.Done()
@@ -135,7 +136,7 @@ func (h *host) signal(sig syscall.Signal) {
 		case <-time.After(killWait):
 		}
 	case sig == syscall.SIGKILL:
-		time.AfterFunc(partingWait, func() {
+		time.AfterFunc(agentExitWait, func() {
 			if h.uncleared.Load() > 0 {
 				h.ssh.drop(errors.New("it did not answer the order to kill its ranks"))
 			}

@@ -28,8 +28,8 @@ type link struct {
 	out     io.Writer
 	decoder *gob.Decoder
 
-	waits   atomic.Uint32 // odd while this end waits for the other
-	excused atomic.Bool   // the other end is suspended, so its silence means nothing
+	waits         atomic.Uint32 // odd while this end waits for the other
+	peerSuspended atomic.Bool   // the other end is suspended, so its silence means nothing
 
 	closed chan struct{}
 	close  func()
@@ -79,7 +79,7 @@ func (l *link) fallsSilent(beat time.Duration) bool {
 			return false
 		case <-time.After(beat):
 		}
-		if now := l.waits.Load(); now != last || now%2 == 0 || l.excused.Load() {
+		if now := l.waits.Load(); now != last || now%2 == 0 || l.peerSuspended.Load() {
 			last, missed = now, -1
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 )
 
-// remarkPrefix starts the launcher's own lines.
-const remarkPrefix = "weft: "
+// noticePrefix starts the launcher's own lines.
+const noticePrefix = "weft: "
 
 // output is where all of a job's lines go.
 type output struct {
@@ -40,8 +40,8 @@ func statWriter(w io.Writer) os.FileInfo {
 }
 
 // say prints a line of the launcher's own.
-func (o *output) say(remark string) {
-	o.stderr.write(nil, []byte(remarkPrefix+remark+"\n"))
+func (o *output) say(notice string) {
+	o.stderr.write(nil, []byte(noticePrefix+notice+"\n"))
 }
 
 // closed reports whether a reader of the output has gone away.

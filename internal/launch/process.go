@@ -25,7 +25,7 @@ type stdio struct {
 type process struct {
 	cmd        *exec.Cmd
 	group      group
-	guard      *guard
+	watchdog   *watchdog
 	streams    []*stream
 	forwarding sync.WaitGroup // done when the last line has been written
 
@@ -33,7 +33,7 @@ type process struct {
 	gone bool // the group's number may now belong to a stranger
 }
 
-func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
+func startProcess(cmd *exec.Cmd, files stdio, dog *watchdog) (*process, error) {
 	var ours, theirs []*os.File // the two ends of each pipe
 	defer func() { closeAll(theirs) }()
 	for range 2 {
@@ -58,13 +58,13 @@ func startProcess(cmd *exec.Cmd, files stdio, g *guard) (*process, error) {
 	cmd.Stdin = files.in
 	interactive := files.typed || isTerminal(files.in)
 	cmd.SysProcAttr = memberAttr(files.in)
-	started, err := g.start(cmd)
+	started, err := dog.start(cmd)
 	if err != nil {
 		closeAll(ours)
 		return nil, err
 	}
 
-	p := &process{cmd: cmd, group: started, guard: g}
+	p := &process{cmd: cmd, group: started, watchdog: dog}
 	for i, to := range []destination{files.out, files.err} {
 		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.watched()}
 		p.streams = append(p.streams, s)
@@ -96,7 +96,7 @@ func (p *process) clear(grace time.Duration) {
 	p.mu.Lock()
 	p.gone = true
 	p.mu.Unlock()
-	p.guard.forget(p.group)
+	p.watchdog.forget(p.group)
 	for _, s := range p.streams {
 		s.finish()
 	}
@@ -113,9 +113,9 @@ func (p *process) signal(sig syscall.Signal) {
 // emptyWithin reports whether the group's last process ends in time. No system
 // announces that, so it polls; but a group whose leader left nothing running
 // is empty at the first look.
-func (g group) emptyWithin(limit time.Duration) bool {
+func (dog group) emptyWithin(limit time.Duration) bool {
 	deadline := time.Now().Add(limit)
-	for pause := time.Millisecond; !g.empty(); pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; !dog.empty(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

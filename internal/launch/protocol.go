@@ -41,7 +41,7 @@ const (
 	kindSignal               // Text names a signal for every rank
 	kindExited               // Rank ended with Status and Signal or, to the rendezvous, as Text says
 	kindCleared              // all that Rank started has ended too
-	kindRemark               // Text is for the user
+	kindNotice               // Text is for the user
 	kindFinish               // every rank of the job has ended
 	kindReport               // what is each rank waiting for? Texts says, by rank
 	kindBlame                // whose death made Rank fail? Rank says, and is unchanged if nobody's

@@ -85,8 +85,8 @@ func (j *job) runRemote(ctx context.Context, p program) (int, error) {
 // prepareHosts brings every host to the point of starting its ranks, so that
 // none runs unless all can.
 func (j *job) prepareHosts(ctx context.Context, p program) error {
-	cargo := cargo{job: j, program: p}
-	common, err := j.describe(cargo.programName())
+	shipper := shipper{job: j, program: p}
+	common, err := j.describe(shipper.programName())
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (j *job) prepareHosts(ctx context.Context, p program) error {
 		if err := j.eachHost(ctx, (*host).learnSystem); err != nil {
 			return err
 		}
-		agents, err := cargo.load(ctx, cargo.agent)
+		agents, err := shipper.load(ctx, shipper.agent)
 		if err != nil {
 			return err
 		}
@@ -110,8 +110,8 @@ func (j *job) prepareHosts(ctx context.Context, p program) error {
 		return err
 	}
 	var executables map[system][]byte
-	if cargo.sendsProgram() {
-		if executables, err = cargo.load(ctx, cargo.executable); err != nil {
+	if shipper.sendsProgram() {
+		if executables, err = shipper.load(ctx, shipper.executable); err != nil {
 			return err
 		}
 	}

@@ -135,7 +135,7 @@ func TestALostConnectionEndsThatHostsRanksAndRemovesItsFiles(t *testing.T) {
 	next := watch(t, &spec)
 	wait := begin(t, spec)
 	rank := pidIn(t, next(1))
-	if hostsAreTidy(spec) {
+	if hostsAreClean(spec) {
 		t.Fatal("nothing was shipped")
 	}
 	signalSSH(t, spec, "b", syscall.SIGKILL)
@@ -150,7 +150,7 @@ func TestALostConnectionEndsThatHostsRanksAndRemovesItsFiles(t *testing.T) {
 		"weft: lost host b: "+spec.Remote.SSH[0]+" was ended by signal 9 (killed)",
 		"weft: rank 1 was lost with host b",
 		"weft: the job failed because rank 1 was lost with host b")
-	eventually(t, "the files were removed", func() bool { return hostsAreTidy(spec) })
+	eventually(t, "the files were removed", func() bool { return hostsAreClean(spec) })
 }
 
 // pathWithoutGo returns a folder with just the commands that these tests' hosts need.
@@ -242,7 +242,7 @@ func TestSourceIsBuiltHereAndLeavesNothingOnTheHosts(t *testing.T) {
 			status, err := Run(t.Context(), spec) // No patience is sure to outlast a compiler.
 			result{status: status, err: err, stderr: stderr.String()}.want(t, 0)
 			wantLines(t, stderr.String(), "[0] hello", "[1] hello")
-			if !hostsAreTidy(spec) {
+			if !hostsAreClean(spec) {
 				t.Error("files are left on the hosts")
 			}
 		})

@@ -4,7 +4,7 @@
 // It guarantees that lines of different ranks never mix, that the job's status
 // is that of the failure which set off the others, and that no process or file
 // outlives the job. To keep the last promise when the launcher itself is
-// killed, it runs a second copy of the current executable as a guard; any
+// killed, it runs a second copy of the current executable as a watchdog; any
 // program that imports the package can play that part, and likewise that of the
 // agent, which starts another host's ranks and does as the launcher tells it.
 //
@@ -80,20 +80,20 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 // A job is the state of one call of Run.
 type job struct {
 	Spec
-	out     *output
-	guard   *guard
-	shmDir  string
-	scratch string  // the folder of the built program, if there is one
-	hosts   []*host // in a job across hosts, those that were dialled
+	out      *output
+	watchdog *watchdog
+	shmDir   string
+	scratch  string  // the folder of the built program, if there is one
+	hosts    []*host // in a job across hosts, those that were dialled
 
 	writers   sync.WaitGroup // the goroutines that may still write to out
-	remarks   []string       // what the launcher says after the ranks' last line
+	notices   []string       // what the launcher says after the ranks' last line
 	interrupt syscall.Signal // what first told the launcher to end the job, or 0
 }
 
 func newJob(spec Spec) *job {
 	spec.grace = cmp.Or(spec.grace, defaultGrace)
-	spec.settle = cmp.Or(spec.settle, defaultSettle)
+	spec.stopDelay = cmp.Or(spec.stopDelay, defaultStopDelay)
 	spec.beat = cmp.Or(spec.beat, defaultBeat)
 	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr)}
 	if spec.Remote == nil { // Otherwise it names a folder on the other hosts.
@@ -101,7 +101,7 @@ func newJob(spec Spec) *job {
 	}
 
 	var err error
-	if j.guard, err = startGuard(j.shmDir); err != nil {
+	if j.watchdog, err = startWatchdog(j.shmDir); err != nil {
 		warning := fmt.Sprintf("ranks may outlive a killed launcher, because its guard did not start: %v", err)
 		j.writers.Go(func() { j.out.say(warning) })
 	}
@@ -133,7 +133,7 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 	}
 	defer server.Close()
 
-	ranks := j.newRanks(localWitness{server}, func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
+	ranks := j.newRanks(localObserver{server}, func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
 	for rank := range j.Ranks {
 		cmd := exec.Command(executable, j.Args...)
 		cmd.Env = j.rankEnv(rank, server.Addr(), secret)
@@ -159,10 +159,10 @@ func (j *job) serve(secret string, remote bool) (*bootstrap.Server, error) {
 	return server, nil
 }
 
-// newRanks returns an empty crew that tells the rendezvous of each exit.
-func (j *job) newRanks(w witness, tellRendezvous func(exit)) *crew {
-	ranks := newCrew(j)
-	ranks.witness = w
+// newRanks returns an empty process set that tells the rendezvous of each exit.
+func (j *job) newRanks(w observer, tellRendezvous func(exit)) *processSet {
+	ranks := newProcessSet(j)
+	ranks.observer = w
 	ranks.onExit = func(e exit) {
 		tellRendezvous(e)
 		if j.KeepGoing && e.failed() && j.interrupt == 0 {
@@ -173,22 +173,22 @@ func (j *job) newRanks(w witness, tellRendezvous func(exit)) *crew {
 }
 
 // supervise waits for the ranks and returns what Run does.
-func (j *job) supervise(ctx context.Context, ranks *crew) (int, error) {
+func (j *job) supervise(ctx context.Context, ranks *processSet) (int, error) {
 	result := ranks.wait(ctx)
 	switch {
 	case result.first.failed():
 		first, lost := ranks.trace(ctx, result.first)
-		remark := "the job failed because " + first.String()
+		notice := "the job failed because " + first.String()
 		if lost >= 0 {
-			remark += fmt.Sprintf(", after it lost rank %d", lost)
+			notice += fmt.Sprintf(", after it lost rank %d", lost)
 		}
 		// A shell says nothing either when a pipeline's reader has had enough.
 		if first.status != signalStatus(syscall.SIGPIPE) || !j.out.closed() {
-			j.remarks = append(j.remarks, remark)
+			j.notices = append(j.notices, notice)
 		}
 		return first.status, nil
 	case result.timedOut:
-		j.remarks = append(j.remarks, fmt.Sprintf("the job was stopped at its timeout of %v", j.Timeout))
+		j.notices = append(j.notices, fmt.Sprintf("the job was stopped at its timeout of %v", j.Timeout))
 		return statusTimedOut, nil
 	case result.cutShort:
 		return signalStatus(j.interrupt), context.Cause(ctx)
@@ -213,12 +213,12 @@ func (j *job) tag(rank int) string {
 	return "[" + strconv.Itoa(rank) + "] "
 }
 
-// cleanUp removes the job's files, and only then lets the guard go.
+// cleanUp removes the job's files, and only then lets the watchdog go.
 func (j *job) cleanUp() {
 	if err := removeFiles(j.scratch, j.shmDir); err != nil {
-		j.remarks = append(j.remarks, "cannot remove the job's files: "+err.Error())
+		j.notices = append(j.notices, "cannot remove the job's files: "+err.Error())
 	}
-	j.guard.dismiss()
+	j.watchdog.stop()
 }
 
 // removeFiles removes what a job whose processes have all ended leaves behind.
@@ -233,8 +233,8 @@ func (j *job) flush(ctx context.Context) bool {
 	go func() {
 		defer close(written)
 		j.writers.Wait()
-		for _, remark := range j.remarks {
-			j.out.say(remark)
+		for _, notice := range j.notices {
+			j.out.say(notice)
 		}
 	}()
 

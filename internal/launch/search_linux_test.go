@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sleeper starts a child in a group of its own, by way of g.
-func sleeper(t *testing.T, g *guard) *exec.Cmd {
+// sleeper starts a child in a group of its own, by way of dog.
+func sleeper(t *testing.T, dog *watchdog) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sleep", "600")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if _, err := g.start(cmd); err != nil {
+	if _, err := dog.start(cmd); err != nil {
 		t.Fatal(err)
 	}
 	return cmd
@@ -29,13 +29,13 @@ func killer(cmd *exec.Cmd) syscall.Signal {
 	return exitOf(0, cmd.ProcessState).signal
 }
 
-func TestTheGuardFindsAChildWhoseNumberItNeverLearned(t *testing.T) {
+func TestTheWatchdogFindsAChildWhoseNumberItNeverLearned(t *testing.T) {
 	r, w := pipe(t)
-	g := &guard{orders: w}
-	g.tell(orderSweep, t.TempDir())
-	released := sleeper(t, g)
-	g.forget(group(released.Process.Pid))
-	unannounced := sleeper(t, g)
+	dog := &watchdog{orders: w}
+	dog.tell(orderSweep, t.TempDir())
+	released := sleeper(t, dog)
+	dog.forget(group(released.Process.Pid))
+	unannounced := sleeper(t, dog)
 	w.Close()
 	orders, err := io.ReadAll(r)
 	if err != nil {
@@ -47,27 +47,27 @@ func TestTheGuardFindsAChildWhoseNumberItNeverLearned(t *testing.T) {
 	if !cut {
 		t.Fatalf("unexpected orders %q", orders)
 	}
-	standGuard(bytes.NewReader(orders))
+	runWatchdog(bytes.NewReader(orders))
 	if sig := killer(unannounced); sig != syscall.SIGKILL {
-		t.Errorf("the guard missed the child, which was %v", sig)
+		t.Errorf("the watchdog missed the child, which was %v", sig)
 	}
 	if sig := killer(released); sig != syscall.SIGTERM {
-		t.Errorf("a process that the guard had released was %v", sig)
+		t.Errorf("a process that the watchdog had released was %v", sig)
 	}
 }
 
 func TestAnUnreapedProcessIsNoReasonToWait(t *testing.T) {
 	cmd := sleeper(t, nil)
 	defer killer(cmd)
-	g := group(cmd.Process.Pid)
-	if g.onlyZombies() {
+	dog := group(cmd.Process.Pid)
+	if dog.onlyZombies() {
 		t.Error("a live process counts as dead")
 	}
-	g.signal(syscall.SIGKILL)
+	dog.signal(syscall.SIGKILL)
 	if err := unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); err != nil {
 		t.Fatal(err)
 	}
-	if !g.onlyZombies() {
+	if !dog.onlyZombies() {
 		t.Error("a zombie counts as alive")
 	}
 }

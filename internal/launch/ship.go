@@ -54,15 +54,15 @@ func (h *host) install(agent []byte, parent string) error {
 	return nil
 }
 
-// A cargo finds or builds the executables that are sent to the hosts.
-type cargo struct {
+// A shipper finds or builds the executables that are sent to the hosts.
+type shipper struct {
 	job     *job
 	program program // as found on this host, or zero
 }
 
 // sendsProgram is false for a program that each host has to have. A command
 // from this host's PATH, such as sh, is one of those even when shipping.
-func (c cargo) sendsProgram() bool {
+func (c shipper) sendsProgram() bool {
 	if c.program.source {
 		return true
 	}
@@ -71,7 +71,7 @@ func (c cargo) sendsProgram() bool {
 }
 
 // programName returns what the hosts seek, or else call the file that is sent.
-func (c cargo) programName() string {
+func (c shipper) programName() string {
 	if !c.sendsProgram() {
 		return c.job.Program
 	}
@@ -79,7 +79,7 @@ func (c cargo) programName() string {
 }
 
 // load calls find once for each system among the hosts, and reads the files.
-func (c cargo) load(ctx context.Context, find func(context.Context, system) (string, error)) (map[system][]byte, error) {
+func (c shipper) load(ctx context.Context, find func(context.Context, system) (string, error)) (map[system][]byte, error) {
 	files := map[system][]byte{}
 	for _, h := range c.job.hosts {
 		if files[h.system] != nil {
@@ -96,7 +96,7 @@ func (c cargo) load(ctx context.Context, find func(context.Context, system) (str
 	return files, nil
 }
 
-func (c cargo) executable(ctx context.Context, target system) (string, error) {
+func (c shipper) executable(ctx context.Context, target system) (string, error) {
 	if !c.program.source {
 		return c.program.path, nil
 	}
@@ -109,7 +109,7 @@ func (c cargo) executable(ctx context.Context, target system) (string, error) {
 
 // agent prefers the source that this executable was built from, which speaks
 // its protocol, to the version of weft that the program's module requires.
-func (c cargo) agent(ctx context.Context, target system) (path string, err error) {
+func (c shipper) agent(ctx context.Context, target system) (path string, err error) {
 	const folder = "agent"
 	name, env := "weft-agent."+target.label(), target.buildEnv("0")
 	_, thisFile, _, _ := runtime.Caller(0)
@@ -122,7 +122,7 @@ func (c cargo) agent(ctx context.Context, target system) (path string, err error
 		// The user's flags and workspace are meant for another module.
 		path, err = c.job.compile(ctx, source, ".", name, append(env, "GOFLAGS=-ldflags=-s", "GOWORK=off"))
 	case c.program.source:
-		path, err = c.job.compile(ctx, sourceFolder(c.program.path), reflect.TypeFor[cargo]().PkgPath()+"/"+folder, name, env)
+		path, err = c.job.compile(ctx, sourceFolder(c.program.path), reflect.TypeFor[shipper]().PkgPath()+"/"+folder, name, env)
 	case target.os == runtime.GOOS && target.arch == runtime.GOARCH:
 		path, err = ownExecutable()
 	default:

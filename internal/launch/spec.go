@@ -49,9 +49,9 @@ type Spec struct {
 	// that SIGQUIT prints what each is waiting for.
 	Signals <-chan os.Signal
 
-	// Only tests set these. Zero selects defaultGrace, defaultSettle and
+	// Only tests set these. Zero selects defaultGrace, defaultStopDelay and
 	// defaultBeat.
-	grace, settle, beat time.Duration
+	grace, stopDelay, beat time.Duration
 }
 
 // Check reports the first thing that keeps the spec from describing a job. It

@@ -19,9 +19,9 @@ import (
 const EnvSSH = "WEFT_SSH"
 
 const (
-	// partingWait is how long an agent has to answer a kill, or to clean up
+	// agentExitWait is how long an agent has to answer a kill, or to clean up
 	// after its input has ended, before ssh is killed.
-	partingWait = 3 * killWait
+	agentExitWait = 3 * killWait
 
 	// maxComplaintBytes is how much of the end of ssh's standard error is kept.
 	maxComplaintBytes = 4 << 10
@@ -79,14 +79,14 @@ func (j *job) startSession(to Login, line string) (*session, error) {
 	s.cmd.Env, s.cmd.SysProcAttr = os.Environ(), detachedAttr()
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr = theirIn, theirOut, &s.complaint
 	s.cmd.WaitDelay = killWait / 4 // A shared connection's master may keep the pipe.
-	started, err := j.guard.start(s.cmd)
+	started, err := j.watchdog.start(s.cmd)
 	if err != nil {
 		closeAll([]*os.File{in, out})
 		return nil, err
 	}
 	go func() {
 		_ = s.cmd.Wait() // The state says more than the error.
-		j.guard.forget(started)
+		j.watchdog.forget(started)
 		close(s.ended)
 	}()
 	go func() {
@@ -134,7 +134,7 @@ func (s *session) part() {
 	go func() {
 		select {
 		case <-s.ended:
-		case <-time.After(partingWait):
+		case <-time.After(agentExitWait):
 			s.kill()
 		}
 	}()

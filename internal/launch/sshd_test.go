@@ -118,8 +118,8 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-// hostsAreTidy reports whether the hosts' temporary folder is empty.
-func hostsAreTidy(spec Spec) bool {
+// hostsAreClean reports whether the hosts' temporary folder is empty.
+func hostsAreClean(spec Spec) bool {
 	left, err := os.ReadDir(filepath.Join(spec.getenv("DIR"), "tmp"))
 	return err == nil && len(left) == 0
 }

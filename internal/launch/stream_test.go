@@ -98,7 +98,7 @@ func (w *slowWriter) Write(p []byte) (int, error) {
 func TestASlowReaderLosesNothing(t *testing.T) {
 	spec := shell(t, 1, `i=0; while [ $i -lt 2000 ]; do echo $i; i=$((i+1)); done; exit 2`)
 	var out slowWriter
-	spec.Stdout, spec.grace, spec.settle = &out, time.Nanosecond, time.Nanosecond
+	spec.Stdout, spec.grace, spec.stopDelay = &out, time.Nanosecond, time.Nanosecond
 	run(t, spec).want(t, 2)
 	var want []string
 	for i := range 2000 {

@@ -9,7 +9,7 @@ type awaited struct {
 	at, size int // the part of the op's result that it brings
 }
 
-// awaitedSet is the replies that one peer owes. A caller that waits for each has
+// awaitedSet is the replies that are due from one peer. A caller that waits for each has
 // only one due at a time, which is kept out of the map.
 type awaitedSet struct {
 	one  awaited

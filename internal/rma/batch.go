@@ -29,7 +29,7 @@ func (c *Channel) Batch(key Key, offset int64, code Code, data []byte) bool {
 		return false
 	}
 	if c.batch != nil && (c.batchKey != key || len(c.batch.B)+writeHeadBytes+len(data) > min(c.peer.Limits.Frame, maxBatchBytes)) {
-		c.seal(false)
+		c.issueBatch(false)
 		if c.scheduled {
 			c.table.Engine.Poll() // the caller may issue millions more before it waits
 			return c.Batch(key, offset, code, data)
@@ -81,8 +81,8 @@ func (t *Table) keepBatch(b *pool.Buffer) {
 	t.spareBatch = b
 }
 
-// seal issues the writes collected so far.
-func (c *Channel) seal(confirm bool) {
+// issueBatch issues the writes collected so far.
+func (c *Channel) issueBatch(confirm bool) {
 	o := c.table.NewOp()
 	o.kind, o.Key, o.batch, o.Confirm, o.SendFlags = engine.KindWrites, c.batchKey, c.batch, confirm, transport.Deferred
 	if confirm {

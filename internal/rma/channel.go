@@ -57,7 +57,7 @@ func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
 // Issue starts an operation, and takes it over.
 func (c *Channel) Issue(o *Op) {
 	if c.batch != nil {
-		c.seal(false)
+		c.issueBatch(false)
 	}
 	if o.writes() && !o.wantsReply() {
 		c.unconfirmed, c.batchKey = true, o.Key
@@ -73,7 +73,7 @@ func (c *Channel) enqueue(o *Op) {
 	o.channel, o.ticket, o.waits = c, c.issued, 1
 	c.open.Push(o)
 	if c.failure != nil {
-		o.settle(c.failure)
+		o.completeOne(c.failure)
 		return
 	}
 	c.unsent.Push(o)
@@ -95,7 +95,7 @@ func (c *Channel) Issued() Ticket { return c.issued }
 func (c *Channel) Confirm() Ticket {
 	if c.unconfirmed {
 		c.unconfirmed = false
-		c.seal(true)
+		c.issueBatch(true)
 	}
 	return c.issued
 }
@@ -140,7 +140,7 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 			return result
 		}
 		moved = true
-		c.unsent.Pop().settle(nil)
+		c.unsent.Pop().completeOne(nil)
 	}
 	c.scheduled = false
 	return engine.Finished

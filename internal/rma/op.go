@@ -233,7 +233,7 @@ func (o *Op) Flowed() {
 	if o.kind == engine.KindGet {
 		o.replied(o.flow.in.ID, 0, nil)
 	} else {
-		o.settle(nil)
+		o.completeOne(nil)
 	}
 }
 
@@ -266,11 +266,11 @@ func (o *Op) replied(id uint32, size int, err error) {
 	if c.replyBytes < replyWindowBytes/2 {
 		c.unpark()
 	}
-	o.settle(err)
+	o.completeOne(err)
 }
 
-// settle counts off one of the things that o waits for.
-func (o *Op) settle(err error) {
+// completeOne counts off one of the things that o waits for.
+func (o *Op) completeOne(err error) {
 	if o.err == nil {
 		o.err = err
 	}
@@ -306,5 +306,5 @@ func (o *Op) abort(cause error) {
 		p.Stop(&o.flow.out)
 	}
 	o.waits = 1
-	o.settle(cause)
+	o.completeOne(cause)
 }

@@ -34,7 +34,7 @@ func (t *Table) answer(to *engine.Peer, id uint32, code outcome) {
 	}
 }
 
-// wrote concludes a write to a region, which is nil if the key was bad.
+// wrote finishes a write to a region, which is nil if the key was bad.
 func (t *Table) wrote(r *Region, from *engine.Peer, h *engine.Header, result outcome) {
 	if r != nil {
 		t.Engine.Notify(&r.Written)
@@ -100,8 +100,8 @@ func (t *Table) update(r *Region, from *engine.Peer, h *engine.Header, mem, oper
 	return nil
 }
 
-// Tell sends a region's Controller a word, outside any channel and with no reply.
-func Tell(to *engine.Peer, key Key, code uint16, word uint64, flags transport.SendFlags) {
+// SendControl sends a region's Controller a word, outside any channel and with no reply.
+func SendControl(to *engine.Peer, key Key, code uint16, word uint64, flags transport.SendFlags) {
 	to.Post(engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, flags)
 }
 

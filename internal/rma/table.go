@@ -102,11 +102,11 @@ func New(e *engine.Engine, shmDir string) *Table {
 // Of returns the table that New added to an engine. It needs no lock.
 func Of(e *engine.Engine) *Table { return engine.LayerOf[*Table](e) }
 
-// Enrol makes c hear of departures and of closing, until Dismiss.
-func (t *Table) Enrol(c Client) { t.clients[c] = struct{}{} }
+// AddClient makes c hear of departures and of closing, until RemoveClient.
+func (t *Table) AddClient(c Client) { t.clients[c] = struct{}{} }
 
-// Dismiss undoes Enrol.
-func (t *Table) Dismiss(c Client) { delete(t.clients, c) }
+// RemoveClient undoes AddClient.
+func (t *Table) RemoveClient(c Client) { delete(t.clients, c) }
 
 // PeerGone implements engine.Layer.
 func (t *Table) PeerGone(p *engine.Peer) {

@@ -116,7 +116,8 @@ func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 		if len(operand) == len(mem) {
 			own = operand[at : at+size]
 		}
-		if was := u.atomically(c, mem[at:at+size], own); len(old) > 0 {
+		was := u.atomically(c, mem[at:at+size], own)
+		if len(old) > 0 {
 			copy(old[at:], was)
 		}
 	}

@@ -73,7 +73,8 @@ func TestADomainKeepsTheRanksOfACommunicatorThatIsFreed(t *testing.T) {
 			_, mem, keys := expose(r, d, allocated, 8)
 			for rank, key := range keys {
 				for range 2 {
-					if _, err := d.FetchAdd(r.Ctx, key, 0, 1); rank%2 == r.ID%2 {
+					_, err := d.FetchAdd(r.Ctx, key, 0, 1)
+					if rank%2 == r.ID%2 {
 						r.Must(err)
 					} else {
 						r.Fails(err, rdma.ErrKey)
@@ -135,8 +136,9 @@ func TestOperationsOnAnOwnerThatGoesNameIt(t *testing.T) {
 						err = p.get(region.Key(), 0, buf)
 					}
 				}
-				if err := <-closed; leaves {
-					p.must(err)
+				closeErr := <-closed
+				if leaves {
+					p.must(closeErr)
 				}
 				for _, err := range []error{err, p.add(region.Key(), 0, 1), p.origin.Close(p.ctx)} {
 					if !lost(err, 0) || errors.Is(err, proc.ErrLeft) != leaves {

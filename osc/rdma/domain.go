@@ -63,8 +63,8 @@ func WithCacheLimits(entries int, bytes int64) Option {
 	return func(c *config) { c.cacheEntries, c.cacheBytes = entries, bytes }
 }
 
-// A card is what each rank tells the others at Open.
-type card struct {
+// A rankInfo is what each rank tells the others at Open.
+type rankInfo struct {
 	Domain  uint64 // the first rank's is used
 	Mailbox rma.Key
 	Bad     uint64 // nonzero if its options are invalid
@@ -84,7 +84,7 @@ func Open(ctx context.Context, c *proc.Comm, opts ...Option) (*Domain, error) {
 			opt(&d.config)
 		}
 	}
-	own := card{Domain: rand.Uint64()}
+	own := rankInfo{Domain: rand.Uint64()}
 	if d.cacheEntries < 1 || d.cacheBytes < 1 {
 		own.Bad = 1
 	}
@@ -95,22 +95,22 @@ func Open(ctx context.Context, c *proc.Comm, opts ...Option) (*Domain, error) {
 	own.Mailbox = d.table.Add(&d.mailbox)
 	e.Unlock()
 
-	private, cards, err := collective.Found(ctx, comm, "rdma.Open", own)
+	private, infos, err := collective.DupAndShare(ctx, comm, "rdma.Open", own)
 	e.Lock()
 	defer e.Unlock()
 	d.comm = private
-	for rank, card := range cards {
-		if card.Bad != 0 {
+	for rank, info := range infos {
+		if info.Bad != 0 {
 			err = comm.Wrap("rdma.Open", fmt.Errorf("%w: rank %d gave WithCacheLimits a limit below 1", errs.ErrCount, rank))
 		}
-		d.members = append(d.members, member{peer: comm.Peer(rank), mailbox: card.Mailbox})
+		d.members = append(d.members, member{peer: comm.Peer(rank), mailbox: info.Mailbox})
 	}
 	if err != nil {
 		d.release()
 		return nil, err
 	}
-	d.id = cards[0].Domain
-	d.table.Enrol((*client)(d))
+	d.id = infos[0].Domain
+	d.table.AddClient((*client)(d))
 	return d, nil
 }
 
@@ -148,10 +148,10 @@ func (d *Domain) Close(ctx context.Context) error {
 
 	if err != nil {
 		// The others must not wait for a rank that has given up.
-		collective.Abstain(d.comm, err)
+		collective.FailBarrier(d.comm, err)
 		err = d.comm.Wrap("Domain.Close", err)
 	} else if !alone {
-		err = collective.Meet(ctx, d.comm, "Domain.Close")
+		err = collective.RunBarrier(ctx, d.comm, "Domain.Close")
 	}
 	d.engine.Lock()
 	defer d.engine.Unlock()
@@ -183,7 +183,7 @@ func (d *Domain) release() {
 	d.mailbox.Remove()
 	d.mappings.close()
 	d.pins.Close()
-	d.table.Dismiss((*client)(d))
+	d.table.RemoveClient((*client)(d))
 	if d.comm != nil {
 		d.comm.FreeLocked()
 	}

@@ -188,7 +188,7 @@ func (r *Region) withdraw() {
 	d.pins.Forget(r.inner.Mem)
 	for p := range r.mappers {
 		if rank := d.comm.Group().Rank(p.Rank); d.engine.Err() == nil && rank >= 0 {
-			rma.Tell(p, d.members[rank].mailbox, codeReleased, uint64(r.inner.Key()), transport.Urgent|transport.Mergeable)
+			rma.SendControl(p, d.members[rank].mailbox, codeReleased, uint64(r.inner.Key()), transport.Urgent|transport.Mergeable)
 		}
 	}
 	r.mappers = nil

@@ -32,8 +32,8 @@ type route struct {
 	mapping *mapping    // if direct is a neighbour's
 }
 
-// briefBytes is the longest copy that is made under the engine's lock.
-const briefBytes = 64 << 10
+// maxLockedBytes is the longest copy that is made under the engine's lock.
+const maxLockedBytes = 64 << 10
 
 // find fills in the route to a key's region. The lock is held.
 func (d *Domain) find(r *route, key *Key, size int) error {
@@ -51,8 +51,8 @@ func (d *Domain) find(r *route, key *Key, size int) error {
 	switch {
 	case d.fallback:
 	case f.owner == d.comm.Rank():
-		// A long copy takes the stream, which lets go of the lock and heeds Release.
-		if size <= briefBytes {
+		// A long copy takes the stream, which lets go of the lock and checks for Release.
+		if size <= maxLockedBytes {
 			r.direct = d.table.Find(f.region)
 		}
 	case f.mappable && r.owner.peer.Neighbour:
@@ -75,19 +75,19 @@ func (r *route) locate(offset int64, size int, need rma.Access) ([]byte, error) 
 	return r.direct.Locate(offset, int64(size), need)
 }
 
-// conclude follows a direct access, and wakes the owner if that waits for a write.
+// finishAccess follows a direct access, and wakes the owner if that waits for a write.
 //
 // The access has succeeded even if the region was released meanwhile. The owner
 // cannot tell that from its having finished first, and may have released the
 // region just because it saw the write.
-func (d *Domain) conclude(r *route, wrote bool) {
+func (d *Domain) finishAccess(r *route, wrote bool) {
 	d.barrier.Add(1)
 	race.Acquire()
 	switch m := r.mapping; {
 	case m == nil:
 		d.engine.Notify(&r.direct.Written)
 	case wrote && m.waiters.Load() != 0 && d.engine.Err() == nil:
-		rma.Tell(r.owner.peer, r.region, codeWritten, 0, 0)
+		rma.SendControl(r.owner.peer, r.region, codeWritten, 0, 0)
 	}
 }
 
@@ -132,9 +132,9 @@ func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error
 	if need == rma.Read {
 		dst, src = buf, mem
 	}
-	if len(buf) <= briefBytes || !d.copyUnlocked(r, dst, src, need) {
+	if len(buf) <= maxLockedBytes || !d.copyUnlocked(r, dst, src, need) {
 		copy(dst, src)
-		d.conclude(r, need == rma.Write)
+		d.finishAccess(r, need == rma.Write)
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
 		d.engine.Unlock()
 		copy(dst, src)
 		d.engine.Lock()
-		d.conclude(r, need == rma.Write)
+		d.finishAccess(r, need == rma.Write)
 		_ = d.mappings.cache.Release(ref) // released only here
 	}
 	return cached
@@ -228,6 +228,6 @@ func (d *Domain) atomicHere(r *route, offset int64, code rma.Code, value, expect
 			was = word.Load()
 		}
 	}
-	d.conclude(r, true)
+	d.finishAccess(r, true)
 	return was, nil
 }

@@ -76,9 +76,9 @@ func TestWaitEndsWithItsContextRegionDomainOrJob(t *testing.T) {
 			t.Run(string(s)+"/"+name, func(t *testing.T) {
 				p := direct.start(t, s, false)
 				region, _ := p.region(8, all)
-				brief, cancel := context.WithTimeout(p.ctx, moment)
+				short, cancel := context.WithTimeout(p.ctx, moment)
 				defer cancel()
-				_, err := region.Wait(brief, 0, 0)
+				_, err := region.Wait(short, 0, 0)
 				p.fails(err, context.DeadlineExceeded)
 
 				result := p.waiting(region, 0, 0)

@@ -12,39 +12,39 @@ import (
 	"github.com/weft/weft/proc/coll"
 )
 
-// A lane is one call with a communicator to itself, which it may break.
-type lane struct {
+// An isolatedCall is one call with a communicator to itself, which it may break.
+type isolatedCall struct {
 	member
 	collective
 	trial trial
 }
 
-// lanes returns a short and a long call of each collective from each of the roots.
-func (m member) lanes(roots ...int) []lane {
-	var all []lane
+// isolatedCalls returns a short and a long call of each collective from each of the roots.
+func (m member) isolatedCalls(roots ...int) []isolatedCall {
+	var all []isolatedCall
 	for _, c := range collectives {
 		for i, root := range roots {
 			if i == 0 || c.has(rooted) {
-				all = append(all, lane{m.dup(), c, trial{root: root, count: few}}, lane{m.dup(), c, trial{root: root, count: many}})
+				all = append(all, isolatedCall{m.dup(), c, trial{root: root, count: few}}, isolatedCall{m.dup(), c, trial{root: root, count: many}})
 			}
 		}
 	}
 	return all
 }
 
-func (l lane) run() error { return l.try(l.collective, l.trial) }
+func (l isolatedCall) run() error { return l.try(l.collective, l.trial) }
 
 func TestGivingUpBreaksOnlyLaterCollectivesOfThatCommunicator(t *testing.T) {
 	const quitter, late = 1, 3
 	eachPath(t, []int{5}, func(m member) {
-		lanes := slices.DeleteFunc(m.lanes(quitter, late), func(l lane) bool { return l.has(nonblocking) })
-		errs := make([]error, len(lanes))
+		isolatedCalls := slices.DeleteFunc(m.isolatedCalls(quitter, late), func(l isolatedCall) bool { return l.has(nonblocking) })
+		errs := make([]error, len(isolatedCalls))
 		m.Meet("ready")
 		if m.me == late {
 			m.Await("gave up")
 		}
-		earlier := make([][]started, len(lanes))
-		for i, l := range lanes {
+		earlier := make([][]started, len(isolatedCalls))
+		for i, l := range isolatedCalls {
 			if l.has(needsAll) {
 				earlier[i] = l.startAll(i)
 			}
@@ -52,16 +52,16 @@ func TestGivingUpBreaksOnlyLaterCollectivesOfThatCommunicator(t *testing.T) {
 		if m.me == quitter {
 			ctx, cancel := context.WithTimeout(m.Ctx, moment)
 			defer cancel()
-			m.Together(len(lanes), func(i int) {
-				lanes[i].trial.ctx = ctx
-				errs[i] = lanes[i].run()
+			m.Together(len(isolatedCalls), func(i int) {
+				isolatedCalls[i].trial.ctx = ctx
+				errs[i] = isolatedCalls[i].run()
 			})
 			m.Signal("gave up")
 		} else {
-			m.Together(len(lanes), func(i int) { errs[i] = lanes[i].run() })
+			m.Together(len(isolatedCalls), func(i int) { errs[i] = isolatedCalls[i].run() })
 		}
 
-		for i, l := range lanes {
+		for i, l := range isolatedCalls {
 			switch {
 			case m.me == quitter && (errs[i] != nil || l.has(needsAll)):
 				m.Fails(errs[i], context.DeadlineExceeded)
@@ -90,10 +90,10 @@ func (m member) passRound() {
 	m.Must(difference(token, []int{previous}))
 }
 
-// The context ends at no set point, so over the lanes it meets every stage of a call.
+// The context ends at no set point, so over the calls it meets every stage of a call.
 func TestGivingUpMidwayNeverGivesAWrongResult(t *testing.T) {
 	eachPath(t, []int{4}, func(m member) {
-		for i, l := range m.lanes(0) {
+		for i, l := range m.isolatedCalls(0) {
 			if !l.has(needsAll) || l.has(nonblocking) {
 				continue
 			}
@@ -109,7 +109,7 @@ func TestGivingUpMidwayNeverGivesAWrongResult(t *testing.T) {
 	})
 }
 
-func (l lane) runUntilFailure() error {
+func (l isolatedCall) runUntilFailure() error {
 	for ; ; l.trial.seed++ {
 		if err := l.run(); err != nil {
 			return err
@@ -130,7 +130,7 @@ func TestRankThatNeverComesHangsNobody(t *testing.T) {
 
 // loseRank has the victim go while the others are inside every collective.
 func (m member) loseRank(victim int, left bool) {
-	lanes := m.lanes(victim, 2)
+	isolatedCalls := m.isolatedCalls(victim, 2)
 	color := 0
 	if m.me == victim {
 		color = proc.Undefined
@@ -146,8 +146,8 @@ func (m member) loseRank(victim int, left bool) {
 		}
 		return
 	}
-	m.Together(len(lanes), func(i int) {
-		l := lanes[i]
+	m.Together(len(isolatedCalls), func(i int) {
+		l := isolatedCalls[i]
 		if err := l.run(); err != nil || l.has(needsAll) {
 			m.Must(lost(err, victim, left))
 		}
@@ -155,7 +155,7 @@ func (m member) loseRank(victim int, left bool) {
 	})
 	survivors.finish(survivors.startAll(0))
 	m.Must(coll.Barrier(m.Ctx, survivors.comm))
-	for _, l := range lanes {
+	for _, l := range isolatedCalls {
 		m.Must(l.comm.Free())
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Barrier returns when every rank has called it.
 func Barrier(ctx context.Context, c *proc.Comm) error {
-	return collective.Meet(ctx, (*pt2pt.Comm)(c), "Barrier")
+	return collective.RunBarrier(ctx, (*pt2pt.Comm)(c), "Barrier")
 }
 
 // Ibarrier starts a [Barrier]. Like the other nonblocking collectives, it takes its

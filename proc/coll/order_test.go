@@ -21,7 +21,7 @@ func TestNoRankLeavesABarrierBeforeAllHaveEntered(t *testing.T) {
 			shrunk(path).Run(t, 6, inWorld(func(m member) {
 				for round := range 2 * m.size {
 					if round == m.size {
-						m.crowd()
+						m.oversubscribe()
 					}
 					if m.me == round%m.size {
 						time.Sleep(moment)

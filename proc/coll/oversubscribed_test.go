@@ -7,16 +7,16 @@ import (
 	"github.com/weft/weft/proc"
 )
 
-// crowd selects the algorithms for ranks that outnumber their processors, which
+// oversubscribe selects the algorithms for ranks that outnumber their processors, which
 // a test could otherwise reach only on a small machine.
-func (m member) crowd() { (*pt2pt.Comm)(m.comm).Endpoint().Oversubscribed = true }
+func (m member) oversubscribe() { (*pt2pt.Comm)(m.comm).Endpoint().Oversubscribed = true }
 
 // Their tree is eight wide, so these sizes fill one level or start a second.
-var crowds = []int{3, 8, 9, 17}
+var oversubscribedSizes = []int{3, 8, 9, 17}
 
-func TestCrowdedRanksMatchTheReference(t *testing.T) {
-	eachPath(t, crowds, func(m member) {
-		m.crowd()
+func TestOversubscribedRanksMatchTheReference(t *testing.T) {
+	eachPath(t, oversubscribedSizes, func(m member) {
+		m.oversubscribe()
 		seed := 0
 		for _, c := range having(needsAll) {
 			for _, count := range []int{0, few, many} {
@@ -29,9 +29,9 @@ func TestCrowdedRanksMatchTheReference(t *testing.T) {
 	})
 }
 
-func TestCrowdedRanksWhoseLengthsDisagreeGetErrCount(t *testing.T) {
+func TestOversubscribedRanksWhoseLengthsDisagreeGetErrCount(t *testing.T) {
 	eachPath(t, []int{10}, func(m member) {
-		m.crowd()
+		m.oversubscribe()
 		for _, c := range having(needsAll | reducing) {
 			for _, odd := range []int{0, 1, 8, 9} {
 				for _, pair := range [][2]int{{few, many}, {many, few}, {many, 0}} {

@@ -59,7 +59,7 @@ func edge(thresholds map[string]int, c collective, ranks int) int {
 	case "Alltoall":
 		return count("alltoallBytes")
 	}
-	return count("bulkyBytes")
+	return count("longPartBytes")
 }
 
 // atEachEdge calls fn for every collective, in jobs with the default thresholds.

@@ -69,7 +69,7 @@ func (p Policy) choose(all []Address, known netip.Addr) ([]Address, error) {
 		return nil, fmt.Errorf("%s is %q, and this host has only %s", EnvIface, strings.Join(p.Interfaces, ","), strings.Join(have, ", "))
 	}
 	slices.SortStableFunc(chosen, func(a, b Address) int {
-		return cmp.Or(cmp.Compare(p.preference(a), p.preference(b)), cmp.Compare(a.doubt(known), b.doubt(known)))
+		return cmp.Or(cmp.Compare(p.preference(a), p.preference(b)), cmp.Compare(a.penalty(known), b.penalty(known)))
 	})
 	return chosen[:min(len(chosen), maxAddresses)], nil
 }
@@ -88,8 +88,8 @@ func (p Policy) preference(a Address) int {
 // tunnel. They are tried last, and never dropped: one may be the only link.
 var sideLinks = []string{"docker", "br-", "virbr", "lxcbr", "lxdbr", "cni", "podman", "vmnet", "vboxnet", "tun", "utun", "tap", "bridge", "vEthernet"}
 
-// doubt ranks an address by how likely it is not to reach other hosts.
-func (a Address) doubt(known netip.Addr) (n int) {
+// penalty ranks an address by how likely it is not to reach other hosts.
+func (a Address) penalty(known netip.Addr) (n int) {
 	if a.IP == known {
 		return 0
 	}

@@ -14,7 +14,7 @@ import (
 // that never ends.
 const maxFileBytes = 8 << 20
 
-// ParseFile reads a host file and returns its mentions of hosts in order. An
+// ParseFile reads a host file and returns its occurrences of hosts in order. An
 // error about a line starts with the path and the line's number.
 func ParseFile(path string) ([]Host, error) {
 	file, err := os.Open(path)
@@ -36,7 +36,7 @@ func read(path string, file io.Reader) ([]Host, error) {
 	}
 
 	var (
-		r        roster
+		r        listBuilder
 		comments commentStripper
 		number   int
 	)

@@ -1,5 +1,5 @@
 // Package hostlist reads lists of hosts, in the spellings of Open MPI, MPICH
-// and Slurm, and places ranks on them. docs/hostfiles.md gives the format.
+// and Slurm, and places ranks on them. docs/reference/hostfiles.md gives the format.
 //
 // A name or user that it returns never starts with a hyphen and holds no space,
 // control character or shell character, so it is safe as an argument of ssh.
@@ -14,21 +14,21 @@ import (
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
-// Host is one mention of a host. Mentions of the same host differ only in Slots.
+// Host is one occurrence of a host. Occurrences of the same host differ only in Slots.
 type Host struct {
 	// Name is a host name or an IP address, without brackets.
 	Name string
 	// User is the account to log in to, or empty to leave the choice to ssh.
 	User string
-	// Slots is how many consecutive ranks this mention takes.
+	// Slots is how many consecutive ranks this occurrence takes.
 	Slots int
-	// MaxSlots limits the host's ranks over all its mentions. Zero sets no limit.
+	// MaxSlots limits the host's ranks over all its occurrences. Zero sets no limit.
 	MaxSlots int
 }
 
 // ParseList reads hosts that are separated by commas, as --hosts takes them.
 func ParseList(text string) ([]Host, error) {
-	var r roster
+	var r listBuilder
 	if err := r.addLine(text); err != nil {
 		return nil, fmt.Errorf("host list: %w", err)
 	}
@@ -39,20 +39,20 @@ func ParseList(text string) ([]Host, error) {
 	return hosts, nil
 }
 
-// A roster gathers mentions in order, and holds those of one host to one story.
-type roster struct {
-	mentions []mention
-	byName   map[string]*record
+// A listBuilder gathers occurrences in order, and checks that those of one host agree.
+type listBuilder struct {
+	occurrences []occurrence
+	byName      map[string]*record
 	// expanded also counts exclusions, so that no input costs unbounded work.
 	expanded int
 }
 
-type mention struct {
+type occurrence struct {
 	host  *record
 	slots int
 }
 
-// A record is what all the mentions of a host have said so far.
+// A record is what all the occurrences of a host have said so far.
 type record struct {
 	name, user string
 	slots      int64
@@ -60,7 +60,7 @@ type record struct {
 	excluded   bool
 }
 
-func (r *roster) addLine(line string) error {
+func (r *listBuilder) addLine(line string) error {
 	entries, err := parseLine(line)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (r *roster) addLine(line string) error {
 	return nil
 }
 
-func (r *roster) add(name string, e entry) error {
+func (r *listBuilder) add(name string, e entry) error {
 	h := r.record(name)
 	if e.excluded {
 		h.excluded = true
@@ -97,12 +97,12 @@ func (r *roster) add(name string, e entry) error {
 	if h.maxSlots != 0 && h.slots > int64(h.maxSlots) {
 		return fmt.Errorf("%s has %d slots, more than its max_slots=%d", name, h.slots, h.maxSlots)
 	}
-	r.mentions = append(r.mentions, mention{h, e.slots})
+	r.occurrences = append(r.occurrences, occurrence{h, e.slots})
 	return nil
 }
 
 // record finds or makes a host's record, which keeps the first spelling.
-func (r *roster) record(name string) *record {
+func (r *listBuilder) record(name string) *record {
 	key := strings.ToLower(name)
 	if r.byName == nil {
 		r.byName = map[string]*record{}
@@ -113,16 +113,16 @@ func (r *roster) record(name string) *record {
 	return r.byName[key]
 }
 
-// hosts returns the mentions that can take a rank.
-func (r *roster) hosts() ([]Host, error) {
+// hosts returns the occurrences that can take a rank.
+func (r *listBuilder) hosts() ([]Host, error) {
 	var hosts []Host
-	for _, m := range r.mentions {
+	for _, m := range r.occurrences {
 		if m.slots > 0 && !m.host.excluded {
 			hosts = append(hosts, Host{Name: m.host.name, User: m.host.user, Slots: m.slots, MaxSlots: m.host.maxSlots})
 		}
 	}
 	switch {
-	case len(r.mentions) == 0:
+	case len(r.occurrences) == 0:
 		return nil, errors.New("no host is named")
 	case len(hosts) == 0:
 		return nil, errors.New("every host is excluded or has no slots")

@@ -8,7 +8,7 @@ import (
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
-// show writes mentions as user@name*slots/max, leaving out what is not set.
+// show writes occurrences as user@name*slots/max, leaving out what is not set.
 func show(hosts []Host) string {
 	var words []string
 	for _, h := range hosts {

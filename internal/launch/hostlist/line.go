@@ -56,7 +56,7 @@ func parseLine(line string) ([]entry, error) {
 	return entries, nil
 }
 
-var tighten = []*strings.Replacer{
+var separatorTrimmers = []*strings.Replacer{
 	strings.NewReplacer(" =", "=", " ,", ","),
 	strings.NewReplacer("= ", "=", ", ", ","),
 }
@@ -64,7 +64,7 @@ var tighten = []*strings.Replacer{
 // splitWords splits at white space, except beside an equals sign or a comma.
 func splitWords(line string) []string {
 	line = strings.Join(strings.Fields(line), " ")
-	for _, r := range tighten {
+	for _, r := range separatorTrimmers {
 		line = r.Replace(line)
 	}
 	return strings.Fields(line)

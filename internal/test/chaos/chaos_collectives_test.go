@@ -22,15 +22,15 @@ func (a *actor) collectives() func() {
 			a.Must(err)
 			a.Must(c.Free())
 			c = rest
-			if alive := a.Size - len(a.victims); c.Size()-a.doomed(c) != alive {
-				a.Fatalf("Shrink has kept %d of the %d ranks that live", c.Size()-a.doomed(c), alive)
+			if alive := a.Size - len(a.victims); c.Size()-a.victimsIn(c) != alive {
+				a.Fatalf("Shrink has kept %d of the %d ranks that live", c.Size()-a.victimsIn(c), alive)
 			}
 		}
 	}
 }
 
-// doomed returns how many of c's members are victims.
-func (a *actor) doomed(c *proc.Comm) (count int) {
+// victimsIn returns how many of c's members are victims.
+func (a *actor) victimsIn(c *proc.Comm) (count int) {
 	for rank := range c.Size() {
 		if slices.Contains(a.victims, c.WorldRank(rank)) {
 			count++
@@ -46,7 +46,7 @@ func (a *actor) round(c *proc.Comm, d dice) (finished bool) {
 		return false
 	}
 	// With a victim among them, the others' Allreduce may have failed.
-	if calm[0] && a.doomed(c) == 0 {
+	if calm[0] && a.victimsIn(c) == 0 {
 		return true
 	}
 	hurried := false
@@ -67,7 +67,7 @@ func (a *actor) round(c *proc.Comm, d dice) (finished bool) {
 // anyCollective runs one that d chooses, and checks its result unless it fails.
 func anyCollective(ctx context.Context, r *testjob.Rank, c *proc.Comm, d dice, n uint64) error {
 	words, root := d.upTo(longWords(r.Config)), d.IntN(c.Size())
-	own := sealed(words, c.Rank(), n)
+	own := newPayload(words, c.Rank(), n)
 	var parts [][]uint64 // one from each member
 	var err error
 	switch d.IntN(7) {
@@ -92,7 +92,7 @@ func anyCollective(ctx context.Context, r *testjob.Rank, c *proc.Comm, d dice, n
 		parts, err = coll.Gatherv(ctx, c, root, own)
 	case 6:
 		for rank := range c.Size() {
-			parts = append(parts, sealed(words>>rank, c.Rank(), n))
+			parts = append(parts, newPayload(words>>rank, c.Rank(), n))
 		}
 		parts, err = coll.Alltoallv(ctx, c, parts)
 	}

@@ -18,7 +18,7 @@ const (
 func (a *actor) send(peer int) {
 	d := newDice(a.seed, fmt.Sprint("send", a.ID, peer))
 	var sent uint64
-	next := func() []uint64 { return sealed(d.upTo(longWords(a.config)), a.ID, sent) }
+	next := func() []uint64 { return newPayload(d.upTo(longWords(a.config)), a.ID, sent) }
 	for !a.calm.Load() {
 		var err error
 		if d.oneIn(4) {
@@ -57,7 +57,7 @@ func (a *actor) receive() {
 	d := newDice(a.seed, fmt.Sprint("receive", a.ID))
 	received, open := make([]uint64, a.Size), d.Perm(a.Size)
 	end := func(source int) { open = slices.DeleteFunc(open, func(rank int) bool { return rank == source }) }
-	buf := make([]uint64, sealWords+longWords(a.config))
+	buf := make([]uint64, minPayloadWords+longWords(a.config))
 	for len(open) > 0 {
 		source := open[d.IntN(len(open))]
 		// A rank's own stream can outlast all the others, whose leaving fails AnySource.
@@ -70,7 +70,7 @@ func (a *actor) receive() {
 		case err == nil:
 			// A rank's unfinished sends die with it, though later ones may have arrived whole.
 			if slices.Contains(a.victims, status.Source) && a.World.Err(status.Source) != nil {
-				received[status.Source] = max(received[status.Source], unseal(a.Rank, got, status.Source))
+				received[status.Source] = max(received[status.Source], checkPayload(a.Rank, got, status.Source))
 			}
 			expect(a.Rank, got, status.Source, received[status.Source])
 			received[status.Source]++

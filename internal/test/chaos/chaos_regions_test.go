@@ -9,42 +9,42 @@ import (
 	"github.com/weft/weft/proc/coll"
 )
 
-// A lane is one origin's part of a region: a counter, and then room for a payload.
-type lane struct {
+// An originSlot is one origin's part of a region: a counter, and then room for a payload.
+type originSlot struct {
 	key         rdma.Key
 	offset      int64
 	puts        uint64
 	least, most uint64 // the counter's bounds, which an addition that gave up moves apart
 }
 
-// regions returns a strand that writes to a lane on every rank, and reads it back.
+// regions returns a strand that writes to an originSlot on every rank, and reads it back.
 func (a *actor) regions() func() {
 	d := newDice(a.seed, fmt.Sprint("regions", a.ID))
 	domain, err := rdma.Open(a.Ctx, a.World)
 	a.Must(err)
-	laneWords := 1 + sealWords + longWords(a.config)
+	originWords := 1 + minPayloadWords + longWords(a.config)
 	const access = rdma.Read | rdma.Write | rdma.Atomic
 	var region *rdma.Region
 	if d.oneIn(2) {
-		region, _, err = rdma.Alloc[uint64](domain, a.Size*laneWords, access)
+		region, _, err = rdma.Alloc[uint64](domain, a.Size*originWords, access)
 	} else {
-		region, err = rdma.Register(domain, make([]uint64, a.Size*laneWords), access)
+		region, err = rdma.Register(domain, make([]uint64, a.Size*originWords), access)
 	}
 	a.Must(err)
 	keys := make([]rdma.Key, a.Size)
 	a.Must(coll.Allgather(a.Ctx, a.World, []rdma.Key{region.Key()}, keys))
-	var lanes []*lane
+	var slots []*originSlot
 	for _, key := range keys {
-		lanes = append(lanes, &lane{key: key, offset: int64(8 * a.ID * laneWords)})
+		slots = append(slots, &originSlot{key: key, offset: int64(8 * a.ID * originWords)})
 	}
 	return func() {
 		for !a.calm.Load() {
-			i, use := d.IntN(len(lanes)), a.putAndGet
+			i, use := d.IntN(len(slots)), a.putAndGet
 			if d.oneIn(3) {
 				use = a.count
 			}
-			if a.lost(use(d, domain, lanes[i])) {
-				lanes = slices.Delete(lanes, i, i+1)
+			if a.lost(use(d, domain, slots[i])) {
+				slots = slices.Delete(slots, i, i+1)
 			}
 			a.rest(d)
 		}
@@ -60,11 +60,11 @@ func (a *actor) regions() func() {
 }
 
 // putAndGet waits for nothing in between, so each Get must see the Put before it and no later one.
-func (a *actor) putAndGet(d dice, domain *rdma.Domain, l *lane) error {
+func (a *actor) putAndGet(d dice, domain *rdma.Domain, l *originSlot) error {
 	var requests []*proc.Request
 	got := make([][]uint64, 1+d.IntN(3))
 	for i := range got {
-		out := sealed(d.upTo(longWords(a.config)), a.ID, l.puts+uint64(i))
+		out := newPayload(d.upTo(longWords(a.config)), a.ID, l.puts+uint64(i))
 		got[i] = make([]uint64, len(out))
 		requests = append(requests, rdma.Put(domain, l.key, l.offset+8, out), rdma.Get(domain, l.key, l.offset+8, got[i]))
 	}
@@ -78,7 +78,7 @@ func (a *actor) putAndGet(d dice, domain *rdma.Domain, l *lane) error {
 	return nil
 }
 
-func (a *actor) count(d dice, domain *rdma.Domain, l *lane) error {
+func (a *actor) count(d dice, domain *rdma.Domain, l *originSlot) error {
 	ctx, cancel := a.deadline(d, d.oneIn(3))
 	defer cancel()
 	old, err := domain.FetchAdd(ctx, l.key, l.offset, 1)

@@ -142,7 +142,7 @@ func (a *actor) gaveUp(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) && a.Ctx.Err() == nil
 }
 
-// lost reports whether there is an error, which only a victim's death excuses.
+// lost reports whether there is an error, which only a victim's death explains.
 func (a *actor) lost(err error) bool {
 	if err != nil {
 		mustBlame(a.Rank, err, a.victims...)

@@ -42,7 +42,7 @@ func (a *actor) window() func() {
 		u.w, err = osc.Allocate[uint64](a.Ctx, a.World, words)
 	}
 	a.Must(err)
-	seal(u.w.Local()[payloadAt:counterAt], a.ID, 0)
+	fillPayload(u.w.Local()[payloadAt:counterAt], a.ID, 0)
 	a.Must(u.w.Fence(a.Ctx, osc.NoSucceed))
 	return func() {
 		for finished := false; !finished; {
@@ -81,14 +81,14 @@ func (u *windowUser) visit(target int) error {
 			}
 			return u.w.Flush(u.Ctx, target)
 		},
-		func() error { return change(target, unseal(u.Rank, buf, target)) },
+		func() error { return change(target, checkPayload(u.Rank, buf, target)) },
 		func() error { return u.w.Unlock(ctx, target) },
 	)
 }
 
 func (u *windowUser) rewrite(target int, number uint64) error {
 	u.reports[target][rewrites]++
-	return u.w.Put(target, payloadAt, sealed(slotWords-sealWords, target, number+1))
+	return u.w.Put(target, payloadAt, newPayload(slotWords-minPayloadWords, target, number+1))
 }
 
 func (u *windowUser) add(target int, _ uint64) error {

@@ -150,7 +150,7 @@ func exchanging(words func(testjob.Config) int) activity {
 	return func(r *testjob.Rank, victim int) (func(uint64) error, func()) {
 		out, in := make([]uint64, words(r.Config)), make([]uint64, words(r.Config))
 		return func(n uint64) error {
-			seal(out, r.ID, n)
+			fillPayload(out, r.ID, n)
 			for peer := range r.Size {
 				if (peer == victim) == (r.ID == victim) {
 					continue
@@ -177,7 +177,7 @@ const slotWords = 100
 func newWindow(r *testjob.Rank, victim int) (*osc.Window[uint64], func()) {
 	w, err := osc.Allocate[uint64](r.Ctx, r.World, slotWords)
 	r.Must(err)
-	seal(w.Local(), r.ID, 0)
+	fillPayload(w.Local(), r.ID, 0)
 	r.Must(w.Fence(r.Ctx))
 	return w, func() { mustBlame(r, w.Free(r.Ctx), victim) }
 }
@@ -186,7 +186,7 @@ func fencing(r *testjob.Rank, victim int) (func(uint64) error, func()) {
 	w, free := newWindow(r, victim)
 	next, out := (r.ID+1)%r.Size, make([]uint64, slotWords)
 	return func(n uint64) error {
-		if err := w.Put(next, 0, seal(out, next, n)); err != nil {
+		if err := w.Put(next, 0, fillPayload(out, next, n)); err != nil {
 			return err
 		}
 		if err := w.Fence(r.Ctx); err != nil {
@@ -208,7 +208,9 @@ func locking(r *testjob.Rank, victim int) (func(uint64) error, func()) {
 			func() error { return w.Lock(r.Ctx, osc.Exclusive, target) },
 			func() error { return w.Get(target, 0, buf) },
 			func() error { return w.Flush(r.Ctx, target) },
-			func() error { return w.Put(target, 0, seal(buf, target, unseal(r, buf, target)+1)[:slotWords/2]) },
+			func() error {
+				return w.Put(target, 0, fillPayload(buf, target, checkPayload(r, buf, target)+1)[:slotWords/2])
+			},
 			func() error { return w.Flush(r.Ctx, target) },
 			func() error {
 				if r.ID == victim {

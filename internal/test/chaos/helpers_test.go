@@ -121,12 +121,12 @@ func (d dice) upTo(limit int) int { return d.IntN(max(limit>>d.IntN(12), 1)) }
 
 func (d dice) within(limit time.Duration) time.Duration { return time.Duration(d.Int64N(int64(limit))) }
 
-// sealWords is the length of the shortest payload: a number, a salt and a checksum.
-const sealWords = 3
+// minPayloadWords is the length of the shortest payload: a number, a salt and a checksum.
+const minPayloadWords = 3
 
-// seal fills buf with a payload that carries a number, and whose checksum ties
+// fillPayload fills buf with a payload that carries a number, and whose checksum ties
 // every word to the rank that it belongs to.
-func seal(buf []uint64, rank int, number uint64) []uint64 {
+func fillPayload(buf []uint64, rank int, number uint64) []uint64 {
 	last := len(buf) - 1
 	buf[0], buf[1] = number, rand.Uint64()
 	for i := 2; i < last; i++ {
@@ -136,8 +136,8 @@ func seal(buf []uint64, rank int, number uint64) []uint64 {
 	return buf
 }
 
-func sealed(words, rank int, number uint64) []uint64 {
-	return seal(make([]uint64, sealWords+words), rank, number)
+func newPayload(words, rank int, number uint64) []uint64 {
+	return fillPayload(make([]uint64, minPayloadWords+words), rank, number)
 }
 
 func checksum(words []uint64, rank int) uint64 {
@@ -148,16 +148,16 @@ func checksum(words []uint64, rank int) uint64 {
 	return sum
 }
 
-// unseal checks that a payload is whole, and returns its number.
-func unseal(r *testjob.Rank, buf []uint64, rank int) uint64 {
-	if last := len(buf) - 1; len(buf) < sealWords || buf[last] != checksum(buf[:last], rank) {
+// checkPayload checks that a payload is whole, and returns its number.
+func checkPayload(r *testjob.Rank, buf []uint64, rank int) uint64 {
+	if last := len(buf) - 1; len(buf) < minPayloadWords || buf[last] != checksum(buf[:last], rank) {
 		r.Fatalf("a payload of %d words from rank %d is torn: it starts %x", len(buf), rank, buf[:min(len(buf), 4)])
 	}
 	return buf[0]
 }
 
 func expect(r *testjob.Rank, buf []uint64, rank int, number uint64) {
-	if got := unseal(r, buf, rank); got != number {
+	if got := checkPayload(r, buf, rank); got != number {
 		r.Fatalf("got payload %d from rank %d, want %d", got, rank, number)
 	}
 }
@@ -182,7 +182,7 @@ func mustBlame(r *testjob.Rank, err error, ranks ...int) {
 func carryOn(r *testjob.Rank, victim int) {
 	for peer := range r.Size {
 		if peer != victim {
-			buf := sealed(100, r.ID, 0)
+			buf := newPayload(100, r.ID, 0)
 			_, err := proc.Sendrecv(r.Ctx, r.World, peer, proc.MaxTag, buf, peer, proc.MaxTag, buf)
 			r.Must(err)
 			expect(r, buf, peer, 0)

@@ -28,7 +28,8 @@ func TestRanksThatDialEachOtherAtOnceLoseNothing(t *testing.T) {
 	for _, delayed := range []bool{false, true} {
 		t.Run(fmt.Sprint("delayed=", delayed), func(t *testing.T) {
 			hosts := testhost.Hosts(t, 2)
-			if h := hosts[1]; delayed {
+			h := hosts[1]
+			if delayed {
 				h.Start(nil, self, "wire").Await("ready")
 				h.Shell(`ip link add br0 up type bridge; ip address flush eth0; ip link set eth0 master br0; ip link set outer up master br0
 					ip link set inner up; ip address add ` + h.IP.String() + "/16 dev inner")

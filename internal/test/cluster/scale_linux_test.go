@@ -22,7 +22,7 @@ import (
 
 const (
 	perPeer   = 2 // connections: one for control and one for data
-	witnesses = 2 // peers that every rank has from the start: the next and the previous
+	observers = 2 // peers that every rank has from the start: the next and the previous
 	treeWidth = 8 // the most children that one of 16 hosts has in an allreduce
 	talker    = 1 // the rank that sends to all others
 )
@@ -35,17 +35,17 @@ func TestConnectionsFollowThePeersTalkedTo(t *testing.T) {
 				t.Skip("this size is in the long suite")
 			}
 			hosts, began := testhost.Hosts(t, c.hosts), time.Now()
-			ranks := &troop{t: t, job: startJob(hosts, c.perHost, nil, "obey")}
+			ranks := &rankSet{t: t, job: startJob(hosts, c.perHost, nil, "obey")}
 			ranks.order("wake")
-			t.Logf("starting the processes: %v; %v", time.Since(began).Round(time.Millisecond), ranks.settle(0))
+			t.Logf("starting the processes: %v; %v", time.Since(began).Round(time.Millisecond), ranks.awaitConnections(0))
 
 			took := ranks.order("join")
-			t.Logf("joining: %v; %v", took, ranks.settle(witnesses))
+			t.Logf("joining: %v; %v", took, ranks.awaitConnections(observers))
 
 			// One rank speaks for each host. It meets a peer for each bit of their number
 			// or, where processors are short, its children in a wide tree.
-			took, peers := ranks.order("allreduce"), witnesses+max(bits.Len(uint(c.hosts-1)), min(c.hosts-1, treeWidth))
-			t.Logf("the first allreduce: %v; %v", took, ranks.settle(peers))
+			took, peers := ranks.order("allreduce"), observers+max(bits.Len(uint(c.hosts-1)), min(c.hosts-1, treeWidth))
+			t.Logf("the first allreduce: %v; %v", took, ranks.awaitConnections(peers))
 
 			ranks.order("talk")
 			remote := size - c.perHost
@@ -59,15 +59,15 @@ func TestConnectionsFollowThePeersTalkedTo(t *testing.T) {
 	}
 }
 
-// A troop is a job whose ranks run obey.
-type troop struct {
+// A rankSet is a job whose ranks run obey.
+type rankSet struct {
 	job
 	t      *testing.T
 	orders int
 }
 
 // order has every rank do something, and returns how long the last one took.
-func (r *troop) order(verb string) time.Duration {
+func (r *rankSet) order(verb string) time.Duration {
 	r.t.Helper()
 	r.orders++
 	began := time.Now()
@@ -82,7 +82,7 @@ func (r *troop) order(verb string) time.Duration {
 	return time.Since(began).Round(time.Millisecond)
 }
 
-func (r *troop) measure() (all usages) {
+func (r *rankSet) measure() (all usages) {
 	r.t.Helper()
 	r.order("measure")
 	for _, p := range r.job {
@@ -96,9 +96,9 @@ func (r *troop) measure() (all usages) {
 	return all
 }
 
-// settle waits until no rank has more connections than so many peers need. For a
+// awaitConnections waits until no rank has more connections than so many peers need. For a
 // moment there are more, when two ranks dial each other.
-func (r *troop) settle(peers int) (all usages) {
+func (r *rankSet) awaitConnections(peers int) (all usages) {
 	r.t.Helper()
 	defer func() {
 		if r.t.Failed() {

@@ -35,7 +35,8 @@ func starve(spare int) {
 // it. Every rank writes to every other, and none names the rank that it waits for,
 // so that a connection which cannot be accepted is not dialled from this end instead.
 func playStarved(args []string) {
-	if spare, _ := strconv.Atoi(args[1]); args[0] == "all" || args[0] == os.Getenv("WEFT_RANK") {
+	spare, _ := strconv.Atoi(args[1])
+	if args[0] == "all" || args[0] == os.Getenv("WEFT_RANK") {
 		starve(spare)
 	}
 	proc.Main(func(ctx context.Context, world *proc.Comm) (err error) {

@@ -151,7 +151,7 @@ func TestAnotherUsersFilesAreSparedAndBlockNothing(t *testing.T) {
 	const nobody = 65534
 	dir := abandonFiles(t)
 	theirs := filesIn(t, dir)[0]
-	// This is the bell of a rank that was killed between removing its two files.
+	// This is the doorbell of a rank that was killed between removing its two files.
 	bell := filepath.Join(dir, "weft-"+strings.Repeat("Z", 27)+".seg.bell")
 	ok(t, errors.Join(syscall.Mkfifo(bell, 0o600), os.Chown(bell, nobody, nobody), os.Chown(theirs, nobody, nobody)))
 	wantQuietSuccess(t, launch.Spec{Ranks: 2, Transport: "shm"}, role("hold"))

@@ -74,19 +74,19 @@ func TestLocksAndOtherCommunicatorsPassAFloodThatIsReceivedLastFirst(t *testing.
 	})
 }
 
-// A stamp marks each page of a buffer with its place, and the last byte too.
-type stamp byte
+// A pattern marks each page of a buffer with its place, and the last byte too.
+type pattern byte
 
-func (s stamp) at(offset int) uint64 { return uint64(offset)<<8 | uint64(s) }
+func (s pattern) at(offset int) uint64 { return uint64(offset)<<8 | uint64(s) }
 
-func (s stamp) write(mem []byte) {
+func (s pattern) write(mem []byte) {
 	for at := 0; at+8 <= len(mem); at += 4096 {
 		binary.LittleEndian.PutUint64(mem[at:], s.at(at))
 	}
 	mem[len(mem)-1] = byte(s)
 }
 
-func (s stamp) check(r *testjob.Rank, mem []byte) {
+func (s pattern) check(r *testjob.Rank, mem []byte) {
 	for at := 0; at+8 <= len(mem); at += 4096 {
 		if got := binary.LittleEndian.Uint64(mem[at:]); got != s.at(at) {
 			r.Fatalf("byte %d starts %#x, want %#x", at, got, s.at(at))
@@ -121,7 +121,7 @@ func TestTransfersOverFourGiBArriveWithNoSecondCopy(t *testing.T) {
 					r.Fatalf("received %+v, %v", status, err)
 				}
 			}
-			var s stamp
+			var s pattern
 			for _, mem := range [][]byte{whole[:fourGiB/2+1], whole[:fourGiB+1]} {
 				for _, transfer := range []func(){
 					func() { send(mem) },

@@ -19,7 +19,8 @@ func TempDir(t testing.TB) string {
 func removeTree(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
+		path := filepath.Join(dir, entry.Name())
+		if entry.IsDir() {
 			removeTree(path)
 		} else {
 			_ = os.Remove(path)

@@ -1,6 +1,6 @@
 // Package plot draws figures against sizes as SVG.
 //
-// Every launcher, guard and rank that runs this executable pays for its imports.
+// Every launcher, watchdog and rank that runs this executable pays for its imports.
 // Gonum's own plot package sets up twelve fonts and a PDF writer when a program starts,
 // so this one uses only the drawing layer beneath it, and lays out the axes.
 package plot

@@ -4,62 +4,62 @@
 
 #include "twin.h"
 
-enum { LANE_COUNT = 4, LANE_WINDOWS = 32 };
+enum { STREAM_COUNT = 4, STREAM_WINDOWS = 32 };
 
-static struct lane {
+static struct worker {
 	struct trial trial;
 	struct workload work;
 	int64_t windows;
 	pthread_t thread;
-} lanes[LANE_COUNT];
+} workers[STREAM_COUNT];
 
-static void *run_lane(void *lane)
+static void *run_worker(void *worker)
 {
-	struct lane *l = lane;
+	struct worker *l = worker;
 	l->work.run(&l->trial, l->windows);
 	return NULL;
 }
 
-static void lane_rounds(struct trial *t, int64_t rounds)
+static void worker_rounds(struct trial *t, int64_t rounds)
 {
 	(void)t;
-	for (struct lane *l = lanes; l < lanes + LANE_COUNT; l++) {
-		l->windows = rounds * LANE_WINDOWS;
-		if (pthread_create(&l->thread, NULL, run_lane, l) != 0)
+	for (struct worker *l = workers; l < workers + STREAM_COUNT; l++) {
+		l->windows = rounds * STREAM_WINDOWS;
+		if (pthread_create(&l->thread, NULL, run_worker, l) != 0)
 			fail("cannot start a thread");
 	}
-	for (struct lane *l = lanes; l < lanes + LANE_COUNT; l++)
+	for (struct worker *l = workers; l < workers + STREAM_COUNT; l++)
 		pthread_join(l->thread, NULL);
 }
 
-static void spoil_lanes(struct trial *t)
+static void spoil_workers(struct trial *t)
 {
 	(void)t;
-	for (struct lane *l = lanes; l < lanes + LANE_COUNT; l++)
+	for (struct worker *l = workers; l < workers + STREAM_COUNT; l++)
 		l->work.spoil(&l->trial);
 }
 
-static void check_lanes(struct trial *t)
+static void check_workers(struct trial *t)
 {
 	(void)t;
-	for (struct lane *l = lanes; l < lanes + LANE_COUNT; l++)
+	for (struct worker *l = workers; l < workers + STREAM_COUNT; l++)
 		l->work.check(&l->trial);
 }
 
-struct result stream_in_lanes(struct trial *t)
+struct result stream_concurrently(struct trial *t)
 {
 	int level;
 	MPI_Query_thread(&level);
 	if (level != MPI_THREAD_MULTIPLE)
 		fail("this MPI does not provide MPI_THREAD_MULTIPLE");
-	for (int i = 0; i < LANE_COUNT; i++) {
-		lanes[i].trial = *t;
-		lanes[i].trial.lane = i;
-		lanes[i].work = new_lane(&lanes[i].trial);
+	for (int i = 0; i < STREAM_COUNT; i++) {
+		workers[i].trial = *t;
+		workers[i].trial.stream = i;
+		workers[i].work = new_stream_end(&workers[i].trial);
 	}
-	int operations = LANE_COUNT * LANE_WINDOWS * window(t->size);
-	struct result r = measure(t, (struct workload){operations, lane_rounds, spoil_lanes, check_lanes});
-	for (struct lane *l = lanes; l < lanes + LANE_COUNT; l++) {
+	int operations = STREAM_COUNT * STREAM_WINDOWS * window(t->size);
+	struct result r = measure(t, (struct workload){operations, worker_rounds, spoil_workers, check_workers});
+	for (struct worker *l = workers; l < workers + STREAM_COUNT; l++) {
 		free(l->trial.outbox);
 		free(l->trial.inbox);
 	}

@@ -67,7 +67,7 @@ static void accumulate_rounds(struct trial *t, int64_t rounds)
 	}
 }
 
-struct result accumulate(struct trial *t) { return measure_locked(t, new_tally(t, (t->size + 7) / 8, accumulate_rounds)); }
+struct result accumulate(struct trial *t) { return measure_locked(t, new_sum_checker(t, (t->size + 7) / 8, accumulate_rounds)); }
 
 /* A local flush is the least that brings the earlier value. */
 static void fetch_and_add_rounds(struct trial *t, int64_t rounds)
@@ -84,7 +84,7 @@ static void fetch_and_add_rounds(struct trial *t, int64_t rounds)
 	}
 }
 
-struct result fetch_and_add(struct trial *t) { return measure_locked(t, new_tally(t, 1, fetch_and_add_rounds)); }
+struct result fetch_and_add(struct trial *t) { return measure_locked(t, new_sum_checker(t, 1, fetch_and_add_rounds)); }
 
 static void compute(int64_t length)
 {
@@ -121,7 +121,7 @@ static void busy_rounds(struct trial *t, int64_t rounds)
 
 struct result busy_target(struct trial *t)
 {
-	struct workload w = new_tally(t, 1, busy_rounds);
+	struct workload w = new_sum_checker(t, 1, busy_rounds);
 	w.timed = &t->timed;
 	struct result r = measure(t, w);
 	free_window(t);

@@ -32,7 +32,7 @@ int window(int size)
 static void send_windows(struct trial *t, int64_t rounds)
 {
 	MPI_Request requests[MAX_WINDOW];
-	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->lane;
+	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->stream;
 	while (rounds-- > 0) {
 		for (int i = 0; i < n; i++)
 			MPI_Isend(t->outbox, t->size, MPI_BYTE, other, tag, MPI_COMM_WORLD, &requests[i]);
@@ -44,7 +44,7 @@ static void send_windows(struct trial *t, int64_t rounds)
 static void receive_windows(struct trial *t, int64_t rounds)
 {
 	MPI_Request requests[MAX_WINDOW];
-	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->lane;
+	int other = partner(t), n = window(t->size), tag = TAG_DATA + t->stream;
 	while (rounds-- > 0) {
 		for (int i = 0; i < n; i++)
 			MPI_Irecv(t->inbox, t->size, MPI_BYTE, other, tag, MPI_COMM_WORLD, &requests[i]);
@@ -53,7 +53,7 @@ static void receive_windows(struct trial *t, int64_t rounds)
 	}
 }
 
-struct workload new_lane(struct trial *t)
+struct workload new_stream_end(struct trial *t)
 {
 	if (leads(t)) {
 		t->outbox = new_outbox(t->size, t->rank);
@@ -63,7 +63,7 @@ struct workload new_lane(struct trial *t)
 	return pair_workload(t, window(t->size), receive_windows);
 }
 
-struct result stream(struct trial *t) { return measure(t, new_lane(t)); }
+struct result stream(struct trial *t) { return measure(t, new_stream_end(t)); }
 
 static void exchange_windows(struct trial *t, int64_t rounds)
 {

@@ -27,7 +27,7 @@ static const struct benchmark {
 	{"bandwidth", stream},
 	{"bibandwidth", stream_both_ways},
 	{"rate", stream},
-	{"goroutines", stream_in_lanes},
+	{"goroutines", stream_concurrently},
 	{"allreduce", allreduce},
 	{"bcast", bcast},
 	{"barrier", barrier},

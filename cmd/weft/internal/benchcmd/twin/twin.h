@@ -12,13 +12,13 @@ struct trial {
 	int rank, ranks, size;
 	int64_t budget;
 	void *outbox, *inbox; /* the benchmark allocates those that it needs, and main frees them */
-	int lane;             /* which of several streams this is */
+	int stream;           /* which of several streams this is */
 
 	enum window_kind kind;
 	MPI_Win window;
 	void *part;     /* this rank's part of the window */
-	int terms;      /* how many sums a tally has */
-	int64_t rounds; /* since the tally was reset */
+	int terms;      /* how many sums are checked */
+	int64_t rounds; /* since the sums were reset */
 	int64_t timed;
 };
 
@@ -59,12 +59,12 @@ struct result measure_pair(struct trial *, int operations, void (*run)(struct tr
 /* pt2pt.c */
 struct result ping_pong(struct trial *);
 int window(int size);
-struct workload new_lane(struct trial *);
+struct workload new_stream_end(struct trial *);
 struct result stream(struct trial *);
 struct result stream_both_ways(struct trial *);
 
 /* goroutines.c */
-struct result stream_in_lanes(struct trial *);
+struct result stream_concurrently(struct trial *);
 
 /* coll.c */
 struct result allreduce(struct trial *);
@@ -79,7 +79,7 @@ void *lock_part(const struct trial *);
 void unlock_part(const struct trial *);
 int is_target(const struct trial *);
 struct result measure_locked(struct trial *, struct workload);
-struct workload new_tally(struct trial *, int count, void (*run)(struct trial *, int64_t));
+struct workload new_sum_checker(struct trial *, int count, void (*run)(struct trial *, int64_t));
 void fetched(struct trial *, int64_t got);
 
 /* onesided.c */

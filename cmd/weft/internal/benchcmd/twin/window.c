@@ -1,4 +1,4 @@
-/* Windows, their lock epoch and the tally of sums, as in bench/window.go. */
+/* Windows, their lock epoch and the sum checker, as in bench/window.go. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,7 +48,7 @@ struct result measure_locked(struct trial *t, struct workload w)
 	return r;
 }
 
-static void reset_tally(struct trial *t)
+static void reset_sums(struct trial *t)
 {
 	t->rounds = 0;
 	if (!is_target(t))
@@ -59,7 +59,7 @@ static void reset_tally(struct trial *t)
 	unlock_part(t);
 }
 
-static void check_tally(struct trial *t)
+static void check_sums(struct trial *t)
 {
 	if (!is_target(t))
 		return;
@@ -76,7 +76,7 @@ static void check_tally(struct trial *t)
 }
 
 /* Makes a window of count sums, and puts their terms in the outbox. */
-struct workload new_tally(struct trial *t, int count, void (*run)(struct trial *, int64_t))
+struct workload new_sum_checker(struct trial *t, int count, void (*run)(struct trial *, int64_t))
 {
 	int64_t *terms = new_buffer(count * sizeof *terms);
 	for (int i = 0; i < count; i++)
@@ -84,7 +84,7 @@ struct workload new_tally(struct trial *t, int count, void (*run)(struct trial *
 	t->outbox = terms;
 	t->terms = count;
 	new_window(t, count * sizeof *terms);
-	return (struct workload){1, run, reset_tally, check_tally};
+	return (struct workload){1, run, reset_sums, check_sums};
 }
 
 void fetched(struct trial *t, int64_t got)

@@ -242,7 +242,7 @@ func TestTheRankThatOthersBlameIsTheFirstFailure(t *testing.T) {
 		2) await 1; exit 1;;
 		esac`
 	hereAndAcross(t, "a b c", script, func(t *testing.T, spec Spec) {
-		spec.settle = forever
+		spec.stopDelay = forever
 		r := run(t, spec)
 		r.want(t, 1)
 		if !strings.Contains(r.stderr, "the job failed because rank 2 exited with status 1") {

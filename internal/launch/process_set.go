@@ -13,23 +13,23 @@ const (
 	// defaultGrace is how long a process has to end before it is killed.
 	defaultGrace = 3 * time.Second
 
-	// defaultSettle is how long the ranks are left alone after a failure is
+	// defaultStopDelay is how long the ranks are left alone after a failure is
 	// seen. That failure may be the effect of another which is still printing
 	// its panic or on its way through a shell, and a signal now would cut the
 	// trace short and replace the status.
-	defaultSettle = 100 * time.Millisecond
+	defaultStopDelay = 100 * time.Millisecond
 )
 
-// A crew is a set of processes that succeed or fail together: a job's ranks,
+// A processSet is a set of processes that succeed or fail together: a job's ranks,
 // or its compiler. It decides when to signal them and which failure counts.
 // Only the goroutine that called Run uses it.
-type crew struct {
-	job     *job
-	targets []signaler        // together they reach every member
-	outputs []*sync.WaitGroup // by rank; done when its last line has been written
-	onExit  func(exit)        // hears of every exit, if set
-	witness witness           // set if the members are ranks
-	ended   map[int]exit      // by rank
+type processSet struct {
+	job      *job
+	targets  []signaler        // together they reach every member
+	outputs  []*sync.WaitGroup // by rank; done when its last line has been written
+	onExit   func(exit)        // hears of every exit, if set
+	observer observer          // set if the members are ranks
+	ended    map[int]exit      // by rank
 
 	exits   chan exit     // a member's own process has ended
 	cleared chan struct{} // and so has everything that it started
@@ -44,20 +44,20 @@ type signaler interface {
 	signal(sig syscall.Signal)
 }
 
-// An outcome is how a crew ended.
+// An outcome is how a process set ended.
 type outcome struct {
 	first    exit // the failure that came of itself, if there was one
 	cutShort bool // a member failed after the launcher had signalled it
 	timedOut bool // the launcher signalled them because the job's time was up
 }
 
-func newCrew(j *job) *crew {
-	return &crew{job: j, ended: map[int]exit{}, sent: map[int]bool{}, exits: make(chan exit), cleared: make(chan struct{})}
+func newProcessSet(j *job) *processSet {
+	return &processSet{job: j, ended: map[int]exit{}, sent: map[int]bool{}, exits: make(chan exit), cleared: make(chan struct{})}
 }
 
 // start adds the next rank. Once it has succeeded, wait must be called.
-func (c *crew) start(cmd *exec.Cmd, files stdio) error {
-	p, err := startProcess(cmd, files, c.job.guard)
+func (c *processSet) start(cmd *exec.Cmd, files stdio) error {
+	p, err := startProcess(cmd, files, c.job.watchdog)
 	if err != nil {
 		return err
 	}
@@ -73,16 +73,16 @@ func (c *crew) start(cmd *exec.Cmd, files stdio) error {
 }
 
 // wait supervises the members until no process of theirs is left.
-func (c *crew) wait(ctx context.Context) outcome {
+func (c *processSet) wait(ctx context.Context) outcome {
 	var (
 		result   outcome
-		settling <-chan time.Time // runs from the first failure seen
+		stopDue  <-chan time.Time // runs from the first failure seen
 		canceled = ctx.Done()
 
-		timeUp           <-chan time.Time
-		inquiry, autopsy <-chan struct{} // a report is under way, for SIGQUIT or for timeUp
+		timeUp                      <-chan time.Time
+		statusReport, timeoutReport <-chan struct{} // under way, for SIGQUIT and for timeUp
 	)
-	if c.witness != nil && c.job.Timeout > 0 {
+	if c.observer != nil && c.job.Timeout > 0 {
 		timeUp = time.After(c.job.Timeout)
 	}
 	for left := len(c.outputs); left > 0; {
@@ -95,8 +95,8 @@ func (c *crew) wait(ctx context.Context) outcome {
 			case c.stopping:
 				result.cutShort = true
 			case !result.first.failed():
-				result.first, settling = e, time.After(c.job.settle)
-			case settling != nil && e.blame() > result.first.blame():
+				result.first, stopDue = e, time.After(c.job.stopDelay)
+			case stopDue != nil && e.blame() > result.first.blame():
 				result.first = e
 			}
 			if c.onExit != nil {
@@ -104,23 +104,23 @@ func (c *crew) wait(ctx context.Context) outcome {
 			}
 		case <-c.cleared:
 			left--
-		case <-settling:
-			settling = nil
+		case <-stopDue:
+			stopDue = nil
 			if !c.job.KeepGoing && !c.stopping {
 				c.stop(syscall.SIGTERM)
 			}
 		case <-timeUp:
 			if !c.stopping {
-				autopsy = c.inquire(ctx, fmt.Sprintf("the job has not ended after %v; its ranks are doing this:", c.job.Timeout))
+				timeoutReport = c.printReport(ctx, fmt.Sprintf("the job has not ended after %v; its ranks are doing this:", c.job.Timeout))
 			}
-		case <-autopsy:
-			autopsy = nil
+		case <-timeoutReport:
+			timeoutReport = nil
 			if !c.stopping {
 				result.timedOut = true
 				c.pass(syscall.SIGTERM)
 			}
-		case <-inquiry:
-			inquiry = nil
+		case <-statusReport:
+			statusReport = nil
 		case <-c.kill:
 			c.signal(syscall.SIGKILL)
 		case <-canceled:
@@ -129,8 +129,8 @@ func (c *crew) wait(ctx context.Context) outcome {
 		case sig := <-c.job.Signals:
 			if sig, ok := sig.(syscall.Signal); ok && sig != syscall.SIGQUIT {
 				c.pass(sig)
-			} else if ok && c.witness != nil && inquiry == nil {
-				inquiry = c.inquire(ctx, "the job goes on; its ranks are doing this:")
+			} else if ok && c.observer != nil && statusReport == nil {
+				statusReport = c.printReport(ctx, "the job goes on; its ranks are doing this:")
 			}
 		}
 	}
@@ -138,7 +138,7 @@ func (c *crew) wait(ctx context.Context) outcome {
 }
 
 // pass hands on a signal that was meant for the job as a whole.
-func (c *crew) pass(sig syscall.Signal) {
+func (c *processSet) pass(sig syscall.Signal) {
 	if !endsJob(sig) {
 		relay(sig, c.signal)
 		return
@@ -150,14 +150,14 @@ func (c *crew) pass(sig syscall.Signal) {
 }
 
 // stop asks every member to end, and starts the grace unless it is running.
-func (c *crew) stop(sig syscall.Signal) {
+func (c *processSet) stop(sig syscall.Signal) {
 	if !c.stopping {
 		c.stopping, c.kill = true, time.After(c.job.grace)
 	}
 	relay(sig, c.signal)
 }
 
-func (c *crew) signal(sig syscall.Signal) {
+func (c *processSet) signal(sig syscall.Signal) {
 	if c.stopping {
 		c.sent[signalStatus(sig)] = true
 	}
@@ -166,11 +166,11 @@ func (c *crew) signal(sig syscall.Signal) {
 	}
 }
 
-// sayAfter prints a remark once the last line of an ended rank is out.
-func (c *crew) sayAfter(rank int, remark string) {
+// sayAfter prints a notice once the last line of an ended rank is out.
+func (c *processSet) sayAfter(rank int, notice string) {
 	output := c.outputs[rank]
 	c.job.writers.Go(func() {
 		output.Wait()
-		c.job.out.say(remark)
+		c.job.out.say(notice)
 	})
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/weft/weft/internal/pt2pt"
 )
 
+// A packedPart is one rank's part as it travels with others.
+//
 // In the uneven collectives no rank knows the others' lengths, so the choice of
 // algorithm is made for each part. A short part takes the route with the fewest
-// messages, bundled with others. A bulky one sends only its length that way, and
+// messages, batched with others. A long one sends only its length that way, and
 // then goes straight to its receiver.
-type parcel struct {
+type packedPart struct {
 	size int64
-	data []byte // unless it is bulky
+	data []byte // unless it is long
 }
 
 // An Allocator makes the memory for the part that comes from a rank.
@@ -22,51 +24,51 @@ type Allocator func(rank, bytes int) []byte
 
 var errGarbled = fmt.Errorf("%w: a rank states lengths that do not fit its message", errs.ErrCount)
 
-func (t *team) bulky(size int64) bool { return t.large(int(min(size, 1<<30)), bulkyBytes) }
+func (t *team) isLongPart(size int64) bool { return t.large(int(min(size, 1<<30)), longPartBytes) }
 
-func (t *team) pack(part []byte) parcel {
-	if t.bulky(int64(len(part))) {
-		return parcel{size: int64(len(part))}
+func (t *team) pack(part []byte) packedPart {
+	if t.isLongPart(int64(len(part))) {
+		return packedPart{size: int64(len(part))}
 	}
-	return parcel{int64(len(part)), part}
+	return packedPart{int64(len(part)), part}
 }
 
-// bundle encodes parcels, each as a varint and its data.
-func bundle(parcels []parcel) (b []byte) {
-	for _, p := range parcels {
+// encodeBatch encodes packed parts, each as a varint and its data.
+func encodeBatch(packed []packedPart) (b []byte) {
+	for _, p := range packed {
 		b = append(binary.AppendVarint(b, p.size), p.data...)
 	}
 	return b
 }
 
-// recvBundle fills parcels from a member's message.
-func (t *team) recvBundle(src int, parcels []parcel) {
+// recvBatch fills packed from a member's message.
+func (t *team) recvBatch(src int, packed []packedPart) {
 	var b []byte
 	t.call.StartRecvAlloc(t.rank(src), func(size int) []byte {
-		// A message too long to be a bundle finds no room, which fails the call.
-		if !t.bulky(int64(size/max(len(parcels), 1) - binary.MaxVarintLen64)) {
+		// A message too long to be a batch finds no room, which fails the call.
+		if !t.isLongPart(int64(size/max(len(packed), 1) - binary.MaxVarintLen64)) {
 			b = make([]byte, size)
 		}
 		return b
 	})
 	t.call.Wait()
-	if !t.call.Failed() && !t.unbundle(b, parcels) {
+	if !t.call.Failed() && !t.decodeBatch(b, packed) {
 		t.call.Fail(errGarbled)
 	}
 }
 
-func (t *team) unbundle(b []byte, parcels []parcel) bool {
-	for i := range parcels {
+func (t *team) decodeBatch(b []byte, packed []packedPart) bool {
+	for i := range packed {
 		size, n := binary.Varint(b)
 		if n <= 0 || size < 0 {
 			return false
 		}
-		b, parcels[i] = b[n:], parcel{size: size}
-		if !t.bulky(size) {
+		b, packed[i] = b[n:], packedPart{size: size}
+		if !t.isLongPart(size) {
 			if size > int64(len(b)) {
 				return false
 			}
-			parcels[i].data, b = b[:size], b[size:]
+			packed[i].data, b = b[:size], b[size:]
 		}
 	}
 	return len(b) == 0
@@ -87,11 +89,12 @@ func (t *team) allocate(alloc Allocator, rank int, size int64) []byte {
 	return mem
 }
 
-// unpack delivers a member's parcel, or starts to receive it. The caller's own
-// bulky part is copied from own.
-func (t *team) unpack(p parcel, src int, own []byte, alloc Allocator) {
-	switch mem := t.allocate(alloc, t.rank(src), p.size); {
-	case !t.bulky(p.size):
+// unpack delivers a member's packed part, or starts to receive it. The caller's own
+// long part is copied from own.
+func (t *team) unpack(p packedPart, src int, own []byte, alloc Allocator) {
+	mem := t.allocate(alloc, t.rank(src), p.size)
+	switch {
+	case !t.isLongPart(p.size):
 		copy(mem, p.data)
 	case src == t.me:
 		copy(mem, own)

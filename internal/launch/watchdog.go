@@ -11,17 +11,17 @@ import (
 	"time"
 )
 
-// guardFlag is the sole argument with which an executable becomes a guard.
-const guardFlag = "--weft-launch-guard"
+// watchdogFlag is the sole argument with which an executable becomes a watchdog.
+const watchdogFlag = "--weft-launch-guard"
 
 // envMark holds a random word that only one child and its descendants have.
 const envMark = "WEFT_LAUNCH_MARK"
 
-// The guard takes over before main, so that no program that calls Run, test
+// The watchdog takes over before main, so that no program that calls Run, test
 // binaries included, can forget to provide for it.
 func init() {
-	if len(os.Args) == 2 && os.Args[1] == guardFlag {
-		standGuard(os.Stdin)
+	if len(os.Args) == 2 && os.Args[1] == watchdogFlag {
+		runWatchdog(os.Stdin)
 		os.Exit(0)
 	}
 }
@@ -37,16 +37,16 @@ const (
 	orderSweep   order = 's' // sweep this shared-memory folder
 )
 
-// A guard is a process that cleans up after a launcher that was killed. It
+// A watchdog is a process that cleans up after a launcher that was killed. It
 // reads orders from a pipe which only the launcher can write, so the end of
 // that pipe is the news of the launcher's death. The launcher never waits for
-// it to start. A nil guard does nothing.
-type guard struct {
+// it to start. A nil watchdog does nothing.
+type watchdog struct {
 	cmd    *exec.Cmd
 	orders *os.File
 }
 
-func startGuard(shmDir string) (*guard, error) {
+func startWatchdog(shmDir string) (*watchdog, error) {
 	self, err := ownExecutable()
 	if err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func startGuard(shmDir string) (*guard, error) {
 	}
 	defer r.Close()
 
-	cmd := exec.Command(self, guardFlag)
-	// The guard prints nothing. It must not hold the launcher's output open,
+	cmd := exec.Command(self, watchdogFlag)
+	// The watchdog prints nothing. It must not hold the launcher's output open,
 	// and a bare root has no null device.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, r, r
 	cmd.SysProcAttr = detachedAttr()
@@ -66,9 +66,9 @@ func startGuard(shmDir string) (*guard, error) {
 		_ = w.Close()
 		return nil, err
 	}
-	g := &guard{cmd: cmd, orders: w}
-	g.tell(orderSweep, shmDir)
-	return g, nil
+	dog := &watchdog{cmd: cmd, orders: w}
+	dog.tell(orderSweep, shmDir)
+	return dog, nil
 }
 
 func ownExecutable() (string, error) {
@@ -78,41 +78,41 @@ func ownExecutable() (string, error) {
 	return exec.LookPath(os.Args[0]) // Linux without /proc
 }
 
-// start starts a child and puts its group under guard. The group has no number
+// start starts a child and has its group watched. The group has no number
 // until the child runs, and a launcher killed just then could not pass it on,
-// so the guard is first given a mark by which to find the child's processes.
-func (g *guard) start(cmd *exec.Cmd) (group, error) {
+// so the watchdog is first given a mark by which to find the child's processes.
+func (dog *watchdog) start(cmd *exec.Cmd) (group, error) {
 	mark := envMark + "=" + rand.Text()
 	cmd.Env = append(cmd.Env, mark)
-	g.tell(orderExpect, mark)
+	dog.tell(orderExpect, mark)
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	g.tell(orderWatch, strconv.Itoa(cmd.Process.Pid))
+	dog.tell(orderWatch, strconv.Itoa(cmd.Process.Pid))
 	return group(cmd.Process.Pid), nil
 }
 
 // forget releases a group that has no process left.
-func (g *guard) forget(gone group) { g.tell(orderForget, strconv.Itoa(int(gone))) }
+func (dog *watchdog) forget(gone group) { dog.tell(orderForget, strconv.Itoa(int(gone))) }
 
 // tell is safe from any goroutine, because a file serialises its writes.
-func (g *guard) tell(o order, argument string) {
-	if g != nil {
-		_, _ = g.orders.WriteString(string(o) + argument + "\x00") // The job goes on without a guard that was killed.
+func (dog *watchdog) tell(o order, argument string) {
+	if dog != nil {
+		_, _ = dog.orders.WriteString(string(o) + argument + "\x00") // The job goes on without a watchdog that was killed.
 	}
 }
 
-// dismiss ends the guard of a job that has cleaned up after itself.
-func (g *guard) dismiss() {
-	if g != nil {
-		_ = g.cmd.Process.Kill()
-		_ = g.cmd.Wait() // It reports the kill.
-		_ = g.orders.Close()
+// stop ends the watchdog of a job that has cleaned up after itself.
+func (dog *watchdog) stop() {
+	if dog != nil {
+		_ = dog.cmd.Process.Kill()
+		_ = dog.cmd.Wait() // It reports the kill.
+		_ = dog.orders.Close()
 	}
 }
 
-// standGuard is the guard's whole life.
-func standGuard(orders io.Reader) {
+// runWatchdog is the watchdog's whole life.
+func runWatchdog(orders io.Reader) {
 	var expected, scratch, shmDir string
 	groups := map[string]group{}
 	for in := bufio.NewReader(orders); ; {

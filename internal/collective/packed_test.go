@@ -31,19 +31,19 @@ func alone(t testing.TB) *pt2pt.Comm {
 	return ep.World()
 }
 
-// receive has the rank send itself a message, and take it for a bundle of n parcels.
-func receive(t *testing.T, world *pt2pt.Comm, message []byte, n int) ([]parcel, error) {
+// receive has the rank send itself a message, and take it for a batch of n packed parts.
+func receive(t *testing.T, world *pt2pt.Comm, message []byte, n int) ([]packedPart, error) {
 	k, err := world.Begin(t.Context(), "test", &pt2pt.Shape{Type: elem.Of[byte]()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	self, parcels := everyone(k), make([]parcel, n)
+	self, packed := everyone(k), make([]packedPart, n)
 	self.startSend(0, message)
-	self.recvBundle(0, parcels)
-	return parcels, k.End()
+	self.recvBatch(0, packed)
+	return packed, k.End()
 }
 
-func TestBundleLongerThanItsParcelsCanBeIsNotAllocated(t *testing.T) {
+func TestBatchLongerThanItsPartsCanBeIsNotAllocated(t *testing.T) {
 	world, message := alone(t), make([]byte, 8<<20)
 	testwire.Frugal(t, 0, func() {
 		if _, err := receive(t, world, message, 4); !errors.Is(err, errs.ErrCount) {
@@ -52,32 +52,32 @@ func TestBundleLongerThanItsParcelsCanBeIsNotAllocated(t *testing.T) {
 	})
 }
 
-func FuzzABundleIsRefusedOrHoldsWhatItStates(f *testing.F) {
-	longest := parcel{bulkyBytes - 1, make([]byte, bulkyBytes-1)}
-	f.Add(bundle([]parcel{{2, []byte("hi")}, {}, {size: 1 << 62}}), uint8(3))
-	f.Add(bundle([]parcel{longest, longest}), uint8(2))
-	f.Add(bundle([]parcel{{3, []byte("hi")}}), uint8(1))
-	f.Add(bundle([]parcel{{size: -1}}), uint8(1))
+func FuzzABatchIsRefusedOrHoldsWhatItStates(f *testing.F) {
+	longest := packedPart{longPartBytes - 1, make([]byte, longPartBytes-1)}
+	f.Add(encodeBatch([]packedPart{{2, []byte("hi")}, {}, {size: 1 << 62}}), uint8(3))
+	f.Add(encodeBatch([]packedPart{longest, longest}), uint8(2))
+	f.Add(encodeBatch([]packedPart{{3, []byte("hi")}}), uint8(1))
+	f.Add(encodeBatch([]packedPart{{size: -1}}), uint8(1))
 	f.Add(bytes.Repeat([]byte{0xFF}, binary.MaxVarintLen64+1), uint8(1))
 	f.Fuzz(func(t *testing.T, message []byte, n uint8) {
 		world := alone(t)
-		var parcels []parcel
+		var packed []packedPart
 		var err error
-		testwire.Frugal(t, len(message), func() { parcels, err = receive(t, world, message, int(n)) })
+		testwire.Frugal(t, len(message), func() { packed, err = receive(t, world, message, int(n)) })
 		if err != nil {
 			if !errors.Is(err, errs.ErrCount) {
 				t.Fatal(err)
 			}
 			return
 		}
-		for _, p := range parcels {
-			if p.size < 0 || p.size < bulkyBytes && int64(len(p.data)) != p.size || p.size >= bulkyBytes && p.data != nil {
-				t.Fatalf("a parcel states %d bytes and holds %d", p.size, len(p.data))
+		for _, p := range packed {
+			if p.size < 0 || p.size < longPartBytes && int64(len(p.data)) != p.size || p.size >= longPartBytes && p.data != nil {
+				t.Fatalf("a part states %d bytes and holds %d", p.size, len(p.data))
 			}
 		}
-		passed, err := receive(t, world, bundle(parcels), int(n))
-		if err != nil || !slices.EqualFunc(passed, parcels, func(a, b parcel) bool { return a.size == b.size && bytes.Equal(a.data, b.data) }) {
-			t.Fatalf("passed on, %v becomes %v, %v", parcels, passed, err)
+		passed, err := receive(t, world, encodeBatch(packed), int(n))
+		if err != nil || !slices.EqualFunc(passed, packed, func(a, b packedPart) bool { return a.size == b.size && bytes.Equal(a.data, b.data) }) {
+			t.Fatalf("passed on, %v becomes %v, %v", packed, passed, err)
 		}
 	})
 }

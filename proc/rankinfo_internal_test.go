@@ -10,8 +10,8 @@ import (
 	"github.com/weft/weft/internal/test/testwire"
 )
 
-// The input changes a card that is this rank's own, so all that it proves is true.
-func FuzzACardIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
+// The input changes a rankInfo that is this rank's own, so all that it proves is true.
+func FuzzRankInfoIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `{"Proof":"../../weft-A.seg"}`, `{"ProofToken":[1]}`, `{"WordBits":16}`, `{"NoProof":"full"}`, `{"Host":"b"}`,
 		`{"CPUs":"/////w==","Machine":"m"}`, `{"Terms":{"EagerBytes":-1,"Credit":-1}}`, `{"PeerTimeout":8}`, `{"PeerTimeout":-1}`,
@@ -19,7 +19,7 @@ func FuzzACardIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	j := &joiner{Settings: &settings.Settings{Size: 2, ShmDir: f.TempDir()}}
-	own := card{WordBits: bits.UintSize}
+	own := rankInfo{WordBits: bits.UintSize}
 	j.makeProof(&own)
 	if j.proof == nil {
 		f.Fatal(own.NoProof)
@@ -31,17 +31,17 @@ func FuzzACardIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 			return
 		}
 		if other.Terms.Credit < 0 || other.PeerTimeout != 0 && other.PeerTimeout < settings.MinPeerTimeout {
-			t.Fatalf("the card %+v is accepted", other)
+			t.Fatalf("the rankInfo %+v is accepted", other)
 		}
-		j.cards = []card{own, other}
+		j.infos = []rankInfo{own, other}
 		testwire.Frugal(t, len(changes), func() {
 			proved := other.Proof == own.Proof && other.ProofToken == own.ProofToken && other.NoProof == ""
 			alike := other.Host == own.Host && !j.mixedWords() && other.Transport != settings.TCP
 			if err := j.checkProof(&other); (err == nil) != (proved && alike) {
-				t.Errorf("the card %+v gives %v", other, err)
+				t.Errorf("the rankInfo %+v gives %v", other, err)
 			}
 			if here, everywhere := j.oversubscription(); everywhere && !here {
-				t.Error("every machine is crowded, but not this one")
+				t.Error("every machine is oversubscribed, but not this one")
 			}
 		})
 	})

@@ -52,14 +52,14 @@ func TestTheCauseWinsOverAnEffectSeenSooner(t *testing.T) {
 		{"exit 7", "exit 1", 7},
 	} {
 		spec := afterRankZero(t, c.sooner, c.later)
-		spec.settle = forever
+		spec.stopDelay = forever
 		run(t, spec).want(t, c.status)
 	}
 }
 
 func TestKeepGoingLetsTheOthersFinish(t *testing.T) {
 	spec := shell(t, 2, `[ $WEFT_RANK = 0 ] && exit 3; await go; echo finished; exit 4`)
-	spec.KeepGoing, spec.settle = true, time.Nanosecond
+	spec.KeepGoing, spec.stopDelay = true, time.Nanosecond
 	next := watch(t, &spec)
 	spec.Stderr = spec.Stdout
 	wait := begin(t, spec)
@@ -73,7 +73,7 @@ func TestKeepGoingLetsTheOthersFinish(t *testing.T) {
 
 func TestARankMaySucceedEarly(t *testing.T) {
 	spec := afterRankZero(t, "exit 0", "sleep 0.05; echo finished")
-	spec.settle = time.Nanosecond
+	spec.stopDelay = time.Nanosecond
 	r := run(t, spec)
 	r.want(t, 0)
 	wantLines(t, r.stdout+r.stderr, "finished")

@@ -18,34 +18,34 @@ const (
 	relayWait  = 2 * time.Second
 )
 
-// A witness is the rendezvous, here or on the first host, which stays in touch
+// An observer is the rendezvous, here or on the first host, which stays in touch
 // with every rank that has joined. Its methods are those of [bootstrap.Server].
-type witness interface {
+type observer interface {
 	Report(ctx context.Context) []string
 	Blame(ctx context.Context, rank int) (cause int, ok bool)
 }
 
-// A localWitness is a rendezvous in this process.
-type localWitness struct{ server *bootstrap.Server }
+// A localObserver is a rendezvous in this process.
+type localObserver struct{ server *bootstrap.Server }
 
-func (w localWitness) Report(ctx context.Context) []string {
+func (w localObserver) Report(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	return w.server.Report(ctx)
 }
 
-func (w localWitness) Blame(ctx context.Context, rank int) (int, bool) {
+func (w localObserver) Blame(ctx context.Context, rank int) (int, bool) {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	return w.server.Blame(ctx, rank)
 }
 
-// Report implements witness for the first host. It returns nil if that is silent.
+// Report implements observer for the first host. It returns nil if that is silent.
 func (h *host) Report(ctx context.Context) []string {
 	return h.ask(ctx, message{Kind: kindReport}).Texts
 }
 
-// Blame implements witness for the first host.
+// Blame implements observer for the first host.
 func (h *host) Blame(ctx context.Context, rank int) (int, bool) {
 	answer := h.ask(ctx, message{Kind: kindBlame, Rank: rank})
 	return answer.Rank, answer.Kind == kindBlame && answer.Rank != rank
@@ -72,7 +72,7 @@ func (h *host) ask(ctx context.Context, question message) message {
 
 // answer is the agent's side of ask.
 func (a *agent) answer(m message) {
-	w := localWitness{a.server}
+	w := localObserver{a.server}
 	if m.Kind == kindReport {
 		m.Texts = w.Report(context.Background())
 	} else if cause, ok := w.Blame(context.Background(), m.Rank); ok {
@@ -81,16 +81,16 @@ func (a *agent) answer(m message) {
 	a.link.send(m)
 }
 
-// inquire prints what each rank is waiting for. The channel is closed once that is
+// printReport prints what each rank is waiting for. The channel is closed once that is
 // done or has taken too long, as it does behind a stalled reader.
-func (c *crew) inquire(ctx context.Context, heading string) <-chan struct{} {
+func (c *processSet) printReport(ctx context.Context, heading string) <-chan struct{} {
 	ended := maps.Clone(c.ended)
 	ctx, done := context.WithTimeout(ctx, answerWait+relayWait)
 	c.job.writers.Go(func() {
 		defer done()
-		texts := c.witness.Report(ctx)
+		texts := c.observer.Report(ctx)
 		if len(texts) != c.job.Ranks {
-			c.job.out.say(heading + "\n" + remarkPrefix + "the host of rank 0, which would ask them, does not answer")
+			c.job.out.say(heading + "\n" + noticePrefix + "the host of rank 0, which would ask them, does not answer")
 			return
 		}
 		lines := []string{heading}
@@ -102,7 +102,7 @@ func (c *crew) inquire(ctx context.Context, heading string) <-chan struct{} {
 				lines = append(lines, fmt.Sprintf("rank %d %s", rank, line))
 			}
 		}
-		c.job.out.say(strings.Join(lines, "\n"+remarkPrefix))
+		c.job.out.say(strings.Join(lines, "\n"+noticePrefix))
 	})
 	return ctx.Done()
 }
@@ -110,12 +110,12 @@ func (c *crew) inquire(ctx context.Context, heading string) <-chan struct{} {
 // trace follows a failure back through the ranks that have named another's death as
 // their reason. It returns the earliest, and the rank that even this one blames, or
 // a negative number: one whose own status is unknown, or was 0.
-func (c *crew) trace(ctx context.Context, failure exit) (first exit, lost int) {
+func (c *processSet) trace(ctx context.Context, failure exit) (first exit, lost int) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait+relayWait)
 	defer cancel()
 	for seen := map[int]bool{}; !failure.lost; {
 		seen[failure.rank] = true
-		rank, ok := c.witness.Blame(ctx, failure.rank)
+		rank, ok := c.observer.Blame(ctx, failure.rank)
 		if !ok || seen[rank] {
 			break
 		}
