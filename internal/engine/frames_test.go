@@ -51,7 +51,7 @@ func ones(n int) []byte   { return bytes.Repeat([]byte{1}, n) }
 func u32(n uint32) []byte { return binary.LittleEndian.AppendUint32(nil, n) }
 func u64(n uint64) []byte { return binary.LittleEndian.AppendUint64(nil, n) }
 
-// What docs/formats.md calls these.
+// What docs/internals/formats.md calls these.
 const (
 	kindDepartures = 1
 

@@ -64,7 +64,7 @@ func TestJobsRunUnderSlurm(t *testing.T) {
 	login, env, srun := hosts[0], startSlurm(t, hosts), []string{"srun", "--nodes=2", "--ntasks-per-node=2"}
 
 	// The documented script waits in the queue while the rest runs.
-	login.Start(env, "sbatch", "--output=/run/report", "../../../docs/deploy/slurm.sh", built(t, "heat"), "-steps", "50").Success()
+	login.Start(env, "sbatch", "--output=/run/report", "../../../docs/guide/deploy/slurm.sh", built(t, "heat"), "-steps", "50").Success()
 
 	runsJobs(t, login, env, append(srun, "--mpi=pmi2")...)
 	runsJobs(t, login, append(env, root, secret), srun...)

@@ -1,5 +1,5 @@
 # From the module's root:
-#   docker build -f docs/deploy/Dockerfile -t weft-heat .
+#   docker build -f docs/guide/deploy/Dockerfile -t weft-heat .
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

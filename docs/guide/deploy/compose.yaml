@@ -1,12 +1,12 @@
 # Three ranks of the heat example, one to a container. From the module's root:
 #   export WEFT_SECRET=$(openssl rand -hex 32)
-#   docker compose -f docs/deploy/compose.yaml up --build
+#   docker compose -f docs/guide/deploy/compose.yaml up --build
 name: weft-heat
 
 x-rank: &rank
   build:
-    context: ../..
-    dockerfile: docs/deploy/Dockerfile
+    context: ../../..
+    dockerfile: docs/guide/deploy/Dockerfile
   # A rank that restarts cannot rejoin its job.
   restart: "no"
 
