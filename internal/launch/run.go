@@ -102,7 +102,7 @@ func newJob(spec Spec) *job {
 
 	var err error
 	if j.watchdog, err = startWatchdog(j.shmDir); err != nil {
-		warning := fmt.Sprintf("ranks may outlive a killed launcher, because its guard did not start: %v", err)
+		warning := fmt.Sprintf("ranks may outlive a killed launcher, because its watchdog did not start: %v", err)
 		j.writers.Go(func() { j.out.say(warning) })
 	}
 	return j
