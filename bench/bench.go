@@ -23,6 +23,7 @@ type Benchmark struct {
 	FixedSize  bool   // the work has only its one size, and ignores any other
 	Window     string // "allocated" or "created" if the work is one-sided
 	Goroutines int    // how many of each rank's call the library at once, if several do
+	GoOnly     bool   // the work is a habit of Go programs, and has no twin in C
 
 	unit unit
 	run  func(context.Context, trial) (Result, error)
@@ -37,6 +38,9 @@ func All() []Benchmark {
 		{Name: "bibandwidth", Summary: "bytes a second, with such windows going both ways", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: streamBothWays},
 		{Name: "rate", Summary: "messages a second, in one-way windows", Sizes: []int{8, 256}, unit: millionsPerSecond, run: stream},
 		{Name: "goroutines", Summary: "messages a second, from 4 goroutines to 4 others", Sizes: []int{8}, FixedSize: true, Goroutines: streamCount, unit: millionsPerSecond, run: streamConcurrently},
+		{Name: "wildcard", Summary: "one-way time of a ping-pong with AnySource and AnyTag", Sizes: []int{8}, run: wildPingPong},
+		{Name: "halo", Summary: "time to exchange messages with both neighbours in a ring", Sizes: []int{8, 8 << 10}, run: halo},
+		{Name: "sendrecv", Summary: "time of a Sendrecv round a ring", Sizes: []int{8, 8 << 10}, run: shift},
 		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
 		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
 		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},
@@ -54,10 +58,26 @@ func All() []Benchmark {
 			all = append(all, variant)
 		}
 	}
-	return append(all, Benchmark{
+	all = append(all, Benchmark{
+		Name: "fence", Summary: "time of a Put to a created window and a Fence", Sizes: []int{8}, Window: created, run: putAndFence,
+	}, Benchmark{
 		Name: "busy-target", Summary: "time of Lock, FetchAndOp and Unlock while the target computes",
 		Sizes: []int{8}, FixedSize: true, Window: created, run: busyTarget,
 	})
+	for _, b := range []Benchmark{
+		{Name: "solver", Summary: "time of a halo exchange, 1 µs of work and an allreduce", run: solver},
+		{Name: "solver-listener", Summary: "the same, while another goroutine waits in Recv", Goroutines: 2, run: solverWithListener},
+		{Name: "server", Summary: "round trip to a server that answers from a new goroutine", Goroutines: 2, run: spawningServer},
+		{Name: "server-load", Summary: "a server's use of a processor at 500 requests a second", unit: percentOfRequestTime, run: lightLoad},
+		{Name: "pingpongs-1", Summary: "round trip of one goroutine's ping-pong", run: pingPongs(1)},
+		{Name: "pingpongs-4", Summary: "time for a round trip, of 4 goroutines' all added", Goroutines: 4, run: pingPongs(4)},
+		{Name: "pingpongs-64", Summary: "time for a round trip, of 64 goroutines' all added", Goroutines: 64, run: pingPongs(64)},
+		{Name: "lone-pair", Summary: "one-way time between ranks 0 and 1 while the others sleep", run: lonePair},
+	} {
+		b.Sizes, b.FixedSize, b.GoOnly = []int{8}, true, true
+		all = append(all, b)
+	}
+	return all
 }
 
 // Result is the time of one operation, in nanoseconds, as rank 0 saw it. The
@@ -100,6 +120,8 @@ func (b Benchmark) Figure(size int, nanoseconds float64) (value float64, unit st
 		return float64(size) / nanoseconds, "GB/s"
 	case millionsPerSecond:
 		return 1e3 / nanoseconds, "M/s"
+	case percentOfRequestTime:
+		return 100 * nanoseconds / float64(requestTime), "%"
 	default:
 		return nanoseconds / 1e3, "µs"
 	}
@@ -111,4 +133,5 @@ const (
 	microseconds unit = iota
 	gigabytesPerSecond
 	millionsPerSecond
+	percentOfRequestTime
 )

@@ -30,7 +30,8 @@ func TestEveryBenchmarkGivesRankZeroAResult(t *testing.T) {
 							}
 							valid := got == Result{}
 							if world.Rank() == 0 {
-								valid = got.Mean > 0 && got.Median <= got.P99 && got.Transport == transport
+								// Some systems count processor time in steps longer than this run.
+								valid = (got.Mean > 0 || b.unit == percentOfRequestTime) && got.Median <= got.P99 && got.Transport == transport
 							}
 							if !valid {
 								t.Errorf("%s of %d bytes gave rank %d %+v", b.Name, size, world.Rank(), got)

@@ -21,15 +21,21 @@ func streamConcurrently(ctx context.Context, t trial) (Result, error) {
 		l := t.newStreamEnd(tagData + i)
 		streams = append(streams, t.pairWorkload(len(l.requests), l.inbox, l.run))
 	}
-	return t.measure(ctx, workload{
-		operations: streamCount * streamWindows * window(t.size),
+	return t.measure(ctx, concurrently(streams, streamWindows))
+}
+
+// concurrently returns the workload in each round of which several like ones do so many
+// of their own rounds, each in a goroutine.
+func concurrently(parts []workload, roundsEach int) workload {
+	return workload{
+		operations: len(parts) * roundsEach * parts[0].operations,
 		run: func(ctx context.Context, rounds int) error {
 			ctx, fail := context.WithCancelCause(ctx)
 			defer fail(nil)
 			var running sync.WaitGroup
-			for _, l := range streams {
+			for _, part := range parts {
 				running.Go(func() {
-					if err := l.run(ctx, rounds*streamWindows); err != nil {
+					if err := part.run(ctx, rounds*roundsEach); err != nil {
 						fail(err)
 					}
 				})
@@ -38,15 +44,15 @@ func streamConcurrently(ctx context.Context, t trial) (Result, error) {
 			return context.Cause(ctx)
 		},
 		spoil: func() {
-			for _, l := range streams {
-				l.spoil()
+			for _, part := range parts {
+				part.spoil()
 			}
 		},
 		check: func() (err error) {
-			for _, l := range streams {
-				err = errors.Join(err, l.check())
+			for _, part := range parts {
+				err = errors.Join(err, part.check())
 			}
 			return err
 		},
-	})
+	}
 }

@@ -50,6 +50,18 @@ type workload struct {
 	timed *time.Duration
 }
 
+// repeat returns a workload's run function, given its round.
+func repeat(round func(context.Context) error) func(context.Context, int) error {
+	return func(ctx context.Context, n int) error {
+		for range n {
+			if err := round(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // measure applies the method to a workload. Only rank 0 reads the clock. It
 // announces a stretch of many rounds at a time, so that no control message
 // falls between two batches.

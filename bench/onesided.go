@@ -36,6 +36,29 @@ func put(ctx context.Context, t trial) (Result, error) {
 	}))
 }
 
+// putAndFence has every rank write the size to the next round a ring, and then fence.
+func putAndFence(ctx context.Context, t trial) (Result, error) {
+	win, err := newWindow[byte](ctx, t, t.size)
+	if err != nil {
+		return Result{}, err
+	}
+	m := t.newRingMember()
+	m.fromLeft, m.fromRight = win.Local(), nil
+	if err := win.Fence(ctx); err != nil {
+		return Result{}, err
+	}
+	result, err := t.measure(ctx, m.workload(func(ctx context.Context) error {
+		if err := win.Put(m.right, 0, m.outbox); err != nil {
+			return err
+		}
+		return win.Fence(ctx)
+	}))
+	if err != nil {
+		return Result{}, err
+	}
+	return result, win.Free(ctx)
+}
+
 // get reads the size from the target in each round, and flushes.
 func get(ctx context.Context, t trial) (Result, error) {
 	win, err := newWindow[byte](ctx, t, t.size)

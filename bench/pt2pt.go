@@ -2,32 +2,49 @@ package bench
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weft/weft/proc"
 )
 
 // pingPong sends a message there and back in each round, which makes two operations.
 func pingPong(ctx context.Context, t trial) (Result, error) {
-	c, partner, leads := t.comm, t.partner(), t.leads()
+	outbox, inbox := newOutbox(t.size, t.comm.Rank()), newBuffer(t.size)
+	return t.measurePair(ctx, 2, inbox, t.pingPongRounds(t.comm, t.partner(), tagData, tagData, outbox, inbox))
+}
+
+// wildPingPong is pingPong with both wildcards, on a communicator of its own so that
+// they do not match the method's messages.
+func wildPingPong(ctx context.Context, t trial) (Result, error) {
+	c, err := t.comm.Dup(ctx)
+	if err != nil {
+		return Result{}, err
+	}
 	outbox, inbox := newOutbox(t.size, c.Rank()), newBuffer(t.size)
-	return t.measurePair(ctx, 2, inbox, func(ctx context.Context, rounds int) error {
+	result, err := t.measurePair(ctx, 2, inbox, t.pingPongRounds(c, proc.AnySource, tagData, proc.AnyTag, outbox, inbox))
+	return result, errors.Join(err, c.Free())
+}
+
+func (t trial) pingPongRounds(c *proc.Comm, source, sendTag, recvTag int, outbox, inbox []byte) func(context.Context, int) error {
+	partner, leads := t.partner(), t.leads()
+	return func(ctx context.Context, rounds int) error {
 		for range rounds {
 			if leads {
-				if err := proc.Send(ctx, c, partner, tagData, outbox); err != nil {
+				if err := proc.Send(ctx, c, partner, sendTag, outbox); err != nil {
 					return err
 				}
 			}
-			if _, err := proc.Recv(ctx, c, partner, tagData, inbox); err != nil {
+			if _, err := proc.Recv(ctx, c, source, recvTag, inbox); err != nil {
 				return err
 			}
 			if !leads {
-				if err := proc.Send(ctx, c, partner, tagData, outbox); err != nil {
+				if err := proc.Send(ctx, c, partner, sendTag, outbox); err != nil {
 					return err
 				}
 			}
 		}
 		return nil
-	})
+	}
 }
 
 // window returns how many messages a stream has under way at once. Above 1 MiB

@@ -135,10 +135,20 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(prefix, "bin"))
 	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
 	checkBenchRows(t, rows, "latency tcp 8")
-	if rows[0][6] != "2.00" || strings.Join(rows[0][10:], " ") != "Open MPI 9.9 (ob1)" {
+	if rows[0][6] != "2.00" || strings.Join(rows[0][11:], " ") != "Open MPI 9.9 (ob1)" {
 		t.Errorf("got the row %q", rows[0])
 	}
 	if strings.Count(stderr, "leaving out Open MPI 9.9 (UCX)") != 1 || !strings.Contains(stderr, "built without UCX") {
 		t.Errorf("want one warning with the launcher's words, got %q", stderr)
+	}
+}
+
+func TestAHabitIsComparedWithItsBaseline(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "--habits", "--time", "1ms")
+	checkBenchRows(t, rows, "solver-listener shm 8", "solver-listener tcp 8", "server shm 8", "pingpongs-4 shm 8",
+		"pingpongs-64 shm 8", "server-load shm 8", "lone-pair shm 8", "lone-pair auto 8")
+	last := rows[len(rows)-1]
+	if ratio, err := strconv.ParseFloat(last[8], 64); err != nil || ratio <= 0 || strings.Join(last[9:], " ") != "times the mean of lone-pair, 2 ranks" {
+		t.Errorf("got the row %q", last)
 	}
 }

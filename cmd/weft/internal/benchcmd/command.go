@@ -37,6 +37,8 @@ Options:
       --time DURATION   time each size for this long (default: 100ms)
       --headline        measure the rows by which weft's speed is judged, each
                         with its own size, transport and number of ranks
+      --patterns        likewise, the everyday patterns of messages
+      --habits          likewise, what goroutines and idle ranks cost
       --compare         run a twin in C with each Open MPI and MPICH on the
                         PATH, in turn with weft, and print the ratios
       --rounds N        repeat everything N times (default: 1, or 5 to compare)
@@ -59,13 +61,13 @@ Examples:
 type options struct {
 	version string // of weft, for the report
 
-	rows       []rowSpec
-	named      bool // the rows were asked for by name
-	headline   bool
-	transports []string // empty unless given
-	sizes      sizesFlag
-	ranks      int // 0 unless given
-	budget     time.Duration
+	rows                       []rowSpec
+	named                      bool // the rows were asked for by name
+	headline, patterns, habits bool
+	transports                 []string // empty unless given
+	sizes                      sizesFlag
+	ranks                      int // 0 unless given
+	budget                     time.Duration
 
 	compare     bool
 	rounds      int
@@ -87,7 +89,7 @@ func Run(args []string, version string) int {
 	if o.help {
 		var lines []string
 		for _, b := range allBenchmarks() {
-			lines = append(lines, fmt.Sprintf("  %-13s%s\n", withoutVariant(b), b.Summary))
+			lines = append(lines, fmt.Sprintf("  %-17s%s\n", withoutVariant(b), b.Summary))
 		}
 		fmt.Printf(help, strings.Join(slices.Compact(lines), ""))
 		return 0
@@ -105,6 +107,8 @@ func Run(args []string, version string) int {
 	return 0
 }
 
+func (o *options) hasSuite() bool { return o.headline || o.patterns || o.habits }
+
 // flags leaves the descriptions to help.
 func (o *options) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("weft bench", pflag.ContinueOnError)
@@ -116,6 +120,8 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.Var((*cli.Positive)(&o.rounds), "rounds", "")
 	flags.StringArrayVar(&o.mpiPrefixes, "mpi", nil, "")
 	flags.BoolVar(&o.headline, "headline", false, "")
+	flags.BoolVar(&o.patterns, "patterns", false, "")
+	flags.BoolVar(&o.habits, "habits", false, "")
 	flags.BoolVar(&o.limits, "limits", true, "")
 	flags.StringVar(&o.format, "format", formatTable, "")
 	flags.StringVar(&o.jsonFile, "json", "", "")
@@ -139,8 +145,8 @@ func (o *options) parse(args []string) (err error) {
 		return errors.New("--mpi needs --compare")
 	case !slices.Contains([]string{formatTable, formatJSON, formatBenchstat}, o.format):
 		return fmt.Errorf("--format %q is not table, json or benchstat", o.format)
-	case o.headline && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
-		return errors.New("--headline chooses the benchmarks, sizes, transports and ranks itself")
+	case o.hasSuite() && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
+		return errors.New("each of --patterns, --habits and --headline chooses the benchmarks, sizes, transports and ranks itself")
 	}
 	for _, transport := range o.transports {
 		if !slices.Contains([]string{settings.Auto, settings.Shm, settings.TCP}, transport) {
@@ -159,7 +165,7 @@ func (o *options) parse(args []string) (err error) {
 	} else {
 		o.rows, err = chooseRows(flags.Args(), o.sizes)
 	}
-	if err == nil && o.plotFolder != "" && (o.headline || !hasCurve(o.rows)) {
+	if err == nil && o.plotFolder != "" && (o.hasSuite() || !hasCurve(o.rows)) {
 		return errors.New("--plot needs a benchmark with two sizes above 0, as in latency --sizes 1:1M")
 	}
 	return err

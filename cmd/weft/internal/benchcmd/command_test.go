@@ -62,7 +62,7 @@ func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
 	timed := func(m *mpi, tuning string, times ...float64) *contender {
 		c := &contender{mpi: m, tuning: mpiTuning{name: tuning}}
 		for _, median := range times {
-			c.rounds = append(c.rounds, []bench.Result{{Median: median}})
+			c.rounds = append(c.rounds, []bench.Result{{Median: median, Mean: median + 100}})
 		}
 		return c
 	}
@@ -76,7 +76,7 @@ func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
 		timed(a, "steady", 500, 500, 500),
 		timed(b, "best", 400, 300, 400),
 	}), []string{a.String(), b.String(), absent.String()})
-	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 10.00 MPI b (best)"
+	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 10.00 0.60 MPI b (best)"
 	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -93,16 +93,20 @@ func TestTheTwinRunsEveryBenchmarkOnEachMPI(t *testing.T) {
 	mustSucceed(t, err)
 	all, err := chooseRows(nil, []int{0, 8, 70_001})
 	mustSucceed(t, err)
+	pair := func(transport string, rows ...rowSpec) jobSpec {
+		return jobSpec{rows: rows, transport: transport, ranks: 2, budget: time.Millisecond}
+	}
 	var jobs []jobSpec
 	for _, row := range all {
 		switch {
+		case row.GoOnly:
 		case row.Goroutines == 0 && row.Name != startupName:
 			rows = append(rows, row)
 		case testjob.Long():
-			jobs = append(jobs, jobSpec{[]rowSpec{row}, "shm", 2, time.Millisecond})
+			jobs = append(jobs, pair("shm", row))
 		}
 	}
-	jobs = append(jobs, jobSpec{rows, "shm", 2, time.Millisecond}, jobSpec{rows, "tcp", 2, time.Millisecond})
+	jobs = append(jobs, pair("shm", rows...), pair("tcp", rows...))
 	for _, m := range mpis {
 		t.Run(m.String(), func(t *testing.T) {
 			mustSucceed(t, m.buildTwin(t.Context(), t.TempDir()))

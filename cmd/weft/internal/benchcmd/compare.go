@@ -12,10 +12,11 @@ const weftName = "weft"
 
 // contender is weft, or one MPI with one choice of settings, in one job.
 type contender struct {
-	mpi    *mpi // nil for weft
-	tuning mpiTuning
-	rounds [][]bench.Result // by round, then by row
-	failed bool
+	mpi      *mpi // nil for weft
+	tuning   mpiTuning
+	baseline bool             // it is weft, running the job's baseline
+	rounds   [][]bench.Result // by round, then by row
+	failed   bool
 }
 
 func (c *contender) library() string {
@@ -33,6 +34,9 @@ func (c *contender) String() string {
 }
 
 func (c *contender) run(ctx context.Context, job jobSpec) ([]bench.Result, error) {
+	if c.baseline {
+		return job.baseline.runWeft(ctx)
+	}
 	if c.mpi == nil {
 		return job.runWeft(ctx)
 	}
@@ -45,6 +49,12 @@ func (c *contender) run(ctx context.Context, job jobSpec) ([]bench.Result, error
 func (s *session) runInTurn(ctx context.Context, job jobSpec, place string, mpis []*mpi) (weft *contender, peers []*contender, err error) {
 	weft = &contender{}
 	all := []*contender{weft}
+	if !job.hasTwin() {
+		mpis = nil
+	}
+	if job.baseline != nil {
+		all = append(all, &contender{baseline: true})
+	}
 	for _, m := range mpis {
 		for _, tuning := range m.family.tunings(job) {
 			all = append(all, &contender{mpi: m, tuning: tuning})
@@ -59,7 +69,7 @@ func (s *session) runInTurn(ctx context.Context, job jobSpec, place string, mpis
 				return nil, nil, context.Cause(ctx)
 			case err == nil:
 				c.rounds = append(c.rounds, results)
-			case c == weft:
+			case c.mpi == nil:
 				return nil, nil, err
 			default:
 				s.leaveOut(c, err)

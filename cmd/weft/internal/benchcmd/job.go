@@ -29,10 +29,13 @@ type jobSpec struct {
 	transport string
 	ranks     int
 	budget    time.Duration // for each row
+	hosts     int           // pretended ones, if any
+	baseline  *jobSpec      // runs in turn with this one, to be compared with
 }
 
 func (j jobSpec) window() string  { return j.rows[0].Window }
 func (j jobSpec) threads() int    { return max(j.rows[0].Goroutines, 1) }
+func (j jobSpec) hasTwin() bool   { return !j.rows[0].GoOnly }
 func (j jobSpec) isStartup() bool { return j.rows[0].Name == startupName }
 
 func (j jobSpec) String() string {
@@ -84,6 +87,7 @@ func (j jobSpec) runWeft(ctx context.Context) ([]bench.Result, error) {
 		Args:      j.rankArgs(),
 		Ranks:     j.ranks,
 		Transport: j.transport,
+		FakeHosts: j.hosts,
 		Stdout:    &output,
 		Stderr:    os.Stderr,
 	})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weft/weft/bench"
 	"github.com/weft/weft/internal/bootstrap/settings"
@@ -63,35 +62,10 @@ func chooseRows(names []string, sizes []int) (rows []rowSpec, err error) {
 	return rows, nil
 }
 
-// headlineRows is what --headline measures.
-var headlineRows = []struct {
-	name, transport string
-	size, ranks     int
-}{
-	{"latency", settings.Shm, 8, 2},
-	{"rate", settings.Shm, 8, 2},
-	{"bandwidth", settings.Shm, 1 << 20, 2},
-	{"allreduce", settings.Shm, 8, 2},
-	{"allreduce", settings.Shm, 1 << 20, 2},
-	{"latency", settings.TCP, 8, 2},
-	{"rate", settings.TCP, 8, 2},
-	{"bandwidth", settings.TCP, 1 << 20, 2},
-	{"put/allocated", settings.Shm, 8, 2},
-	{"atomic/allocated", settings.Shm, 8, 2},
-	{"put/created", settings.Shm, 8, 2},
-	{"put/created", settings.TCP, 8, 2},
-	{"allreduce", settings.Shm, 8, 8},
-	{startupName, settings.Shm, 0, startupRanks},
-}
-
 // plan returns the fewest jobs that measure what the options ask for.
 func (o *options) plan() (jobs []jobSpec) {
-	if o.headline {
-		for _, h := range headlineRows {
-			b, _ := benchmarkNamed(h.name)
-			jobs = addRow(jobs, rowSpec{b, h.size}, h.transport, h.ranks, o.budget)
-		}
-		return jobs
+	if o.hasSuite() {
+		return o.planSuites()
 	}
 	transports := o.transports
 	if len(transports) == 0 {
@@ -101,23 +75,22 @@ func (o *options) plan() (jobs []jobSpec) {
 		for _, row := range o.rows {
 			switch {
 			case row.Name != startupName:
-				jobs = addRow(jobs, row, transport, cmp.Or(o.ranks, 2), o.budget)
+				jobs = addJob(jobs, jobSpec{rows: []rowSpec{row}, transport: transport, ranks: cmp.Or(o.ranks, 2), budget: o.budget})
 			case i == 0: // Once is enough, and over TCP some MPIs hang if they finish at once.
-				jobs = append(jobs, jobSpec{[]rowSpec{row}, transport, cmp.Or(o.ranks, startupRanks), o.budget})
+				jobs = append(jobs, jobSpec{rows: []rowSpec{row}, transport: transport, ranks: cmp.Or(o.ranks, startupRanks), budget: o.budget})
 			}
 		}
 	}
 	return jobs
 }
 
-// addRow puts a row into a job that an MPI would start with the same settings, if
+// addJob adds a job of one row. It joins one that an MPI would start with the same settings, if
 // there is one, because starting an MPI job takes longer than measuring a row.
-func addRow(jobs []jobSpec, row rowSpec, transport string, ranks int, budget time.Duration) []jobSpec {
-	alone := jobSpec{[]rowSpec{row}, transport, ranks, budget}
+func addJob(jobs []jobSpec, alone jobSpec) []jobSpec {
 	for i, j := range jobs {
-		if j.transport == transport && j.ranks == ranks && j.window() == alone.window() &&
+		if j.transport == alone.transport && j.ranks == alone.ranks && j.hasTwin() == alone.hasTwin() && j.window() == alone.window() &&
 			j.threads() == alone.threads() && !j.isStartup() && !alone.isStartup() {
-			jobs[i].rows = append(j.rows, row)
+			jobs[i].rows = append(j.rows, alone.rows...)
 			return jobs
 		}
 	}

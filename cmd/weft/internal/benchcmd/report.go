@@ -2,6 +2,7 @@ package benchcmd
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -42,18 +43,24 @@ type reportRow struct {
 	Ratio        float64   `json:"ratio,omitempty"`
 	RatioByRound []float64 `json:"ratio_by_round,omitempty"`
 	RatioOfBest  float64   `json:"ratio_of_best,omitempty"` // of weft's fastest round to the fastest of any peer
+
+	// RatioOfMeans is weft's mean time over the least of any peer's, or over the baseline's.
+	RatioOfMeans float64 `json:"ratio_of_means,omitempty"`
+	Baseline     *score  `json:"baseline,omitempty"` // weft's, on the work that its settings name
+	goOnly       bool
 }
 
 // score is one contender's part of a row. The figures are in the row's unit.
 // The first three are each the median of what the rounds gave for it.
 type score struct {
-	Library  string    `json:"library"`
-	Settings string    `json:"settings,omitempty"`
-	Median   float64   `json:"median"`
-	P99      float64   `json:"p99"`
-	Mean     float64   `json:"mean"`
-	Best     float64   `json:"best"`        // the median of the fastest round
-	Rounds   []float64 `json:"ns_by_round"` // the median time of an operation
+	Library    string    `json:"library"`
+	Settings   string    `json:"settings,omitempty"`
+	Median     float64   `json:"median"`
+	P99        float64   `json:"p99"`
+	Mean       float64   `json:"mean"`
+	Best       float64   `json:"best"`        // the median of the fastest round
+	Rounds     []float64 `json:"ns_by_round"` // the median time of an operation
+	MeanRounds []float64 `json:"mean_ns_by_round"`
 }
 
 func newReport(version string) report {
@@ -87,10 +94,20 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 	row := job.rows[i]
 	r := reportRow{Benchmark: row.Name, Transport: job.transport, Bytes: row.size, Ranks: job.ranks, Weft: newScore(weft, row, i)}
 	_, r.Unit = row.figure(1)
+	r.goOnly = row.GoOnly
 	for _, c := range peers {
-		r.Peers = append(r.Peers, newScore(c, row, i))
+		s := newScore(c, row, i)
+		if mean := median(s.MeanRounds); mean > 0 {
+			r.RatioOfMeans = max(r.RatioOfMeans, median(r.Weft.MeanRounds)/mean)
+		}
+		if c.baseline {
+			s.Settings = fmt.Sprintf("%s, %d ranks", job.baseline.rows[i].Name, job.baseline.ranks)
+			r.Baseline = &s
+		} else {
+			r.Peers = append(r.Peers, s)
+		}
 	}
-	if len(peers) == 0 {
+	if len(r.Peers) == 0 {
 		return r
 	}
 	slices.SortStableFunc(r.Peers, func(a, b score) int { return cmp.Compare(median(a.Rounds), median(b.Rounds)) })
@@ -117,7 +134,7 @@ func newScore(c *contender, row rowSpec, i int) score {
 		value, _ := row.figure(median(times))
 		return value
 	}
-	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), figure([]float64{slices.Min(medians)}), medians}
+	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), figure([]float64{slices.Min(medians)}), medians, means}
 }
 
 func (r rowSpec) figure(nanoseconds float64) (value float64, unit string) {

@@ -88,7 +88,7 @@ func (s *session) finish() error {
 		err = errors.Join(err, writePlots(o.plotFolder, &s.report))
 	}
 	for _, row := range s.report.Rows {
-		if o.compare && len(row.Peers) == 0 {
+		if o.compare && !row.goOnly && len(row.Peers) == 0 {
 			return errors.Join(err, fmt.Errorf("no MPI could run %s over %s", row.Benchmark, row.Transport))
 		}
 	}

@@ -34,7 +34,7 @@ func printTableHeading(w io.Writer, r *report) {
 	for _, name := range r.MPIs {
 		fmt.Fprintf(w, "  %s", name)
 	}
-	fmt.Fprintf(w, "  %5s  %-10s  %7s  %s\n", "ratio", "by round", "at best", "fastest peer")
+	fmt.Fprintf(w, "  %5s  %-10s  %7s  %7s  %s\n", "ratio", "by round", "at best", "by mean", "fastest peer")
 }
 
 func printTableRow(w io.Writer, row reportRow, mpis []string) {
@@ -52,7 +52,10 @@ func printTableRow(w io.Writer, row reportRow, mpis []string) {
 	}
 	if len(row.Peers) > 0 {
 		spread := fmt.Sprintf("%.2f-%.2f", slices.Min(row.RatioByRound), slices.Max(row.RatioByRound))
-		fmt.Fprintf(w, "  %5.2f  %-10s  %7.2f  %s (%s)", row.Ratio, spread, row.RatioOfBest, row.Peers[0].Library, row.Peers[0].Settings)
+		fmt.Fprintf(w, "  %5.2f  %-10s  %7.2f  %7.2f  %s (%s)", row.Ratio, spread, row.RatioOfBest, row.RatioOfMeans, row.Peers[0].Library, row.Peers[0].Settings)
+	}
+	if row.Baseline != nil {
+		fmt.Fprintf(w, "  %.2f times the mean of %s", row.RatioOfMeans, row.Baseline.Settings)
 	}
 	fmt.Fprintln(w)
 }

@@ -36,6 +36,34 @@ struct result put(struct trial *t)
 	return measure_locked(t, (struct workload){1, put_rounds, spoil_part, check_part});
 }
 
+static int previous(const struct trial *t) { return (t->rank + t->ranks - 1) % t->ranks; }
+
+static void fence_rounds(struct trial *t, int64_t rounds)
+{
+	for (int target = (t->rank + 1) % t->ranks; rounds > 0; rounds--) {
+		MPI_Put(t->outbox, t->size, MPI_BYTE, target, 0, t->size, MPI_BYTE, t->window);
+		MPI_Win_fence(0, t->window);
+	}
+}
+
+/* The fence keeps these stores out of the epoch of the next put. */
+static void spoil_fenced(struct trial *t)
+{
+	spoil(t->part, t->size, 0, previous(t));
+	MPI_Win_fence(0, t->window);
+}
+
+static void check_fenced(struct trial *t) { verify(t->part, t->size, 0, previous(t)); }
+
+struct result put_and_fence(struct trial *t)
+{
+	new_window(t, t->size);
+	t->outbox = new_outbox(t->size, t->rank);
+	struct result r = measure(t, (struct workload){1, fence_rounds, spoil_fenced, check_fenced});
+	free_window(t);
+	return r;
+}
+
 static void get_rounds(struct trial *t, int64_t rounds)
 {
 	if (!leads(t))

@@ -6,18 +6,32 @@ static void ping_pong_rounds(struct trial *t, int64_t rounds)
 	int other = partner(t), first = leads(t);
 	while (rounds-- > 0) {
 		if (first)
-			MPI_Send(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD);
-		MPI_Recv(t->inbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+			MPI_Send(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, t->comm);
+		MPI_Recv(t->inbox, t->size, MPI_BYTE, t->source, t->tag, t->comm, MPI_STATUS_IGNORE);
 		if (!first)
-			MPI_Send(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, MPI_COMM_WORLD);
+			MPI_Send(t->outbox, t->size, MPI_BYTE, other, TAG_DATA, t->comm);
 	}
 }
 
-struct result ping_pong(struct trial *t)
+static struct result measure_ping_pong(struct trial *t, MPI_Comm comm, int source, int tag)
 {
+	t->comm = comm;
+	t->source = source;
+	t->tag = tag;
 	t->outbox = new_outbox(t->size, t->rank);
 	t->inbox = new_buffer(t->size);
 	return measure_pair(t, 2, ping_pong_rounds);
+}
+
+struct result ping_pong(struct trial *t) { return measure_ping_pong(t, MPI_COMM_WORLD, partner(t), TAG_DATA); }
+
+struct result wild_ping_pong(struct trial *t)
+{
+	MPI_Comm comm;
+	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+	struct result r = measure_ping_pong(t, comm, MPI_ANY_SOURCE, MPI_ANY_TAG);
+	MPI_Comm_free(&comm);
+	return r;
 }
 
 enum { MAX_WINDOW = 64, WINDOW_BYTES = 64 << 20 };

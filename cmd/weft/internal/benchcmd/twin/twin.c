@@ -28,6 +28,9 @@ static const struct benchmark {
 	{"bibandwidth", stream_both_ways},
 	{"rate", stream},
 	{"goroutines", stream_concurrently},
+	{"wildcard", wild_ping_pong},
+	{"halo", halo},
+	{"sendrecv", shift},
 	{"allreduce", allreduce},
 	{"bcast", bcast},
 	{"barrier", barrier},
@@ -40,6 +43,7 @@ static const struct benchmark {
 	{"accumulate/created", accumulate, CREATED},
 	{"atomic/allocated", fetch_and_add, ALLOCATED},
 	{"atomic/created", fetch_and_add, CREATED},
+	{"fence", put_and_fence, CREATED},
 	{"busy-target", busy_target, CREATED},
 };
 

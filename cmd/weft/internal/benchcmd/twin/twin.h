@@ -13,6 +13,8 @@ struct trial {
 	int64_t budget;
 	void *outbox, *inbox; /* the benchmark allocates those that it needs, and main frees them */
 	int stream;           /* which of several streams this is */
+	MPI_Comm comm;        /* of a ping-pong */
+	int source, tag;      /* that it receives from, and with */
 
 	enum window_kind kind;
 	MPI_Win window;
@@ -58,10 +60,15 @@ struct result measure_pair(struct trial *, int operations, void (*run)(struct tr
 
 /* pt2pt.c */
 struct result ping_pong(struct trial *);
+struct result wild_ping_pong(struct trial *);
 int window(int size);
 struct workload new_stream_end(struct trial *);
 struct result stream(struct trial *);
 struct result stream_both_ways(struct trial *);
+
+/* ring.c */
+struct result halo(struct trial *);
+struct result shift(struct trial *);
 
 /* goroutines.c */
 struct result stream_concurrently(struct trial *);
@@ -84,6 +91,7 @@ void fetched(struct trial *, int64_t got);
 
 /* onesided.c */
 struct result put(struct trial *);
+struct result put_and_fence(struct trial *);
 struct result get(struct trial *);
 struct result accumulate(struct trial *);
 struct result fetch_and_add(struct trial *);
