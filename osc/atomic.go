@@ -73,7 +73,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 		race.Release()
 		w.table.Updater.Exchange(code, t.mem[offset:][:size], values, w.contested(t))
 		race.Acquire()
-		w.openGate(t)
+		w.openGuard(t)
 	default:
 		w.access.use()
 		err = w.atomicThere(ctx, t, offset, code, values)

@@ -43,7 +43,7 @@ func (w *window) markBroken(cause pt2pt.Cause, reporter int, seen error, tellAll
 	}
 	w.broken = fmt.Errorf("the window is broken: %w", err)
 	w.ended = w.broken
-	w.shutGates()
+	w.shutGuards()
 	w.tell(cause, reporter, tellAll)
 	for _, t := range w.active {
 		t.channel.Abort(w.broken)
@@ -66,7 +66,7 @@ type client window
 
 func (c *client) PeerGone(p *engine.Peer) {
 	w := (*window)(c)
-	w.shutGates()
+	w.shutGuards()
 	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
 		w.markBroken(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
 	}
@@ -81,7 +81,7 @@ func (c *client) Closing() {
 		w.tell(pt2pt.CauseOf(&proc.PeerError{Rank: self, Err: proc.ErrLeft}), self, true)
 	}
 	w.ended = proc.ErrClosed
-	w.shutGates()
+	w.shutGuards()
 	w.unpin()
 	w.engine.Notify(&w.changed)
 }

@@ -21,7 +21,7 @@ func (w *Window[T]) Fence(ctx context.Context, asserts ...Assert) error {
 		return v.wrap("Fence", err)
 	}
 	v.access.changing = true
-	v.shutGates()
+	v.shutGuards()
 	v.awaitAllCopies()
 	err = v.meet(ctx, "Fence")
 	v.access.reset()

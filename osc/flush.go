@@ -39,7 +39,7 @@ func (w *Window[T]) FlushLocalAll(ctx context.Context) error {
 // flushed reports whether a flush of a target is legal and has nothing to do.
 func (w *window) flushed(rank int) bool {
 	race.Release()
-	return uint(rank) < uint(len(w.targets)) && w.targets[rank].gate.allows(mayFlush)
+	return uint(rank) < uint(len(w.targets)) && w.targets[rank].guard.allows(mayFlush)
 }
 
 func (w *window) flushOne(ctx context.Context, call string, rank int, remote bool) error {
@@ -50,8 +50,6 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 	case w.access.kind < locks || !w.permits(rank, t):
 		err = w.epochError()
 	case t.channel == nil: // direct operations are complete when they return
-	case remote && w.flavor != dynamic && t.channel.ConfirmAtOnce():
-		err = w.collect([]*target{t})
 	default:
 		err = w.flush(ctx, []*target{t}, remote)
 	}

@@ -40,7 +40,7 @@ func (w *window) release() {
 	if w.broken != nil {
 		w.ended = fmt.Errorf("%w, and %w", w.broken, proc.ErrClosed)
 	}
-	w.shutGates()
+	w.shutGuards()
 	w.region.Remove()
 	w.table.RemoveClient((*client)(w))
 	for _, t := range w.active {

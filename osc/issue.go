@@ -49,37 +49,6 @@ func offsetOf(disp, elemBytes int) int64 {
 	return math.MaxInt64
 }
 
-// express does a short Put, Get or Accumulate that needs no special handling, in as few instructions as
-// can be. Otherwise it does nothing, and the general path takes over.
-func (w *window) express(rank, disp int, buf elem.Buffer, v verb, code rma.Code) (done bool) {
-	n := len(buf.Mem)
-	if uint(rank) >= uint(len(w.targets)) || n == 0 || n > maxLockedBytes {
-		return false
-	}
-	t, offset := &w.targets[rank], offsetOf(disp, buf.Type.Size)
-	w.engine.Lock()
-	if w.ended == nil && offset <= t.bytes-int64(n) && w.permits(rank, t) && t.peer.Err() == nil {
-		done = true
-		switch {
-		case t.mem != nil && v == put:
-			copy(t.mem[offset:], buf.Mem)
-		case t.mem != nil && v == get:
-			copy(buf.Mem, t.mem[offset:])
-		case t.mem != nil && w.updatesDirectly(t, code, t.mem[offset:]):
-			w.table.Updater.Apply(code, t.mem[offset:][:n], buf.Mem, nil, w.contested(t))
-		default:
-			done = v != get && w.channelTo(t).Batch(t.key, offset, code, buf.Mem)
-		}
-		if done {
-			w.access.use()
-		}
-		if done && t.mem != nil {
-			w.openGate(t)
-		}
-	}
-	w.engine.Unlock()
-	return done
-}
 
 func (w *window) do(o *operation) error {
 	w.engine.Lock()
@@ -94,7 +63,7 @@ func (w *window) request(o *operation) *proc.Request {
 	request := w.comm.Endpoint().NewRequest()
 	o.request = request
 	if travels, err := w.issue(o); !travels {
-		request.FinishAtOnce(w.wrapAt(o.call, o.rank, err))
+		request.Finish(w.wrapAt(o.call, o.rank, err))
 	}
 	return (*proc.Request)(request)
 }
@@ -111,6 +80,7 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 	}
 	w.access.use()
 	if t.mem != nil && (o.code == 0 || w.updatesDirectly(t, o.code, t.mem[o.offset:])) {
+		w.openGuard(t)
 		w.direct(t, o)
 		return false, nil
 	}

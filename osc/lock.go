@@ -219,7 +219,7 @@ func (w *window) unlockAll(ctx context.Context) error {
 // answer is awaited only if there is something for it to confirm.
 func (w *window) announceUnlock(t *target) {
 	t.hold.stage = releasing
-	t.gate.shut()
+	t.guard.shut()
 	w.awaitCopies(t)
 	if t.word != nil || t.hold.kind == 0 || t.peer.Err() != nil || w.ended != nil {
 		t.cover(true)

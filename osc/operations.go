@@ -12,12 +12,9 @@ import (
 // owns its buffer until then.
 func (w *Window[T]) Put(target, disp int, src []T) error {
 	buf, offset := w.buffer(src), offsetOf(disp, sizeOf[T]())
-	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.gate.enter(mayCopy) {
+	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.guard.enter(mayCopy) {
 		copy(t.mem[offset:], buf.Mem)
-		t.gate.leave()
-		return nil
-	}
-	if w.w.express(target, disp, buf, put, 0) {
+		t.guard.leave()
 		return nil
 	}
 	return w.w.do(&operation{call: "Put", verb: put, rank: target, disp: disp, data: buf})
@@ -26,12 +23,9 @@ func (w *Window[T]) Put(target, disp int, src []T) error {
 // Get reads into dst from the target's part, from element disp on.
 func (w *Window[T]) Get(target, disp int, dst []T) error {
 	buf, offset := w.buffer(dst), offsetOf(disp, sizeOf[T]())
-	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.gate.enter(mayCopy) {
+	if t := w.w.reach(target, offset, len(buf.Mem)); t != nil && t.guard.enter(mayCopy) {
 		copy(buf.Mem, t.mem[offset:])
-		t.gate.leave()
-		return nil
-	}
-	if w.w.express(target, disp, buf, get, 0) {
+		t.guard.leave()
 		return nil
 	}
 	return w.w.do(&operation{call: "Get", verb: get, rank: target, disp: disp, result: buf})
@@ -42,9 +36,6 @@ func (w *Window[T]) Get(target, disp int, dst []T) error {
 // predefined one that suits T, or [proc.Replace].
 func (w *Window[T]) Accumulate(target, disp int, src []T, op proc.Op) error {
 	if op == proc.Sum && w.w.sumAtOnce(target, disp, w.buffer(src)) {
-		return nil
-	}
-	if code, err := codeOf(op, w.elem, false); err == nil && w.w.express(target, disp, w.buffer(src), accumulate, code) {
 		return nil
 	}
 	return w.w.do(&operation{call: "Accumulate", verb: accumulate, rank: target, disp: disp, data: w.buffer(src), op: op})

@@ -129,7 +129,7 @@ func (w *window) complete(ctx context.Context) error {
 		return e.refuse()
 	}
 	e.changing = true
-	w.shutGates()
+	w.shutGuards()
 	targets := w.members(e, make([]*target, 0, 16))
 	defer e.reset()
 	for _, t := range targets {

@@ -47,7 +47,7 @@ type window struct {
 	exposure       epoch
 	targets        []target
 	active         []*target     // those that have a channel
-	opened         []*target     // those whose gates may be open
+	opened         []*target     // those whose guards may be open
 	changed        engine.Signal // anything that a call waits for has happened
 
 	region   rma.Region // this rank's part
@@ -69,7 +69,7 @@ type target struct {
 	mem  []byte
 	word *lockWord
 
-	gate    gate
+	guard    guard
 	opened  bool // it is among the window's opened
 	copying int  // direct operations on it that are running without the engine's lock
 
@@ -84,7 +84,7 @@ type target struct {
 // channelTo returns the channel for an operation that must travel, and that no direct
 // one may overtake.
 func (w *window) channelTo(t *target) *rma.Channel {
-	t.gate.shut()
+	t.guard.shut()
 	if t.channel == nil {
 		t.channel = w.table.NewChannel(t.peer, &w.changed)
 		w.active = append(w.active, t)

@@ -41,6 +41,7 @@ type rankInfo struct {
 	Machine string
 	Process string
 	CPUs    cpu.Set
+	Quota   cpu.Quota `json:",omitzero"`
 }
 
 // check refuses numbers that would turn off this rank's heartbeats, flood its peer
@@ -121,15 +122,15 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	}
 	j.infos = []rankInfo{{
 		Terms: pt2pt.TermsFor(j.Settings, j.blocks), WordBits: bits.UintSize, Transport: j.Transport, Host: j.Host,
-		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(),
+		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(), Quota: cpu.OwnQuota(),
 	}}
 	if j.Size > 1 {
 		if err := j.link(ctx, j.infos[0]); err != nil {
 			return nil, err
 		}
 	}
-	oversubscribed, everywhere := j.oversubscription()
-	if j.engine, err = engine.New(j.engineConfig(oversubscribed)); err != nil {
+	share, everywhere := j.processors()
+	if j.engine, err = engine.New(j.engineConfig(share)); err != nil {
 		return nil, err
 	}
 	terms := make([]pt2pt.Terms, j.Size)
@@ -175,25 +176,34 @@ func (j *joiner) mixedWords() bool {
 	return slices.ContainsFunc(j.infos, func(c rankInfo) bool { return c.WordBits != bits.UintSize })
 }
 
-// oversubscription returns whether ranks outnumber processors on this rank's machine,
-// and whether they do on all.
-func (j *joiner) oversubscription() (here, everywhere bool) {
+// processors returns what the ranks on this one's machine have between them, and whether
+// ranks outnumber processors on every machine.
+func (j *joiner) processors() (here cpu.Share, oversubscribedEverywhere bool) {
+	own := &j.infos[j.Rank]
 	ranks, cpus := map[string]int{}, map[string]cpu.Set{}
 	for _, c := range j.infos {
 		set := cpus[c.Machine]
 		set.Add(c.CPUs)
 		ranks[c.Machine], cpus[c.Machine] = ranks[c.Machine]+1, set
+		if c.Machine == own.Machine && c.Quota.Group == own.Quota.Group {
+			here.QuotaRanks++
+		}
 	}
-	oversubscribed := func(c rankInfo) bool { return ranks[c.Machine] > cpus[c.Machine].Count() }
-	return oversubscribed(j.infos[j.Rank]), !slices.ContainsFunc(j.infos, func(c rankInfo) bool { return !oversubscribed(c) })
+	here.Ranks, here.Processors, here.Quota = ranks[own.Machine], cpus[own.Machine].Count(), own.Quota.Processors
+	return here, !slices.ContainsFunc(j.infos, func(c rankInfo) bool { return ranks[c.Machine] <= cpus[c.Machine].Count() })
 }
 
-func (j *joiner) engineConfig(oversubscribed bool) engine.Config {
-	sharesProcess := j.tcp != nil && j.tcp.Relayed() || oversubscribed && !cpu.CanYield
+var spinModes = map[string]engine.Spin{settings.Auto: engine.SpinAuto, settings.Never: engine.SpinNever, settings.Always: engine.SpinAlways}
+
+func (j *joiner) engineConfig(share cpu.Share) engine.Config {
+	sharesProcess := j.tcp != nil && j.tcp.Relayed() || share.Oversubscribed(0) && !cpu.CanYield
 	for rank, c := range j.infos {
 		sharesProcess = sharesProcess || rank != j.Rank && c.Process == cpu.Process()
 	}
-	return engine.Config{Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(), Oversubscribed: oversubscribed, SharesProcess: sharesProcess}
+	return engine.Config{
+		Rank: j.Rank, Size: j.Size, Logger: j.Logger, Meshes: j.meshes(),
+		Spin: spinModes[j.Spin], Processors: share, SharesProcess: sharesProcess,
+	}
 }
 
 func (j *joiner) meshes() (meshes []transport.Mesh) {

@@ -66,10 +66,7 @@ func SendLayout[T any](ctx context.Context, c *Comm, dst, tag int, buf []T, l *L
 	if err != nil {
 		return c.refuse("SendLayout", err)
 	}
-	if c.inner().ExpressSend(dst, tag, b) {
-		return nil
-	}
-	return c.inner().Send(ctx, dst, tag, b, pt2pt.Standard)
+	return c.inner().Send(ctx, dst, tag, b)
 }
 
 // RecvLayout is [Recv] into the elements that l picks from buf. A shorter message
@@ -78,9 +75,6 @@ func RecvLayout[T any](ctx context.Context, c *Comm, src, tag int, buf []T, l *L
 	b, err := elem.Scatter(buf, l.inner(), true)
 	if err != nil {
 		return Status{}, c.refuse("RecvLayout", err)
-	}
-	if size := c.inner().ExpressRecv(src, tag, b); size >= 0 {
-		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
 	}
 	status, err := c.inner().Recv(ctx, src, tag, b)
 	return Status(status), err
@@ -91,9 +85,9 @@ func RecvLayout[T any](ctx context.Context, c *Comm, src, tag int, buf []T, l *L
 func IsendLayout[T any](c *Comm, dst, tag int, buf []T, l *Layout) *Request {
 	b, err := elem.Scatter(buf, l.inner(), false)
 	if err != nil {
-		return (*Request)(pt2pt.Completed(pt2pt.Status{}, c.refuse("IsendLayout", err)))
+		return (*Request)(pt2pt.Completed(c.refuse("IsendLayout", err)))
 	}
-	return (*Request)(c.inner().Isend(dst, tag, b, pt2pt.Standard))
+	return (*Request)(c.inner().Isend(dst, tag, b))
 }
 
 // IrecvLayout starts a [RecvLayout], and never waits. The request owns only the
@@ -101,7 +95,7 @@ func IsendLayout[T any](c *Comm, dst, tag int, buf []T, l *Layout) *Request {
 func IrecvLayout[T any](c *Comm, src, tag int, buf []T, l *Layout) *Request {
 	b, err := elem.Scatter(buf, l.inner(), true)
 	if err != nil {
-		return (*Request)(pt2pt.Completed(pt2pt.Status{}, c.refuse("IrecvLayout", err)))
+		return (*Request)(pt2pt.Completed(c.refuse("IrecvLayout", err)))
 	}
 	return (*Request)(c.inner().Irecv(src, tag, b))
 }

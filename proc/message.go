@@ -2,10 +2,8 @@ package proc
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pt2pt"
 )
 
 // Status describes a message that was received or probed.
@@ -15,28 +13,18 @@ type Status struct {
 	Bytes       int64 // size of the message as sent
 }
 
-// Send, Recv, Isend and Irecv each spell out elem.BufferOf, which cannot be inlined,
-// and try an express path before the general one.
-
 // Send sends buf to rank dst, and returns when buf may be reused. That may be at
 // once, or only when a receive has matched the message.
 //
 // If Send returns the context's error, the message is never received whole: a
 // receive that had matched it gets [ErrCanceled].
 func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
-	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
-	if b.Type == nil {
-		b.Type = elem.Of[T]()
-	}
-	if c.inner().ExpressSend(dst, tag, b) {
-		return nil
-	}
-	return c.inner().Send(ctx, dst, tag, b, pt2pt.Standard)
+	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf))
 }
 
 // Ssend is [Send] that returns only when a receive has matched the message.
 func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
-	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf), pt2pt.Synchronous)
+	return c.inner().Ssend(ctx, dst, tag, elem.BufferOf(buf))
 }
 
 // Recv waits for a message from rank src with the given tag, and stores it in
@@ -54,14 +42,7 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // with its *[PeerError]; if there are none, the next that would wait does. Later
 // ones work, for as long as any other member remains.
 func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
-	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
-	if b.Type == nil {
-		b.Type = elem.Of[T]()
-	}
-	if size := c.inner().ExpressRecv(src, tag, b); size >= 0 {
-		return Status{src, tag, b.Type.Count(size), int64(size)}, nil
-	}
-	status, err := c.inner().Recv(ctx, src, tag, b)
+	status, err := c.inner().Recv(ctx, src, tag, elem.BufferOf(buf))
 	return Status(status), err
 }
 
@@ -88,29 +69,15 @@ func Sendrecv[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, s
 
 // Isend starts a [Send], and never waits. Any error comes through the request.
 func Isend[T any](c *Comm, dst, tag int, buf []T) *Request {
-	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
-	if b.Type == nil {
-		b.Type = elem.Of[T]()
-	}
-	if r := c.inner().ExpressIsend(dst, tag, b); r != nil {
-		return (*Request)(r)
-	}
-	return (*Request)(c.inner().Isend(dst, tag, b, pt2pt.Standard))
+	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf)))
 }
 
 // Issend starts an [Ssend], and never waits.
 func Issend[T any](c *Comm, dst, tag int, buf []T) *Request {
-	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf), pt2pt.Synchronous))
+	return (*Request)(c.inner().Issend(dst, tag, elem.BufferOf(buf)))
 }
 
 // Irecv starts a [Recv], and never waits.
 func Irecv[T any](c *Comm, src, tag int, buf []T) *Request {
-	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalar(reflect.TypeFor[T]().Kind())}
-	if b.Type == nil {
-		b.Type = elem.Of[T]()
-	}
-	if r := c.inner().ExpressIrecv(src, tag, b); r != nil {
-		return (*Request)(r)
-	}
-	return (*Request)(c.inner().Irecv(src, tag, b))
+	return (*Request)(c.inner().Irecv(src, tag, elem.BufferOf(buf)))
 }

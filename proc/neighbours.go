@@ -123,9 +123,9 @@ func (j *joiner) makeRings(neighbours []int) ringContact {
 		return ringContact{}
 	}
 	var err error
-	oversubscribed, _ := j.oversubscription()
+	share, _ := j.processors()
 	j.shm, err = shmlink.New(shmlink.Config{
-		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: oversubscribed,
+		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: share.Oversubscribed(0),
 		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
 	})
 	if err != nil {

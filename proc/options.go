@@ -41,6 +41,11 @@ func WithSecretFile(path string) Option { return set(settings.EnvSecretFile, pat
 // uses shared memory where it can and TCP elsewhere; "shm" and "tcp" insist.
 func WithTransport(name string) Option { return set(settings.EnvTransport, name) }
 
+// WithSpin sets whether a call that waits may use a processor, as WEFT_SPIN does. With
+// "auto", the default, it spins for as long as that has lately paid, up to a millisecond.
+// With "never" it sleeps at once, and with "always" it spins until its wait is over.
+func WithSpin(when string) Option { return set(settings.EnvSpin, when) }
+
 // WithHost labels this rank's host, as WEFT_HOST does. Ranks with different
 // labels never share memory.
 func WithHost(label string) Option { return set(settings.EnvHost, label) }

@@ -40,7 +40,7 @@ func FuzzRankInfoIsRefusedOrSharesMemoryOnlyWithItsProof(f *testing.F) {
 			if err := j.checkProof(&other); (err == nil) != (proved && alike) {
 				t.Errorf("the rankInfo %+v gives %v", other, err)
 			}
-			if here, everywhere := j.oversubscription(); everywhere && !here {
+			if here, everywhere := j.processors(); everywhere && !here.Oversubscribed(0) {
 				t.Error("every machine is oversubscribed, but not this one")
 			}
 		})

@@ -52,3 +52,22 @@ func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 	i, status, err := pt2pt.WaitAny(ctx, inner(reqs))
 	return i, Status(status), err
 }
+
+// WaitSome waits until at least one of the requests that are not nil has completed,
+// and returns the indices of all that have, in ascending order, with their errors joined.
+// [Request.Wait] gives each one's own result at once. As with [WaitAny], the caller sets
+// those to nil that it has dealt with. There are no indices if all are nil, or if the
+// context ends.
+func WaitSome(ctx context.Context, reqs ...*Request) ([]int, error) {
+	return pt2pt.WaitSome(ctx, inner(reqs))
+}
+
+// TestAll reports whether all the requests have completed, and if so joins their errors.
+func TestAll(reqs ...*Request) (bool, error) { return pt2pt.TestAll(inner(reqs)) }
+
+// TestAny reports whether [WaitAny] would return at once, and if so returns what it would.
+// Otherwise the index is [Undefined].
+func TestAny(reqs ...*Request) (int, Status, bool, error) {
+	i, status, done, err := pt2pt.TestAny(inner(reqs))
+	return i, Status(status), done, err
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pt2pt"
 )
 
 // MaxValueBytes is the limit of [SendValue] and [RecvValue], 256 MiB. It holds
@@ -30,7 +29,7 @@ func SendValue[T any](ctx context.Context, c *Comm, dst, tag int, v T) error {
 	if err != nil {
 		return c.refuse("SendValue", err)
 	}
-	return c.inner().Send(ctx, dst, tag, elem.Buffer{Mem: encoded, Type: encodedValue}, pt2pt.Standard)
+	return c.inner().Send(ctx, dst, tag, elem.Buffer{Mem: encoded, Type: encodedValue})
 }
 
 // RecvValue is [Recv] for a message from [SendValue]. T need not be the sender's

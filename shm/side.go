@@ -81,7 +81,9 @@ func (s *side) spin(ready func() bool) bool {
 		case now.Sub(began) > spinTime:
 			return false
 		case now.Sub(yielded) > cpu.YieldInterval && !s.yields.Suspended(now):
-			yielded = s.yields.Yield(now, false)
+			cpu.Yield()
+			yielded = clock.Now()
+			s.yields.Returned(now, yielded, false)
 		case now.Sub(began) > goschedTime:
 			runtime.Gosched()
 		}

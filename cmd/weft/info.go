@@ -57,7 +57,7 @@ func describeHost(out io.Writer, s *settings.Settings) {
 	defer func() { _ = w.Flush() }() // as with every print to the terminal
 	row := func(name, value string) { fmt.Fprintf(w, "%s\t%s\n", name, value) }
 	row("version", version())
-	row("processors", fmt.Sprintf("%d usable, GOMAXPROCS %d", cpu.Allowed().Count(), runtime.GOMAXPROCS(0)))
+	row("processors", fmt.Sprintf("%d usable, GOMAXPROCS %d", cpu.Usable(), runtime.GOMAXPROCS(0)))
 	dir := cmp.Or(s.ShmDir, shm.DefaultDir())
 	row("shared memory", describeShm(dir))
 	row("addresses", describeAddresses(s.Network))

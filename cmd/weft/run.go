@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/spf13/pflag"
 
 	"github.com/weft/weft/cmd/weft/internal/cli"
+	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/launch"
 )
 
@@ -122,7 +122,7 @@ func (o *runOptions) parse(args []string) error {
 		o.spec.Env = env
 	}
 	if o.spec.Ranks == 0 {
-		o.spec.Ranks = max(runtime.NumCPU(), o.spec.FakeHosts)
+		o.spec.Ranks = max(cpu.Usable(), o.spec.FakeHosts)
 	}
 	return o.spec.Check()
 }

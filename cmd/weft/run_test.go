@@ -1,12 +1,13 @@
 package main
 
 import (
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
+
+	"github.com/weft/weft/internal/base/cpu"
 )
 
 func TestTheRankCountHasEverySpelling(t *testing.T) {
@@ -20,7 +21,7 @@ func TestTheRankCountHasEverySpelling(t *testing.T) {
 }
 
 func TestTheRankCountDefaultsToTheProcessors(t *testing.T) {
-	for line, want := range map[string]int{"prog": runtime.NumCPU(), "--fake-hosts 5000 prog": 5000} {
+	for line, want := range map[string]int{"prog": cpu.Usable(), "--fake-hosts 5000 prog": 5000} {
 		var o runOptions
 		if err := o.parse(strings.Fields(line)); err != nil || o.spec.Ranks != want {
 			t.Errorf("%s: %d ranks, %v; want %d", line, o.spec.Ranks, err, want)

@@ -69,10 +69,13 @@ func (l *Layout) derive(plain *Type) *Type {
 	return &d.Type
 }
 
+// Scattered reports whether a layout picks the sequence from the memory.
+func (b *Buffer) Scattered() bool { return b.Type != nil && b.Type.Layout != nil }
+
 // Len returns the length of the sequence.
 func (b *Buffer) Len() int {
-	if t := b.Type; t != nil && t.Layout != nil {
-		return t.Layout.count * t.Size
+	if b.Scattered() {
+		return b.Type.Layout.count * b.Type.Size
 	}
 	return len(b.Mem)
 }
@@ -80,7 +83,7 @@ func (b *Buffer) Len() int {
 // Direct returns n bytes of the sequence from offset at, if they lie together in
 // memory, and otherwise nil.
 func (b *Buffer) Direct(at, n int) []byte {
-	if b.Type != nil && b.Type.Layout != nil {
+	if b.Scattered() {
 		return b.together(at, n)
 	}
 	return b.Mem[at:][:n]
@@ -88,7 +91,7 @@ func (b *Buffer) Direct(at, n int) []byte {
 
 // Pack fills dst from the sequence, starting at offset at.
 func (b *Buffer) Pack(dst []byte, at int) {
-	if b.Type != nil && b.Type.Layout != nil {
+	if b.Scattered() {
 		b.move(dst, at, packing)
 	} else {
 		copy(dst, b.Mem[at:])
@@ -98,7 +101,7 @@ func (b *Buffer) Pack(dst []byte, at int) {
 // Unpack stores src into the sequence, starting at offset at. Src may be the very
 // bytes that Direct returned for that offset.
 func (b *Buffer) Unpack(src []byte, at int) {
-	if b.Type != nil && b.Type.Layout != nil {
+	if b.Scattered() {
 		b.move(src, at, unpacking)
 	} else {
 		copy(b.Mem[at:], src)
@@ -109,7 +112,7 @@ func (b *Buffer) Unpack(src []byte, at int) {
 // as a buffer of the same elements that is not scattered.
 func (b *Buffer) CopyTo(mem []byte) Buffer {
 	b.Pack(mem, 0)
-	if b.Type == nil || b.Type.Layout == nil {
+	if !b.Scattered() {
 		return Buffer{Mem: mem, Type: b.Type}
 	}
 	plain := *b.Type

@@ -20,6 +20,17 @@ func As[T any](b []byte) []T {
 	return []T{}
 }
 
+// CopyWords copies src to dst if it is from 8 to 16 bytes long, and reports whether it
+// was. Unlike copy it is inlined, and the call would take longer than the copying.
+func CopyWords(dst, src []byte) bool {
+	last := len(src) - 8
+	if uint(last) > 8 {
+		return false
+	}
+	*(*[8]byte)(dst[last:len(src)]), *(*[8]byte)(dst) = [8]byte(src[last:]), [8]byte(src)
+	return true
+}
+
 // Address returns where b starts, for comparing ranges and checking alignment.
 // Memory that has been passed to weft is on the heap or mapped, and never moves.
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }

@@ -41,6 +41,8 @@ func (a *alarm) set(after time.Duration) {
 	_ = unix.TimerfdSettime(a.fd, 0, &when, nil)                              // fails only for bad arguments
 }
 
+func (a *alarm) stop() { _ = unix.TimerfdSettime(a.fd, 0, new(unix.ItimerSpec), nil) }
+
 func (a *alarm) close() {
 	a.file.Close()
 	<-a.done

@@ -15,4 +15,6 @@ func newAlarm(fire func()) (*alarm, error) {
 
 func (a *alarm) set(after time.Duration) { a.timer.Reset(after) }
 
-func (a *alarm) close() { a.timer.Stop() }
+func (a *alarm) stop() { a.timer.Stop() }
+
+func (a *alarm) close() { a.stop() }

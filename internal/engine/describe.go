@@ -36,14 +36,11 @@ func (p *part) add(line func() string) {
 
 // Pending describes something unfinished, for which callers may be waiting on s.
 func (d *Description) Pending(s *Signal, format string, args ...any) {
-	if s.first == nil {
+	if s.waiters == 0 {
 		d.pending.add(func() string { return "has under way: " + fmt.Sprintf(format, args...) })
 		return
 	}
-	since := d.now
-	for w := s.first; w != nil; w = w.next {
-		since = min(since, cmp.Or(w.since, d.now))
-	}
+	since := cmp.Or(s.since, d.now)
 	d.waiting.add(func() string {
 		return fmt.Sprintf("has waited %v in ", d.now.Sub(since).Round(time.Millisecond)) + fmt.Sprintf(format, args...)
 	})
@@ -51,7 +48,7 @@ func (d *Description) Pending(s *Signal, format string, args ...any) {
 
 // Waiting is Pending for a call that only counts while somebody waits on s.
 func (d *Description) Waiting(s *Signal, call string) {
-	if s.first != nil {
+	if s.waiters > 0 {
 		d.Pending(s, "%s", call)
 	}
 }
@@ -76,7 +73,7 @@ func (e *Engine) Describe() string {
 		}
 	}
 	var lines []string
-	if len(d.waiting.lines) == 0 && e.sleepers == 0 && !e.polling {
+	if len(d.waiting.lines) == 0 && e.sleeping.Empty() && e.standby.Empty() && !e.attended() {
 		lines = append(lines, "is in no call that waits")
 	}
 	slices.Sort(d.pending.lines)

@@ -1,9 +1,10 @@
 // Package engine moves frames between one rank and its peers, and hands each to
 // the handler of its kind.
 //
-// No goroutine stands between a caller and a link. A caller that must wait polls
-// the links itself (wait.go). When no caller is inside, the links wake the engine
-// on a goroutine of their own, which does the same work (idle.go).
+// No goroutine stands between a caller and a link. Of the callers that wait (wait.go),
+// one polls the links itself (spin.go) and the others are parked (park.go). When none
+// polls, the links wake the engine on a goroutine of their own, which does the same
+// work (idle.go).
 //
 // One lock guards the engine, its links and all the layers above it. Every
 // method needs it unless its comment says otherwise. Handlers run under it: they
@@ -15,7 +16,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/transport"
@@ -41,55 +41,43 @@ type Layer interface {
 // Config describes a rank's place in its job.
 type Config struct {
 	Rank, Size int
-	Meshes     []transport.Mesh // each other rank is reached by the first that has a link to it
+	Meshes     []transport.Mesh // at most one in shared memory, and one other
 	Logger     *slog.Logger
 
-	// Oversubscribed says that ranks outnumber this machine's processors.
-	Oversubscribed bool
+	Spin       Spin
+	Processors cpu.Share
 	// SharesProcess says that waiting depends on other goroutines of this process.
 	SharesProcess bool
 }
 
 // Engine is one rank's connection to its job.
 type Engine struct {
-	mu       mutex
-	wanting  atomic.Int32 // goroutines waiting for mu
-	buffered atomic.Bool  // a link is holding frames back to merge them
+	mu        mutex
+	wanting   atomic.Int32 // goroutines waiting for mu
+	buffered  atomic.Bool  // a link is holding frames back to merge them
+	contended atomic.Bool  // others want this rank's processor
 
-	// Who is inside, and what they have left undone.
-	polling      bool // a waiting caller is polling, though it may have lent the lock
-	sleepers     int  // waiting callers that are parked
-	unparking    int  // sleepers that have been woken and have yet to take the lock
-	awaited      int  // completions that nobody is inside to wait for
-	dirty        bool // a round of progress is due before leaving
-	wakeOnUrgent bool // a peer has had to knock since a caller last polled
-	armed        transport.Interest
-
-	reserve     *waiter // a sleeper that may be unparked to poll
-	knocks      int
-	knocksSince clock.Time
-
+	dirty      bool // a thorough round of progress is due
+	woken      bool // and a wake-up has asked for it
+	thorough   bool // this round is one
 	delivering bool
 	leaving    bool
 	closed     bool
-	out        Header  // the frame being sent; here, it does not escape to the heap
+	sent       uint32  // counts the frames that callers have sent
 	busy       []*Peer // those with something unsent or expected, or a pending knock
-	meshes     []transport.Mesh
+	shared     transport.Mesh
+	network    network
 	self       loopback
 	peers      []Peer
 	handlers   [kinds]Handler
-	layers     []Layer
-	spare      *waiter
+	out        Header // the frame being sent; here, it does not escape to the heap
 
-	cfg            Config
-	lockSpins      int
-	pollsPerTick   int
-	interceptPolls int
-	yields         cpu.YieldPolicy
-	alarm          *alarm
-	alarmAt        clock.Time
-	lookedAt       clock.Time // when pending knocks were last looked at, if ranks outnumber processors
+	spinning
+	wakeUps
+	waiters
 
+	cfg    Config
+	layers []Layer
 	departures
 	changed  Signal // a link has come up, gone down or drained
 	draining *Peer  // the one whose draining Close waits for
@@ -99,37 +87,39 @@ type Engine struct {
 // New makes an engine that owns the given meshes. It is idle until Start, and
 // needs no lock until then.
 func New(cfg Config) (*Engine, error) {
-	e := &Engine{cfg: cfg, meshes: cfg.Meshes, peers: make([]Peer, cfg.Size), pollsPerTick: fastPollsPerTick}
+	e := &Engine{cfg: cfg, peers: make([]Peer, cfg.Size)}
 	var err error
 	if e.alarm, err = newAlarm(e.wakeByAlarm); err != nil {
 		return nil, err
 	}
-	e.mu.wakeup, e.lockSpins = make(chan bool, 1), lockSpins
-	if cfg.Oversubscribed {
-		e.lockSpins = 1
-	}
-	if !cfg.Oversubscribed && !cfg.SharesProcess {
-		e.interceptPolls = interceptPolls
-	}
-	e.self.engine = e
+	e.mu.wakeup, e.self.engine, e.spinLimit.Duration = make(chan bool, 1), e, maxSpinTime
+	e.yields = cpu.NewYieldPolicy(cfg.Processors.Oversubscribed(0))
+	e.setPace()
 	for rank := range e.peers {
-		p := &e.peers[rank]
-		p.engine, p.Rank, p.link, p.Transport = e, rank, &e.self, "self"
-		for _, m := range cfg.Meshes {
-			if link := m.Link(rank); link != nil {
-				p.link, p.Transport = link, m.Name()
-				break
-			}
-		}
-		p.Limits, p.remote, p.Neighbour = p.link.Limits(), p.Transport == "tcp", p.Transport == "shm"
-		p.lane, _ = p.link.(transport.Lane)
-		if p.remote {
-			e.pollsPerTick = slowPollsPerTick
-		}
+		e.peers[rank] = e.newPeer(rank)
 	}
 	e.Handle(transport.Data, e.onData)
 	e.Handle(kindDepartures, e.onDepartures)
 	return e, nil
+}
+
+func (e *Engine) newPeer(rank int) Peer {
+	p := Peer{Rank: rank, Transport: "self", Limits: e.self.Limits(), engine: e, link: &e.self}
+	for _, m := range e.cfg.Meshes {
+		link := m.Link(rank)
+		if link == nil {
+			continue
+		}
+		p.link, p.Transport, p.Limits = link, m.Name(), link.Limits()
+		p.Neighbour, p.remote = p.Limits.SharedMemory, !p.Limits.SharedMemory
+		if p.remote {
+			e.network.mesh = m
+		} else {
+			e.shared = m
+		}
+		break
+	}
+	return p
 }
 
 // Handle sets the handler for a kind of frame. It comes before Start.

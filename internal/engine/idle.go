@@ -10,6 +10,26 @@ import (
 // This file keeps a rank responsive while no caller polls, at no cost to a rank
 // whose callers do. Such a rank normally asks for no wake-ups. A peer that needs an answer
 // waits a moment, in case a caller comes, and then knocks.
+type wakeUps struct {
+	armed        transport.Interest
+	wakeOnUrgent bool // a peer has had to knock since a caller last polled
+	asleep       bool // the last caller to poll has gone to sleep
+	waking       bool // the lock's holder is serving a wake-up
+
+	// While callers poll in quick succession, the next will serve the sleepers too. Asking
+	// for wake-ups is then left to the alarm, which each of them pushes back.
+	armLater    bool
+	polled      bool       // since leftAt
+	leftAt      clock.Time // when a caller last left sleepers behind
+	streakSince clock.Time // since when callers have kept coming back
+
+	knocks      int
+	knocksSince clock.Time
+	lookedAt    clock.Time // when pending knocks were last looked at, if the processor is contended
+
+	alarm   *alarm
+	alarmAt clock.Time
+}
 
 const (
 	// These bound the rounds of progress made on the way out, so that a flood can
@@ -18,19 +38,32 @@ const (
 	backgroundRounds = 256
 
 	// alarmTime is how long merged frames and pending knocks wait for a caller to
-	// return. The alarm is pushed back only when half of it has gone, so a busy
-	// rank makes few system calls for it and it never fires.
+	// return, and armTime how long sleepers do. The alarm is pushed back only when half
+	// has gone, so a busy rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
+	armTime   = 400 * time.Microsecond
 
-	// Where ranks outnumber processors, a peer that is slow to read is most often just
+	// A streak is a run of polls that are at most returnTime apart. It must have lasted
+	// streakTime to repay the alarm that fires after its end.
+	returnTime = 100 * time.Microsecond
+	streakTime = 250 * time.Microsecond
+
+	// Where processors are contended, a peer that is slow to read is most often just
 	// waiting for its turn, and waking a second thread of its own would delay that further.
 	// So pending knocks are looked at only this often.
-	oversubscribedKnockDelay = 400 * time.Microsecond
+	contendedKnockDelay = 400 * time.Microsecond
 
 	// A rank is busy when it is woken so many times within so long.
 	busyKnocks = 8
 	busyTime   = time.Millisecond
 )
+
+// takeOver notes that a caller polls, so that nothing need wake the rank.
+func (e *Engine) takeOver() {
+	e.wakeOnUrgent, e.asleep, e.polled = false, false, true
+	e.waitersChanged = e.waitersChanged || e.topics.total > 0
+	e.arm(0)
+}
 
 // wake makes progress on behalf of a link or the alarm. It needs no lock.
 func (e *Engine) wake(knocked bool) {
@@ -47,48 +80,48 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 		e.mu.clearMissed()
 		if !e.closed {
 			e.arm(0) // the waking has used up whatever was armed
-			e.dirty = true
-			e.wakeOnUrgent = e.wakeOnUrgent || knocked && !e.polling
-			if knocked {
-				e.countKnock()
+			e.dirty, e.woken, e.waking = true, true, true
+			e.wakeOnUrgent = e.wakeOnUrgent || knocked && e.poller != polling
+			if e.cfg.Spin == SpinAlways || knocked && e.countKnock() {
+				e.recallSleeper()
 			}
-			e.prepareIdle(rounds, true)
+			e.leave(rounds, true)
+			e.waking = false
 		}
 		e.mu.unlock()
 	}
 }
 
-// countKnock has a sleeping caller poll again once the rank is woken in quick
-// succession. Others' accesses to this rank's windows complete nothing that the
-// sleeper waits for, and would otherwise each cost a waking for as long as it slept.
-func (e *Engine) countKnock() {
-	if e.reserve == nil || e.polling || e.interceptPolls == 0 {
-		return
+// countKnock reports whether the rank is being woken in such quick succession that a
+// sleeping caller had better poll. Others' accesses to this rank's windows complete nothing
+// that it waits for, and would otherwise each cost a waking for as long as it slept.
+func (e *Engine) countKnock() bool {
+	if !e.asleep || e.ticksAlways {
+		return false
 	}
 	if now := clock.Now(); now.Sub(e.knocksSince) > busyTime {
 		e.knocks, e.knocksSince = 0, now
 	}
 	e.knocks++
-	if e.knocks == busyKnocks {
-		e.unpark(e.reserve)
-	}
+	return e.knocks == busyKnocks
 }
 
-// prepareIdle readies the engine to be left alone. If final, nobody is expected back
-// soon, so knocks are sent now and not left to the alarm.
-func (e *Engine) prepareIdle(rounds int, final bool) {
-	if e.closed || e.polling {
-		return
-	}
-	e.dirty = e.dirty || final && len(e.busy) > 0
-	for e.unparking == 0 { // or else the woken caller does this in its turn
+// leave readies the engine to be left by the lock's holder. If final, that one is not
+// expected back soon, so nothing is left to the alarm unless another caller is on its way.
+func (e *Engine) leave(rounds int, final bool) {
+	e.waitersChanged = false
+	e.dirty = e.dirty || final && len(e.busy) > 0 && !e.attended()
+	for {
+		e.passOn()
+		if e.closed || e.poller == polling {
+			return
+		}
 		if e.dirty {
-			rounds--
-			if rounds < 0 {
+			if rounds == 0 {
 				e.setAlarm(clock.Now(), 0)
 				return
 			}
-			e.dirty = false
+			rounds--
 			if e.progress() {
 				e.dirty = true
 				if e.wanting.Load() > 0 {
@@ -98,8 +131,14 @@ func (e *Engine) prepareIdle(rounds int, final bool) {
 			continue
 		}
 		states := e.review()
-		want := e.interest(states)
-		if want&^e.armed != 0 {
+		if !e.ready.Empty() && e.unparked == 0 {
+			continue // the review has ended a wait
+		}
+		if e.attended() {
+			e.sendDueKnocks(states, false)
+			return
+		}
+		if want := e.interest(states, final); want&^e.armed != 0 {
 			// What arrived before the arming woke nobody, so look once more.
 			e.arm(want)
 			e.dirty = true
@@ -114,9 +153,12 @@ func (e *Engine) prepareIdle(rounds int, final bool) {
 }
 
 // interest returns the events that must wake the engine if it is left now.
-func (e *Engine) interest(states transport.State) (want transport.Interest) {
-	if e.sleepers > 0 || e.awaited > 0 {
-		want |= transport.OnFrame
+func (e *Engine) interest(states transport.State, final bool) (want transport.Interest) {
+	if e.topics.total > 0 && !e.putOffArming(final) {
+		want = e.topics.interest()
+		if e.asleep {
+			want |= transport.Asleep
+		}
 	}
 	if e.wakeOnUrgent || states&transport.Expecting != 0 {
 		want |= transport.OnUrgent
@@ -127,6 +169,26 @@ func (e *Engine) interest(states transport.State) (want transport.Interest) {
 	return want
 }
 
+// putOffArming reports whether the sleepers are left to the next caller, or failing
+// that to the alarm.
+func (e *Engine) putOffArming(final bool) bool {
+	switch {
+	case final:
+		e.armLater, e.polled = false, false
+	case e.polled:
+		now := clock.Now()
+		if now.Sub(e.leftAt) > returnTime {
+			e.streakSince = now
+		}
+		e.leftAt, e.polled = now, false
+		e.armLater = now.Sub(e.streakSince) > streakTime
+		if e.armLater {
+			e.keepAlarm(now, armTime)
+		}
+	}
+	return e.armLater
+}
+
 func (e *Engine) arm(interest transport.Interest) {
 	if e.armed != interest {
 		e.armed = interest
@@ -135,8 +197,8 @@ func (e *Engine) arm(interest transport.Interest) {
 }
 
 func (e *Engine) watch() {
-	for _, m := range e.meshes {
-		m.Watch(e.armed)
+	for _, m := range e.cfg.Meshes {
+		m.Watch(e.armed, &e.topics.filter)
 	}
 }
 
@@ -152,16 +214,16 @@ func (e *Engine) sendDueKnocks(states transport.State, final bool) {
 	if states&transport.KnockPending != 0 {
 		e.knock(now, final)
 	}
-	if (!final || states&transport.Buffered != 0) && e.alarmAt.Sub(now) < alarmTime/2 {
-		e.setAlarm(now, alarmTime)
+	if !final || states&transport.Buffered != 0 {
+		e.keepAlarm(now, alarmTime)
 	}
 }
 
 // knock wakes the peers that are slow to read what is urgent, or with force all
 // that have yet to. It reports whether it woke any.
 func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
-	if e.cfg.Oversubscribed && !force {
-		if now.Sub(e.lookedAt) < oversubscribedKnockDelay {
+	if e.yields.Contended() && !force {
+		if now.Sub(e.lookedAt) < contendedKnockDelay {
 			return false
 		}
 		e.lookedAt = now
@@ -174,11 +236,24 @@ func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
 	return knocked
 }
 
+// keepAlarm has the alarm fire within the given time, but not in its first half.
+func (e *Engine) keepAlarm(now clock.Time, within time.Duration) {
+	if left := e.alarmAt.Sub(now); left < within/2 || left > within {
+		e.setAlarm(now, within)
+	}
+}
+
 func (e *Engine) setAlarm(now clock.Time, after time.Duration) {
 	e.alarmAt = now + clock.Time(after)
 	e.alarm.set(after)
 }
 
-// Await counts completions that must happen promptly although no caller waits
-// for them. While there are any, every frame wakes the engine.
-func (e *Engine) Await(delta int) { e.awaited += delta }
+// Await counts completions that must happen promptly although no caller waits for
+// them. While there are any, the frames of their topics wake the engine.
+func (e *Engine) Await(topic transport.Topic, delta int) {
+	e.topics.add(topic, delta)
+	if delta > 0 {
+		e.arm(0) // which has Unlock publish the new filter
+		e.waitersChanged, e.armLater, e.polled = true, false, false
+	}
+}

@@ -14,7 +14,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Lock()
 	defer e.Unlock()
 	e.peers[e.Rank()].up = true
-	for _, m := range e.meshes {
+	for _, m := range e.cfg.Meshes {
 		m.Start((*host)(e))
 	}
 	next := e.watchSuccessor()
@@ -48,13 +48,13 @@ func (e *Engine) Close(ctx context.Context) error {
 	}
 	e.fresh = nil
 	if e.leaving {
-		err = e.leave(ctx)
+		err = e.sayGoodbye(ctx)
 	}
 	e.closed, e.dirty, e.busy = true, false, nil
 	e.Unlock()
 
 	e.alarm.close()
-	for _, m := range e.meshes {
+	for _, m := range e.cfg.Meshes {
 		m.Close()
 	}
 	return err
@@ -74,9 +74,9 @@ func awaitClosed(ctx context.Context, finished <-chan struct{}) error {
 	}
 }
 
-// leave says goodbye only when every frame is on a link that its receiver knows
+// sayGoodbye does so only when every frame is on a link that its receiver knows
 // of. News of the leaving can then reach nobody who has frames still to come.
-func (e *Engine) leave(ctx context.Context) error {
+func (e *Engine) sayGoodbye(ctx context.Context) error {
 	for rank := range e.peers {
 		for e.draining = &e.peers[rank]; !e.draining.drained(); {
 			if err := e.Wait(ctx, &e.changed); err != nil {

@@ -15,41 +15,43 @@ func (e *Engine) Lock() {
 
 func (e *Engine) contend() {
 	e.wanting.Add(1)
-	e.mu.lock(e.lockSpins)
+	e.mu.lock(e.lockSpins())
 	e.wanting.Add(-1)
+}
+
+// lockSpins needs no lock. The holder of one may be waiting for this very processor.
+func (e *Engine) lockSpins() int {
+	if e.contended.Load() {
+		return 1
+	}
+	return lockSpins
 }
 
 // Unlock releases the lock, having arranged that whatever is unfinished goes on
 // without the caller.
 func (e *Engine) Unlock() {
-	if e.dirty || len(e.busy)|e.sleepers|e.awaited != 0 {
-		e.prepareIdle(callerRounds, false)
+	if e.dirty || e.waitersChanged || len(e.busy) > 0 {
+		e.leave(callerRounds, false)
 	}
-	e.Release()
-}
-
-// Release is Unlock for a caller that has left the engine no new work, having used
-// nothing of it but lanes and Notify.
-func (e *Engine) Release() {
 	if !e.mu.state.CompareAndSwap(held, 0) {
-		e.releaseToOthers()
+		e.mu.unlock()
+		e.catchUp(callerRounds, false)
 	}
-}
-
-func (e *Engine) releaseToOthers() {
-	e.mu.unlock()
-	e.catchUp(callerRounds, false)
 }
 
 // lend lets the goroutines that want the lock have it, while the caller keeps
 // the role of poller.
 func (e *Engine) lend() {
+	sent, spins := e.sent, e.lockSpins()
 	e.mu.unlock()
-	for i := 0; i <= lockSpins && e.wanting.Load() > 0; i++ {
-		if i == lockSpins || e.cfg.Oversubscribed {
+	for i := 0; e.wanting.Load() > 0; i++ {
+		if i == spins {
 			runtime.Gosched() // one that parked is queued behind this goroutine
 			break
 		}
 	}
-	e.mu.lock(e.lockSpins)
+	e.mu.lock(spins)
+	if e.sent != sent {
+		e.earlyYields = earlyYields
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -22,7 +23,7 @@ type loopback struct {
 	header Header // of the frame being delivered
 }
 
-func (l *loopback) Send(h *Header, body []byte, _ transport.SendFlags) transport.State {
+func (l *loopback) Send(h *Header, body elem.Buffer, _ transport.SendFlags) transport.State {
 	l.engine.dirty = true
 	if h.Kind == transport.Data {
 		if l.data == loopbackDataFrames {
@@ -30,7 +31,9 @@ func (l *loopback) Send(h *Header, body []byte, _ transport.SendFlags) transport
 		}
 		l.data++
 	}
-	l.queue.Push(queuedFrame{header: *h, copy: pool.Copy(body)})
+	packed := pool.Get(body.Len())
+	body.Pack(packed.B, 0)
+	l.queue.Push(queuedFrame{header: *h, copy: packed})
 	return 0
 }
 
@@ -41,7 +44,7 @@ func (l *loopback) deliver() bool {
 		if l.header.Kind == transport.Data {
 			l.data--
 		}
-		if err := (*host)(l.engine).Deliver(l.engine.Rank(), &l.header, frame.copy.B); err != nil {
+		if _, err := (*host)(l.engine).Deliver(l.engine.Rank(), &l.header, frame.copy.B); err != nil {
 			l.engine.cfg.Logger.Error("a rank could not read its own frame", "error", err)
 		}
 		pool.Put(frame.copy)

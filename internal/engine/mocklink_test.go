@@ -1,10 +1,10 @@
 package engine_test
 
 import (
-	"bytes"
 	"sync"
 
 	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -70,7 +70,7 @@ func (m *mockMesh) Poll() bool {
 	moved := len(inbox) > 0
 	for _, f := range inbox {
 		if l := m.links[f.from]; l.cause == nil {
-			l.cause = m.host.Deliver(f.from, &f.header, f.body)
+			_, l.cause = m.host.Deliver(f.from, &f.header, f.body)
 		}
 	}
 	for rank, l := range m.links {
@@ -82,14 +82,15 @@ func (m *mockMesh) Poll() bool {
 	return moved
 }
 
-func (m *mockMesh) Name() string             { return "mock" }
-func (m *mockMesh) Watch(transport.Interest) {}
-func (m *mockMesh) Close()                   {}
+func (m *mockMesh) Name() string                                { return "mock" }
+func (m *mockMesh) Watch(transport.Interest, *transport.Filter) {}
+func (m *mockMesh) Sleeping() int                               { return 0 }
+func (m *mockMesh) Close()                                      {}
 
-func (l *mockLink) Send(h *transport.Header, body []byte, _ transport.SendFlags) transport.State {
+func (l *mockLink) Send(h *transport.Header, body elem.Buffer, _ transport.SendFlags) transport.State {
 	l.scopes = append(l.scopes, h.Scope)
 	if to := l.to; to != nil {
-		to.put(frame{l.mesh.rank, *h, bytes.Clone(body)})
+		to.put(frame{l.mesh.rank, *h, body.CopyTo(make([]byte, body.Len())).Mem})
 		go to.host.Wake()
 	}
 	return 0

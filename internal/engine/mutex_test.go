@@ -9,7 +9,8 @@ import (
 
 // lockOnly returns an engine of which only the lock works.
 func lockOnly(spins int) *Engine {
-	e := &Engine{closed: true, lockSpins: spins}
+	e := &Engine{closed: true}
+	e.contended.Store(spins == 1)
 	e.mu.wakeup = make(chan bool, 1)
 	return e
 }
@@ -25,12 +26,12 @@ func TestLockExcludesCallersAndWakeUps(t *testing.T) {
 					e.Lock()
 					before := count
 					if turn%500 == 0 {
-						time.Sleep(2 * starvationTime) // so that others come to insist
+						time.Sleep(2 * starvationTime) // so that others starve
 					} else if turn%8 == 0 {
 						runtime.Gosched()
 					}
 					count = before + 1
-					e.Release()
+					e.Unlock()
 					e.wake(false)
 				}
 			})
@@ -82,7 +83,7 @@ func TestMissedWakeUpSurvivesUntilItIsServed(t *testing.T) {
 	if !e.mu.hasMissed() {
 		t.Fatal("the wake-up was lost as the lock changed hands")
 	}
-	e.Release()
+	e.Unlock()
 	if e.mu.state.Load() != 0 {
 		t.Fatalf("Release left the state %04b, and so did not serve the wake-up", e.mu.state.Load())
 	}

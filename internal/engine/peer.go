@@ -4,6 +4,7 @@ import (
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -18,8 +19,7 @@ type Peer struct {
 
 	engine      *Engine
 	link        transport.Link
-	lane        transport.Lane // the link, if it is one
-	remote      bool           // reached by TCP
+	remote      bool // it is another rank, and no neighbour
 	up          bool
 	busy        bool // on the engine's busy list
 	err         *errs.PeerError
@@ -38,7 +38,7 @@ type Peer struct {
 // A queuedFrame is a frame in the backlog. Its body is either a copy or its owner's.
 type queuedFrame struct {
 	header Header
-	body   []byte
+	body   elem.Buffer
 	flags  transport.SendFlags
 	copy   *pool.Buffer
 	owner  BodyOwner
@@ -96,12 +96,7 @@ func (p *Peer) Watch() {
 func (p *Peer) Linked() bool { return p.up && p.err == nil }
 
 // Bytes returns the total lengths of the bodies sent to the peer and received from it.
-func (p *Peer) Bytes() (sent, received int64) {
-	if p.lane != nil {
-		return p.lane.Bytes()
-	}
-	return p.sentBytes, p.receivedBytes
-}
+func (p *Peer) Bytes() (sent, received int64) { return p.sentBytes, p.receivedBytes }
 
 // Address returns the other end of the peer's link, if that is a network's.
 func (p *Peer) Address() string {
@@ -120,46 +115,35 @@ func (p *Peer) NewID() uint32 {
 
 // TrySend sends a frame if that can be done at once. The peer must not be gone.
 func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
+	out := &p.engine.out
+	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
+	return p.TrySendBuffer(out, elem.Buffer{Mem: body}, flags)
+}
+
+// TrySendBuffer is TrySend for a body that may be scattered, and a header on the heap.
+func (p *Peer) TrySendBuffer(h *Header, body elem.Buffer, flags transport.SendFlags) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
-	out := &p.engine.out
-	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
-	if p.engine.delivering {
+	e := p.engine
+	if e.delivering {
 		flags |= transport.Deferred // the round ends with a flush
+	} else {
+		e.sent++
 	}
-	state := p.link.Send(out, body, flags)
-	if state != 0 {
+	if p.remote {
+		e.network.quiet, e.network.skips = 0, 0
+	}
+	size := body.Len()
+	if state := p.link.Send(h, body, flags); state != 0 {
 		p.markBusy()
 		if state&transport.Refused != 0 {
 			return false
 		}
 	}
-	p.sentBytes += int64(len(body))
+	p.sentBytes += int64(size)
 	return true
 }
-
-// OutLane returns the lane by which a frame may be passed to the peer just now, or nil.
-// The peer must not be gone.
-func (p *Peer) OutLane() transport.Lane {
-	if p.backlog.Len() > 0 {
-		return nil
-	}
-	return p.lane
-}
-
-// InLane returns the lane on which the peer's next frame may be taken past its handler,
-// or nil if the engine has anything else to do.
-func (p *Peer) InLane() transport.Lane {
-	if e := p.engine; e.polling || e.dirty || e.armed != 0 || len(e.busy) > 0 || p.err != nil || e.finished != nil {
-		return nil
-	}
-	return p.lane
-}
-
-// InterceptPolls returns how often a caller may look for a frame on a lane before it
-// must Wait instead. It needs no lock.
-func (e *Engine) InterceptPolls() int { return e.interceptPolls }
 
 // Post sends a frame now or later, copying the body if need be. A frame for a
 // peer that has gone is dropped.
@@ -170,7 +154,7 @@ func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
 	queued := queuedFrame{header: h, flags: flags}
 	if len(body) > 0 {
 		queued.copy = pool.Copy(body)
-		queued.body = queued.copy.B
+		queued.body.Mem = queued.copy.B
 	}
 	p.backlog.Push(queued)
 	p.markBusy()
@@ -178,7 +162,7 @@ func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
 
 // Enqueue queues a frame that TrySend refused, without copying the body. The owner
 // hears when it has been sent, unless it is dequeued or the peer goes first.
-func (p *Peer) Enqueue(h Header, body []byte, flags transport.SendFlags, owner BodyOwner) {
+func (p *Peer) Enqueue(h Header, body elem.Buffer, flags transport.SendFlags, owner BodyOwner) {
 	p.backlog.Push(queuedFrame{header: h, body: body, flags: flags, owner: owner})
 	p.markBusy()
 }
@@ -252,7 +236,7 @@ func (p *Peer) flush() (moved bool) {
 		}
 		moved = true
 		sent := p.backlog.Pop()
-		p.sentBytes += int64(len(sent.body))
+		p.sentBytes += int64(sent.body.Len())
 		pool.Put(sent.copy)
 		if sent.owner != nil {
 			sent.owner.BodySent()

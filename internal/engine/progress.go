@@ -11,10 +11,7 @@ func (e *Engine) Poll() {
 	if e.closed {
 		return
 	}
-	if e.sleepers|e.awaited == 0 && len(e.busy) == 0 {
-		e.wakeOnUrgent = false
-		e.arm(0)
-	}
+	e.takeOver()
 	for i := 0; i < callerRounds && e.progress(); i++ {
 	}
 }
@@ -30,14 +27,39 @@ func (e *Engine) EndBurst() {
 	e.Unlock()
 }
 
+// network is the mesh that takes a system call to poll. Beside one that takes none, it is
+// polled about as often as it has had traffic lately.
+type network struct {
+	mesh  transport.Mesh
+	quiet int // polls since its last traffic, either way
+	skips int // rounds to go before its next poll
+}
+
+// maxSkips rounds take a few microseconds, which is ten times as long as one poll.
+const maxSkips = 1024
+
 // progress sends what it can and delivers what has come, once, and reports
 // whether anything moved.
 func (e *Engine) progress() bool {
+	e.dirty = true
+	moved, _ := e.poll()
+	return moved
+}
+
+// poll is progress for a caller that will poll again. Unless the engine is dirty, it may
+// pass over the network, and stops once a wait has ended. Slow says that it did poll that.
+func (e *Engine) poll() (moved, slow bool) {
+	e.thorough, e.dirty, e.notified = e.dirty, false, false
 	sent := len(e.busy) > 0 && e.flush()
 	e.delivering = true
 	received := e.self.queue.Len() > 0 && e.self.deliver()
-	for _, m := range e.meshes {
-		if m.Poll() {
+	if e.shared != nil && e.shared.Poll() {
+		received = true
+	}
+	if n := &e.network; n.mesh != nil {
+		n.skips--
+		slow = e.thorough || n.skips < 0
+		if slow && e.pollNetwork() {
 			received = true
 		}
 	}
@@ -49,8 +71,23 @@ func (e *Engine) progress() bool {
 		if len(e.busy) > 0 {
 			e.flush()
 		}
+		// A mesh delivers only so much at a time, and what woke the rank may remain.
+		e.dirty = e.dirty || e.thorough && e.woken
 	}
-	return sent || received
+	e.woken = e.woken && e.dirty
+	return sent || received, slow
+}
+
+func (e *Engine) pollNetwork() bool {
+	n := &e.network
+	moved := n.mesh.Poll()
+	n.quiet, n.skips = min(n.quiet+1, maxSkips), 0
+	if moved {
+		n.quiet = 0
+	} else if e.shared != nil {
+		n.skips = n.quiet * n.quiet / maxSkips
+	}
+	return moved
 }
 
 // flush sends what it can to every peer.
@@ -90,18 +127,19 @@ func (e *Engine) review() (all transport.State) {
 // host is the engine as its meshes see it.
 type host Engine
 
-func (h *host) Deliver(rank int, header *Header, body []byte) error {
+func (h *host) Deliver(rank int, header *Header, body []byte) (enough bool, err error) {
 	if header.Kind >= kinds {
-		return fmt.Errorf("it sent a frame of unknown kind %d", header.Kind)
+		return false, fmt.Errorf("it sent a frame of unknown kind %d", header.Kind)
 	}
 	if h.finished != nil && header.Kind != kindDepartures {
-		return nil
+		return false, nil
 	}
-	h.peers[rank].receivedBytes += int64(len(body))
-	if err := h.handlers[header.Kind](&h.peers[rank], header, body); err != nil {
-		return fmt.Errorf("it sent a malformed frame of kind %d: %w", header.Kind, err)
+	from := &h.peers[rank]
+	from.receivedBytes += int64(len(body))
+	if err := h.handlers[header.Kind](from, header, body); err != nil {
+		return false, fmt.Errorf("it sent a malformed frame of kind %d: %w", header.Kind, err)
 	}
-	return nil
+	return h.notified && !h.thorough, nil
 }
 
 func (h *host) Land(rank int, header *Header, n int) []byte { return h.peers[rank].land(header, n) }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -27,7 +28,7 @@ func (l *lateRoom) Link(rank int) transport.Link {
 	return nil
 }
 
-func (l *lateRoom) Send(*Header, []byte, transport.SendFlags) transport.State {
+func (l *lateRoom) Send(*Header, elem.Buffer, transport.SendFlags) transport.State {
 	if !l.hasRoom {
 		return transport.Refused | l.State()
 	}
@@ -48,7 +49,7 @@ func (l *lateRoom) Knock(now clock.Time, _ bool) bool {
 	if l.firstKnock == 0 {
 		l.firstKnock = now
 	}
-	l.hasRoom = now.Sub(l.firstKnock) > shortSpinTime
+	l.hasRoom = now.Sub(l.firstKnock) > minSpinTime
 	if l.hasRoom {
 		l.cancel()
 	}

@@ -19,12 +19,13 @@ type mutePeer struct {
 	knockPending bool
 }
 
-func (m *mutePeer) Name() string              { return "mute" }
-func (m *mutePeer) Start(host transport.Host) { host.Up(1) }
-func (m *mutePeer) Poll() bool                { return false }
-func (m *mutePeer) Watch(transport.Interest)  {}
-func (m *mutePeer) Close()                    {}
-func (m *mutePeer) Goodbye() bool             { return true }
+func (m *mutePeer) Name() string                                { return "mute" }
+func (m *mutePeer) Start(host transport.Host)                   { host.Up(1) }
+func (m *mutePeer) Poll() bool                                  { return false }
+func (m *mutePeer) Watch(transport.Interest, *transport.Filter) {}
+func (m *mutePeer) Sleeping() int                               { return 0 }
+func (m *mutePeer) Close()                                      {}
+func (m *mutePeer) Goodbye() bool                               { return true }
 
 func (m *mutePeer) Link(rank int) transport.Link {
 	if rank == 1 {
@@ -33,7 +34,7 @@ func (m *mutePeer) Link(rank int) transport.Link {
 	return nil
 }
 
-func (m *mutePeer) Send(_ *Header, _ []byte, flags transport.SendFlags) transport.State {
+func (m *mutePeer) Send(_ *Header, _ elem.Buffer, flags transport.SendFlags) transport.State {
 	m.knockPending = m.knockPending || flags&transport.Urgent != 0
 	return m.State()
 }

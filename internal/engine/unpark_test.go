@@ -17,7 +17,7 @@ type pollRecorder struct {
 }
 
 func (m *pollRecorder) Poll() bool {
-	m.byCaller = m.byCaller || m.engine.polling
+	m.byCaller = m.byCaller || m.engine.poller == polling
 	return false
 }
 
@@ -51,7 +51,7 @@ func TestASleeperPollsAgainWhenItsRankIsWokenOften(t *testing.T) {
 			e.Unlock()
 		}
 	}
-	until("it slept", func() bool { mesh.byCaller = false; return e.sleepers == 1 }, func() { time.Sleep(time.Millisecond) })
+	until("it slept", func() bool { mesh.byCaller = false; return !e.sleeping.Empty() }, func() { time.Sleep(time.Millisecond) })
 	until("it polled again", func() bool { return mesh.byCaller }, func() { e.wake(true) })
-	until("it slept again", func() bool { return e.sleepers == 1 }, func() { time.Sleep(time.Millisecond) })
+	until("it slept again", func() bool { return !e.sleeping.Empty() }, func() { time.Sleep(time.Millisecond) })
 }

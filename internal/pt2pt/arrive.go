@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
 )
@@ -28,8 +29,9 @@ type message struct {
 	body  []byte // in a receive block; none if offered
 	block *block
 
-	arrival, exact node[message]
-	wild           *[patterns - 1]node[message]
+	arrival list.Node[*message]
+	exact   list.Node[entry[message]]
+	wild    *[patterns - 1]list.Node[entry[message]]
 }
 
 // messageOverhead is the credit that a message costs besides its body, so that
@@ -50,12 +52,10 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 		return errors.New("an eager message beyond its credit")
 	}
 	p.arrivedCount++
-	if !ep.expressArrive(p, h, body) {
-		l := label{size: int64(len(body))}
-		l.read(p, h)
-		if !ep.arrive(&l, body) {
-			return nil
-		}
+	l := label{size: int64(len(body))}
+	l.read(p, h)
+	if !ep.arrive(&l, body) {
+		return nil
 	}
 	p.freeCredit(len(body))
 	return nil
@@ -74,11 +74,7 @@ func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error
 
 // arrive gives a message to the earliest receive that fits and reports true, or keeps it.
 func (ep *Endpoint) arrive(l *label, body []byte) bool {
-	if l.envelope.context&collectiveBit == 0 {
-		ep.postLineup(l.from)
-	}
-	for o := ep.posted.earliest(l.envelope); o != nil; o = ep.posted.earliest(l.envelope) {
-		ep.posted.remove(o)
+	for o := ep.takePosted(l); o != nil; o = ep.takePosted(l) {
 		if o.admit(l) {
 			o.take(l, body)
 			return true
@@ -117,27 +113,22 @@ func (ep *Endpoint) forget(m *message) {
 
 // discard forgets the waiting messages that nothing will receive.
 func (ep *Endpoint) discard(unwanted func(*message) bool) {
-	for n := ep.unexpected.arrivals.first; n != nil; {
-		m := n.item
-		n = n.next
+	for n := ep.unexpected.arrivals.Front(); n != nil; {
+		m := n.Value
+		n = n.Next()
 		if unwanted(m) {
 			ep.forget(m)
 		}
 	}
 }
 
-// freeCredit frees the credit of a consumed message.
+// freeCredit frees the credit of a consumed message. That goes back a quarter of the
+// whole at a time, so that few frames carry it and the sender seldom runs dry.
 func (p *peerState) freeCredit(size int) {
-	if p.free(charge(size)) {
+	p.freed += charge(size)
+	if p.freed >= p.returnAt {
 		p.returnCredit()
 	}
-}
-
-// free reports whether it is time to return credit. That goes back a quarter of the
-// whole at a time, so that few frames carry it and the sender seldom runs dry.
-func (p *peerState) free(credit int) bool {
-	p.freed += credit
-	return p.freed >= p.returnAt
 }
 
 func (p *peerState) returnCredit() {

@@ -3,6 +3,7 @@ package pt2pt
 import (
 	"fmt"
 
+	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/base/pages"
 )
 
@@ -51,7 +52,7 @@ func newBlocks(count int, mapOne func() ([]byte, error), unmap func([]byte)) (*B
 func (b *Blocks) capacity() int { return len(b.all) * (len(b.all[0].mem) / 2) }
 
 // store copies the body of m into a block. Waiting lists the messages already stored.
-func (b *Blocks) store(m *message, body []byte, waiting *chain[message]) {
+func (b *Blocks) store(m *message, body []byte, waiting *list.List[*message]) {
 	if len(body) == 0 {
 		m.block, m.body = nil, nil
 		return
@@ -76,15 +77,15 @@ func (k *block) put(body []byte) []byte {
 
 // compact closes the gaps in the emptiest block, and makes it the current one.
 // Messages lie in a block in order of arrival, so each moves only downward.
-func (b *Blocks) compact(waiting *chain[message]) {
+func (b *Blocks) compact(waiting *list.List[*message]) {
 	for i := range b.all {
 		if b.all[i].live < b.current.live {
 			b.current = &b.all[i]
 		}
 	}
 	b.current.used = 0
-	for n := waiting.first; n != nil; n = n.next {
-		if m := n.item; m.block == b.current {
+	for n := waiting.Front(); n != nil; n = n.Next() {
+		if m := n.Value; m.block == b.current {
 			m.body = b.current.put(m.body)
 		}
 	}

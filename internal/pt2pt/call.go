@@ -75,7 +75,7 @@ type Call struct {
 	name       string
 	number     int
 	digest     digest
-	header     transport.ShortHeader // of its eager messages
+	header     engine.Header // of its eager messages
 	pending    []*op
 	progressed engine.Signal // a pending op is done
 	err        error
@@ -107,12 +107,12 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 // goroutine then calls Resume, unless the call is nil and the request has failed.
 func (c *Comm) Reserve(name string, shape *Shape) (*Call, *Request) {
 	if c == nil {
-		return nil, Completed(Status{}, ErrNil)
+		return nil, Completed(ErrNil)
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
 	if err := c.usable(); err != nil {
-		return nil, Completed(Status{}, c.Wrap(name, err))
+		return nil, Completed(c.Wrap(name, err))
 	}
 	k := c.newCall(context.Background(), name, shape)
 	k.background = true
@@ -129,7 +129,7 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 		k = &Call{comm: c}
 	}
 	k.ctx, k.name, k.number, k.digest, k.background = ctx, name, c.nextCall, shape.digest(), false
-	k.header.Lead = transport.Lead(engine.KindEager, k.digest.root, k.digest.code, 0)
+	k.header.Kind, k.header.Flags, k.header.Code = engine.KindEager, k.digest.root, k.digest.code
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.calls = append(c.calls, k)
@@ -154,7 +154,7 @@ func (k *Call) End() error {
 
 // EndWith is End for a reserved call, whose result goes to a request.
 func (k *Call) EndWith(r *Request) {
-	r.Finish(Status{}, k.end())
+	r.Finish(k.end())
 	k.comm.ep.Engine.Unlock()
 }
 
@@ -205,68 +205,59 @@ func (k *Call) Outside(f func()) {
 	}
 }
 
-func (k *Call) peerState(rank int) *peerState { return &k.comm.ep.peers[k.comm.group.World(rank)] }
-
 // StartSend begins to send to a member.
 func (k *Call) StartSend(dst int, buf []byte) { k.startSend(dst, buf, transport.Mergeable) }
 
 func (k *Call) startSend(dst int, buf []byte, flags transport.SendFlags) {
-	if k.err != nil {
-		return
-	}
-	c := k.comm
-	p := k.peerState(dst)
-	if lane := p.laneFor(len(buf)); lane != nil && lane.Pass(k.header, buf) {
-		p.passed(len(buf))
-		return
-	}
-	a := args{comm: c, call: k, rank: dst, tag: k.number, buf: elem.Raw(buf)}
-	if o, err := c.ep.send(k.ctx, &a, k.header.Header(), Standard, flags); err != nil {
-		k.Fail(err)
-	} else if o != nil {
-		k.pending = append(k.pending, o)
+	if k.err == nil && !k.comm.member(dst).trySend(&k.header, elem.Raw(buf), flags) {
+		k.newOp(send, dst, buf).send(k.ctx, &k.header, flags)
 	}
 }
 
 // StartRecv begins to receive exactly len(buf) bytes from a member.
 func (k *Call) StartRecv(src int, buf []byte) {
-	k.startRecv(&args{comm: k.comm, call: k, rank: src, tag: k.number, buf: elem.Raw(buf)})
+	if k.err == nil {
+		k.newOp(recv, src, buf).receive(k.header.Scope)
+	}
 }
 
 // StartRecvAlloc begins to receive from a member into what alloc returns for the
 // message's size in bytes. Alloc runs under the lock.
 func (k *Call) StartRecvAlloc(src int, alloc func(size int) []byte) {
-	k.startRecv(&args{comm: k.comm, call: k, rank: src, tag: k.number, buf: elem.Raw(nil), alloc: alloc})
+	if k.err == nil {
+		o := k.newOp(recv, src, nil)
+		o.alloc = alloc
+		o.receive(k.header.Scope)
+	}
 }
 
-func (k *Call) startRecv(a *args) {
-	if k.err != nil {
-		return
-	}
-	o := k.comm.ep.newOp(a)
-	k.pending = append(k.pending, o)
-	o.address(k.comm.context | collectiveBit)
-	k.comm.ep.receive(o)
+func (k *Call) newOp(v verb, rank int, buf []byte) *op {
+	o := k.comm.newOp(v, rank, k.number, elem.Raw(buf))
+	o.call, k.pending = k, append(k.pending, o)
+	return o
 }
 
 // Wait waits for every transfer that has been started.
 func (k *Call) Wait() {
-	e := k.comm.ep.Engine
 	for _, o := range k.pending {
 		for o.stage != done && k.err == nil {
-			wait := e.Wait
-			if k.background {
-				wait = e.WaitInBackground
-			}
-			if err := wait(k.ctx, &k.progressed); err != nil {
+			if err := k.waitOnce(); err != nil {
 				k.Fail(fmt.Errorf("waiting for rank %d: %w", o.rank, err))
 			}
 		}
-		o.abandon(k.err)
-		o.err = nil
-		_, _ = o.collect() // its error is the call's already
+		if o.stage != done {
+			o.abandon(k.err)
+		}
+		k.comm.ep.recycle(o) // its error is the call's already
 	}
 	k.pending = k.pending[:0]
+}
+
+func (k *Call) waitOnce() error {
+	if k.background {
+		return k.comm.ep.Engine.WaitInBackground(k.ctx, &k.progressed)
+	}
+	return k.comm.ep.Engine.Wait(k.ctx, &k.progressed)
 }
 
 // finished hears that one of the call's ops is done.
@@ -285,14 +276,6 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
-	ep, p := k.comm.ep, k.peerState(src)
-	if lane := p.InLane(); lane != nil && k.err == nil && len(k.pending) == 0 && (ep.unqueued() || !ep.preceded(p, k.header)) &&
-		lane.Intercept(k.header, len(buf), buf, ep.Engine.InterceptPolls()) != transport.Missed {
-		if p.intercepted(1, len(buf)) {
-			p.returnCredit()
-		}
-		return
-	}
 	k.StartRecv(src, buf)
 	k.Wait()
 }

@@ -65,6 +65,8 @@ func (c *Comm) Size() int { return c.group.size }
 // Peer returns the engine's record of a member. It takes no lock.
 func (c *Comm) Peer(rank int) *engine.Peer { return c.ep.Engine.Peer(c.group.World(rank)) }
 
+func (c *Comm) member(rank int) *peerState { return &c.ep.peers[c.group.World(rank)] }
+
 // Err returns nil unless the rank is invalid, or known to have died or left.
 func (c *Comm) Err(rank int) error {
 	if err := c.CheckRank(rank); err != nil {
@@ -103,20 +105,28 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 	return t.Err
 }
 
-// check rejects bad arguments. Only a receive may use wildcards.
-func (c *Comm) check(rank, tag int, t *elem.Type, wild bool) error {
-	if uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions == 0 {
-		return nil
+// ordinary reports whether a call needs neither check nor the cases of Null, the wildcards
+// and a freed communicator. The lock is held.
+func (c *Comm) ordinary(rank, tag int, t *elem.Type) bool {
+	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.freed
+}
+
+// check rejects bad arguments. It takes no lock.
+func (c *Comm) check(v verb, rank, tag int, t *elem.Type) error {
+	if uint(rank) >= uint(c.group.size) && rank != Null && (v < recv || rank != AnySource) {
+		return c.CheckRank(rank)
 	}
-	if rank != Null && (!wild || rank != AnySource) {
-		if err := c.CheckRank(rank); err != nil {
-			return err
-		}
-	}
-	if uint(tag) > MaxTag && (!wild || tag != AnyTag) {
+	if uint(tag) > MaxTag && (v < recv || tag != AnyTag) {
 		return fmt.Errorf("%w %s: the tags are 0 to %d", errs.ErrTag, spell(tag), MaxTag)
 	}
-	return c.ep.CheckType(t)
+	if t.Restrictions&c.ep.restrictions != 0 {
+		return c.ep.CheckType(t)
+	}
+	return nil
+}
+
+func (c *Comm) wrapCall(v verb, rank, tag int, err error) error {
+	return c.Wrap(v.describe(rank, tag), err)
 }
 
 // usable returns errs.ErrClosed if nothing new may start on c. The lock is held.

@@ -34,16 +34,12 @@ func (l *layer) Describe(d *engine.Description) {
 		}
 	}
 	for _, o := range ops {
-		signal := &o.finished
-		if o.request != nil {
-			signal = &o.request.detail.finished
-		}
 		if o.call == nil {
-			d.Pending(signal, "%s rank %s with tag %s%s: %s", o.verb, spell(o.rank), spell(o.tag), o.comm.label(), stageNames[o.stage])
+			d.Pending(&o.finished, "%s%s: %s", o.verb.describe(o.rank, o.tag), o.comm.label(), stageNames[o.stage])
 		}
 	}
-	for n := ep.unexpected.arrivals.first; n != nil; n = n.next {
-		ep.describeHeld(d, n.item)
+	for n := ep.unexpected.arrivals.Front(); n != nil; n = n.Next() {
+		ep.describeHeld(d, n.Value)
 	}
 }
 
@@ -94,6 +90,5 @@ func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
 // Queues returns how many receives wait for a message, and how many messages for a
 // receive. The lock is held.
 func (ep *Endpoint) Queues() (posted, unexpected int) {
-	ep.postLineups()
-	return ep.posted.index.count, ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
+	return len(ep.allPosted()), ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
 }

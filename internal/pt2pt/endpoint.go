@@ -45,13 +45,13 @@ type Endpoint struct {
 	requests     requestSlab
 	peers        []peerState // by world rank
 	terms        Terms
-	lineups      []*peerState // those that may have a lineup
-	posted       postedSet
+	header       engine.Header // of the eager message being sent
+	postedToAny  postedQueue
+	posts        uint64 // how many receives have ever been posted
 	unexpected   unexpectedSet
 	probes       []*op
 	blocks       *Blocks
-	spare        *op
-	spareDetail  *detail
+	spare        []*op
 	anyDone      engine.Signal // a Request has completed
 
 	comms            map[uint64]*Comm             // by context
@@ -71,7 +71,7 @@ type peerState struct {
 
 	sentCount, arrivedCount int64
 
-	lineup lineup
+	posted postedQueue
 
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it
@@ -88,7 +88,8 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // job has both 32- and 64-bit ranks.
 func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
 	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size())}
-	ep.restrictions = elem.Invalid | elem.Scattered
+	ep.restrictions = elem.Invalid
+	ep.header.Kind = engine.KindEager
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
 	}
@@ -126,9 +127,9 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	var told []*Comm
 	for _, op := range ep.waiting() {
 		switch c := op.comm; {
-		case op.peerState == p:
+		case op.peer == p:
 			op.abandon(peer.Err())
-		case op.peerState != nil || !c.group.Has(peer.Rank):
+		case op.peer != nil || !c.group.Has(peer.Rank):
 		case !engine.Left(peer.Err()):
 			op.abandon(peer.Err())
 			told = append(told, c)
@@ -169,13 +170,20 @@ func (l *layer) Closing() {
 
 // waiting returns the receives and probes that have no message yet.
 func (ep *Endpoint) waiting() []*op {
-	ep.postLineups()
-	return append(ep.posted.all(), ep.probes...)
+	return append(ep.allPosted(), ep.probes...)
+}
+
+func (ep *Endpoint) allPosted() []*op {
+	ops := ep.postedToAny.appendTo(nil)
+	for rank := range ep.peers {
+		ops = ep.peers[rank].posted.appendTo(ops)
+	}
+	return ops
 }
 
 // abandon fails the transfers under way with a peer.
 func (p *peerState) abandon(cause error) {
-	p.eagerBytes = -1 // which closes the express path
+	p.eagerBytes = -1 // so that trySend needs no check of its own
 	for _, owner := range p.DequeueAll() {
 		owner.(*op).finish(cause)
 	}

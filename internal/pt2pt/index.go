@@ -1,5 +1,7 @@
 package pt2pt
 
+import "github.com/weft/weft/internal/base/list"
+
 // An envelope is what matching looks at. Its source is a world rank. In a
 // receive's, the source and the tag may be wildcards.
 type envelope struct {
@@ -40,89 +42,71 @@ func (v envelope) blur(p pattern) envelope {
 	return v
 }
 
-// A node is an item's place in a chain. Items hold their own nodes, so linking
-// allocates nothing.
-type node[T any] struct {
-	next, prev *node[T]
-	item       *T
-	bucket     *chain[T] // in an index
-	key        envelope
-}
-
-// A chain is a list of nodes, oldest first.
-type chain[T any] struct{ first, last *node[T] }
-
-func (c *chain[T]) add(n *node[T]) {
-	n.next, n.prev = nil, c.last
-	if c.last == nil {
-		c.first = n
-	} else {
-		c.last.next = n
-	}
-	c.last = n
-}
-
-func (c *chain[T]) remove(n *node[T]) {
-	if n.prev == nil {
-		c.first = n.next
-	} else {
-		n.prev.next = n.next
-	}
-	if n.next == nil {
-		c.last = n.prev
-	} else {
-		n.next.prev = n.prev
-	}
+// An entry is an item under the envelope by which it is found.
+type entry[T any] struct {
+	key  envelope
+	item *T
 }
 
 // An index finds the oldest item with a given envelope in constant time. It is
-// a hash table of chains, several times faster than a map of them.
+// a hash table of lists, several times faster than a map of them.
 type index[T any] struct {
-	buckets []chain[T] // a power of two of them
+	buckets []list.List[entry[T]] // a power of two of them
 	count   int
 }
 
-func (x *index[T]) bucket(key envelope) *chain[T] {
+func (x *index[T]) bucket(key envelope) *list.List[entry[T]] {
 	const odd = 0x9e3779b97f4a7c15
 	hash := (key.context*odd + uint64(uint32(key.source))<<20 + uint64(uint32(key.tag))) * odd
 	return &x.buckets[int(hash>>33)&(len(x.buckets)-1)]
 }
 
-func (x *index[T]) add(n *node[T], key envelope, item *T) {
+func (x *index[T]) add(n *list.Node[entry[T]]) {
 	x.count++
 	if x.count > len(x.buckets) {
 		x.grow()
 	}
-	n.key, n.item, n.bucket = key, item, x.bucket(key)
-	n.bucket.add(n)
+	x.bucket(n.Value.key).PushBack(n)
+}
+
+func (x *index[T]) remove(n *list.Node[entry[T]]) {
+	n.Remove()
+	x.count--
 }
 
 func (x *index[T]) grow() {
 	old := x.buckets
-	x.buckets = make([]chain[T], max(4*len(old), 64))
-	for _, c := range old {
-		for n := c.first; n != nil; {
-			next := n.next
-			n.bucket = x.bucket(n.key)
-			n.bucket.add(n)
-			n = next
+	x.buckets = make([]list.List[entry[T]], max(4*len(old), 64))
+	for i := range old {
+		for n := old[i].Front(); n != nil; n = old[i].Front() {
+			n.Remove()
+			x.bucket(n.Value.key).PushBack(n)
 		}
 	}
-}
-
-func (x *index[T]) remove(n *node[T]) {
-	n.bucket.remove(n)
-	x.count--
 }
 
 func (x *index[T]) oldest(key envelope) *T {
 	if x.count == 0 {
 		return nil
 	}
-	for n := x.bucket(key).first; n != nil; n = n.next {
-		if n.key == key {
-			return n.item
+	for n := x.bucket(key).Front(); n != nil; n = n.Next() {
+		if n.Value.key == key {
+			return n.Value.item
 		}
 	}
 	return nil
+}
+
+func (x *index[T]) appendTo(items []*T) []*T {
+	for i, end := 0, len(items)+x.count; len(items) < end; i++ {
+		items = appendItems(items, &x.buckets[i])
+	}
+	return items
+}
+
+func appendItems[T any](items []*T, l *list.List[entry[T]]) []*T {
+	for n := l.Front(); n != nil; n = n.Next() {
+		items = append(items, n.Value.item)
+	}
+	return items
 }

@@ -1,85 +1,116 @@
 package pt2pt
 
-// postedSet holds the receives that wait for a message.
-type postedSet struct {
-	index     index[op]
-	wild      [patterns]int // how many have each pattern but the exact one
-	wildcards int           // their sum
-	posted    uint64        // how many there have ever been
+import (
+	"slices"
+
+	"github.com/weft/weft/internal/base/list"
+)
+
+// A postedQueue holds the receives that wait for a message from one source, or those
+// that wait for one from any. Messages mostly come in the order of their receives, so
+// these are simply compared in turn. Only if that goes on too long do they move to an index.
+type postedQueue struct {
+	recent list.List[entry[op]]
+	older  index[op]
 }
 
-func (s *postedSet) add(o *op) {
-	s.posted++
-	o.turn = s.posted
-	if o.envelope.source|o.envelope.tag < 0 {
-		s.wild[o.envelope.pattern()]++
-		s.wildcards++
-	}
-	s.index.add(&o.node, o.envelope, o)
-}
+// maxScan is how many receives a message passes over before they are all indexed.
+const maxScan = 8
 
-func (s *postedSet) remove(o *op) {
-	if o.envelope.source|o.envelope.tag < 0 {
-		s.wild[o.envelope.pattern()]--
-		s.wildcards--
-	}
-	s.index.remove(&o.node)
-}
-
-// earliest returns the first posted of the receives that a message fits.
-func (s *postedSet) earliest(v envelope) *op {
-	if s.wildcards == 0 {
-		return s.index.oldest(v)
-	}
-	return s.earliestOfAny(v)
-}
-
-func (s *postedSet) earliestOfAny(v envelope) *op {
-	best := s.index.oldest(v)
-	for p := exact + 1; p < patterns; p++ {
-		if s.wild[p] == 0 {
-			continue
-		}
-		if o := s.index.oldest(v.blur(p)); o != nil && (best == nil || o.turn < best.turn) {
-			best = o
+// earliest returns the first posted of the receives that a message fits. The envelope has
+// the source that they all have.
+func (q *postedQueue) earliest(v envelope) *op {
+	if q.older.count > 0 {
+		if o := earlier(q.older.oldest(v), q.older.oldest(v.blur(anyTag))); o != nil {
+			return o
 		}
 	}
-	return best
-}
-
-func (s *postedSet) all() (ops []*op) {
-	for i := 0; len(ops) < s.index.count; i++ {
-		for n := s.index.buckets[i].first; n != nil; n = n.next {
-			ops = append(ops, n.item)
+	passed := 0
+	for n := q.recent.Front(); n != nil; n = n.Next() {
+		if key := &n.Value.key; key.context == v.context && (key.tag == v.tag || key.tag == AnyTag) {
+			return n.Value.item
+		}
+		passed++
+		if passed > maxScan {
+			q.indexAll()
+			return q.earliest(v)
 		}
 	}
-	return ops
+	return nil
+}
+
+func (q *postedQueue) indexAll() {
+	for !q.recent.Empty() {
+		n := q.recent.Front()
+		n.Remove()
+		q.older.add(n)
+	}
+}
+
+func (q *postedQueue) remove(o *op) {
+	if o.node.List() == &q.recent {
+		o.node.Remove()
+	} else {
+		q.older.remove(&o.node)
+	}
+}
+
+func (q *postedQueue) appendTo(ops []*op) []*op {
+	return appendItems(q.older.appendTo(ops), &q.recent)
+}
+
+// earlier returns whichever receive was posted first, of those that are not nil.
+func earlier(a, b *op) *op {
+	if a == nil || b != nil && b.turn < a.turn {
+		return b
+	}
+	return a
+}
+
+// queue returns where a receive is posted.
+func (ep *Endpoint) queue(o *op) *postedQueue {
+	if o.peer == nil {
+		return &ep.postedToAny
+	}
+	return &o.peer.posted
+}
+
+// takePosted removes and returns the earliest receive that a message fits, or nil.
+func (ep *Endpoint) takePosted(m *label) *op {
+	o := m.from.posted.earliest(m.envelope)
+	if wild := &ep.postedToAny; !wild.recent.Empty() || wild.older.count > 0 {
+		o = earlier(o, wild.earliest(m.envelope.blur(anySource)))
+	}
+	if o != nil {
+		ep.queue(o).remove(o)
+	}
+	return o
 }
 
 // unexpectedSet holds the messages that wait for a receive. Each is indexed
 // under every pattern that a receive has used so far, so a program pays for
 // wildcards only if it has them.
 type unexpectedSet struct {
-	arrivals chain[message]
+	arrivals list.List[*message]
 	index    index[message]
 	wild     []pattern
-	spare    *node[message] // the arrival nodes of unused records
+	spare    []*message
 }
 
-// new returns a blank record.
+// new returns a record that is in no list.
 func (s *unexpectedSet) new() *message {
-	n := s.spare
-	if n == nil {
-		return new(message)
+	if last := len(s.spare) - 1; last >= 0 {
+		m := s.spare[last]
+		s.spare = s.spare[:last]
+		return m
 	}
-	s.spare = n.next
-	return n.item
+	return new(message)
 }
 
 func (s *unexpectedSet) add(m *message) {
-	m.arrival.item = m
-	s.arrivals.add(&m.arrival)
-	s.index.add(&m.exact, m.envelope, m)
+	m.arrival.Value, m.exact.Value = m, entry[message]{m.envelope, m}
+	s.arrivals.PushBack(&m.arrival)
+	s.index.add(&m.exact)
 	for _, p := range s.wild {
 		s.addUnder(p, m)
 	}
@@ -87,37 +118,36 @@ func (s *unexpectedSet) add(m *message) {
 
 func (s *unexpectedSet) addUnder(p pattern, m *message) {
 	if m.wild == nil {
-		m.wild = new([patterns - 1]node[message])
+		m.wild = new([patterns - 1]list.Node[entry[message]])
 	}
-	s.index.add(&m.wild[p-1], m.envelope.blur(p), m)
+	m.wild[p-1].Value = entry[message]{m.envelope.blur(p), m}
+	s.index.add(&m.wild[p-1])
 }
 
 // remove takes m out of the set, and keeps the record for reuse.
 func (s *unexpectedSet) remove(m *message) {
-	s.arrivals.remove(&m.arrival)
+	m.arrival.Remove()
 	s.index.remove(&m.exact)
 	for _, p := range s.wild {
 		s.index.remove(&m.wild[p-1])
 	}
-	m.arrival.next, s.spare = s.spare, &m.arrival
+	s.spare = append(s.spare, m)
 }
 
 // earliest returns the first to arrive of the messages that a receive fits.
 func (s *unexpectedSet) earliest(v envelope) *message {
-	if p := v.pattern(); p != exact {
-		s.indexUnder(p)
+	if s.arrivals.Empty() {
+		return nil
 	}
-	return s.index.oldest(v)
+	return s.search(v)
 }
 
-func (s *unexpectedSet) indexUnder(p pattern) {
-	for _, indexed := range s.wild {
-		if indexed == p {
-			return
+func (s *unexpectedSet) search(v envelope) *message {
+	if p := v.pattern(); p != exact && !slices.Contains(s.wild, p) {
+		s.wild = append(s.wild, p)
+		for n := s.arrivals.Front(); n != nil; n = n.Next() {
+			s.addUnder(p, n.Value)
 		}
 	}
-	s.wild = append(s.wild, p)
-	for n := s.arrivals.first; n != nil; n = n.next {
-		s.addUnder(p, n.item)
-	}
+	return s.index.oldest(v)
 }

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport"
 )
 
 // Status describes a message.
@@ -21,6 +22,36 @@ type Status struct {
 
 // nullStatus describes what comes from Null.
 var nullStatus = Status{Source: Null, Tag: AnyTag}
+
+// A verb is the call that an op belongs to.
+type verb uint8
+
+const (
+	foreign verb = iota // the op only holds the state of another layer's request
+	send
+	ssend
+	isend
+	issend
+	sendInit
+	sendrecvTo
+	recv // this and those below may use wildcards
+	recvAlloc
+	irecv
+	recvInit
+	sendrecvFrom
+	probe
+	iprobe
+)
+
+var verbNames = [...]string{
+	send: "Send to", ssend: "Ssend to", isend: "Isend to", issend: "Issend to", sendInit: "SendInit to", sendrecvTo: "Sendrecv to",
+	recv: "Recv from", recvAlloc: "RecvAlloc from", irecv: "Irecv from", recvInit: "RecvInit from", sendrecvFrom: "Sendrecv from",
+	probe: "Probe from", iprobe: "Iprobe from",
+}
+
+func (v verb) describe(rank, tag int) string {
+	return fmt.Sprintf("%s rank %s with tag %s", verbNames[v], spell(rank), spell(tag))
+}
 
 // stage is how far an op has come.
 type stage uint8
@@ -39,34 +70,24 @@ const (
 // An op is a send, a receive or a probe that is under way. Ops are recycled: by
 // the caller that waits for one, or as it completes if it has a Request.
 type op struct {
-	args
-	envelope envelope // what a receive matches
-	stage    stage
+	verb      verb
+	stage     stage
+	comm      *Comm
+	rank, tag int
+	buf       elem.Buffer
+	peer      *peerState // nil for AnySource
+	request   *Request
+	call      *Call // if the op is part of a collective
+	// alloc, if not nil, makes the buffer of a receive once its size is known.
+	alloc func(count int) []byte
+
+	node     list.Node[entry[op]] // in a posted queue; its key is what a receive matches
+	turn     uint64               // its place among all posted receives
 	status   Status
 	err      error // once done; before that, what a receive will report after its flow
 	finished engine.Signal
-	request  *Request
-
-	node node[op]
-	turn uint64 // its place among posted receives
-
-	staged *pool.Buffer // holds buf's memory, if that is a copy
-	flows  *flows       // made at the op's first rendezvous, and kept
-	next   *op          // among the spare ones
-}
-
-// args is what the caller asked for.
-type args struct {
-	verb      string // such as "Send to"
-	comm      *Comm
-	call      *Call // if the op is part of a collective
-	rank      int
-	tag       int
-	buf       elem.Buffer
-	peerState *peerState // nil for AnySource
-
-	// alloc, if not nil, makes the buffer of a receive once its size is known.
-	alloc func(count int) []byte
+	done     chan struct{} // of its request, if that has been asked for
+	flows    *flows        // made at the op's first rendezvous, and kept
 }
 
 type flows struct {
@@ -74,57 +95,77 @@ type flows struct {
 	in  engine.Inflow
 }
 
-func (ep *Endpoint) newOp(a *args) *op {
-	o := ep.spare
-	if o == nil {
-		o = new(op)
+func (ep *Endpoint) blankOp() *op {
+	if last := len(ep.spare) - 1; last >= 0 {
+		o := ep.spare[last]
+		ep.spare = ep.spare[:last]
+		return o
 	}
-	ep.spare = o.next
-	// Field by field, since a block copy would stall on the caller's recent stores.
-	o.verb, o.comm, o.call, o.rank, o.tag = a.verb, a.comm, a.call, a.rank, a.tag
-	o.buf, o.peerState, o.alloc = a.buf, a.peerState, a.alloc
-	o.stage, o.status = starting, Status{}
+	return new(op)
+}
+
+func (ep *Endpoint) recycle(o *op) {
+	o.buf.Mem, o.request, o.call, o.alloc, o.err = nil, nil, nil, nil, nil
+	ep.spare = append(ep.spare, o)
+}
+
+func (c *Comm) newOp(v verb, rank, tag int, buf elem.Buffer) *op {
+	o := c.ep.blankOp()
+	o.verb, o.stage, o.comm, o.rank, o.tag, o.buf, o.status = v, starting, c, rank, tag, buf, Status{}
 	return o
+}
+
+// mayStart reports whether a user's op has anything to do. If not, it has finished.
+func (o *op) mayStart() bool {
+	err := o.comm.check(o.verb, o.rank, o.tag, o.buf.Type)
+	if err == nil {
+		err = o.comm.usable()
+	}
+	if err == nil && o.rank != Null {
+		return true
+	}
+	if err == nil && o.verb >= recv {
+		o.status = nullStatus
+	}
+	o.finish(err)
+	return false
 }
 
 // collect returns the result of an op that is done, and recycles it.
 func (o *op) collect() (Status, error) {
-	ep, err := o.comm.ep, o.err
+	err := o.err
 	if err != nil {
-		o.err, err = nil, o.wrap(err)
+		err = o.wrap(err)
 	}
-	if o.staged != nil {
-		pool.Put(o.staged)
-		o.staged = nil
-	}
-	o.buf.Mem, o.alloc = nil, nil
-	o.next, ep.spare = ep.spare, o
+	o.comm.ep.recycle(o)
 	return o.status, err
 }
 
 // wrap names the call in an error.
-func (a *args) wrap(err error) error {
-	return a.comm.Wrap(fmt.Sprintf("%s rank %s with tag %s", a.verb, spell(a.rank), spell(a.tag)), err)
+func (o *op) wrap(err error) error {
+	if o.verb == foreign {
+		return err
+	}
+	return o.comm.wrapCall(o.verb, o.rank, o.tag, err)
 }
 
 // finish completes an op that is in no list any more.
 func (o *op) finish(err error) {
 	o.stage, o.err = done, err
-	if r := o.request; r != nil {
-		o.request = nil
-		r.Finish(o.collect())
-		return
-	}
-	if o.call != nil {
+	switch {
+	case o.request != nil:
+		o.request.complete()
+	case o.call != nil:
 		o.call.finished(err)
+	default:
+		o.comm.ep.Engine.Notify(&o.finished)
 	}
-	o.comm.ep.Engine.Notify(&o.finished)
 }
 
 // abandon ends an op at whatever stage, with an error unless it is a send that
 // is too far on its way. Its buffer is not touched again.
 func (o *op) abandon(cause error) {
-	ep, p := o.comm.ep, o.peerState
+	ep, p := o.comm.ep, o.peer
 	switch o.stage {
 	case queued:
 		p.Dequeue(o)
@@ -137,7 +178,7 @@ func (o *op) abandon(cause error) {
 	case offered:
 		o.withdraw()
 	case posted:
-		ep.posted.remove(o)
+		ep.queue(o).remove(o)
 	case probing:
 		ep.probes = slices.DeleteFunc(ep.probes, func(other *op) bool { return other == o })
 	case receiving:
@@ -151,13 +192,25 @@ func (o *op) abandon(cause error) {
 	o.finish(cause)
 }
 
+// topic stands for the frames that o waits for, besides Data and urgent ones.
+func (o *op) topic() transport.Topic {
+	switch v := &o.node.Value.key; {
+	case o.verb < recv:
+		return transport.AnyTopic
+	case v.tag == AnyTag:
+		return transport.ScopeTopic(v.context)
+	default:
+		return transport.TagTopic(v.context, uint32(v.tag))
+	}
+}
+
 // lingerTime is how long a matched receive outlives its context with no data.
 const lingerTime = time.Second
 
 // await waits until the op is done, or ctx has ended and the op has been wound up.
 func (o *op) await(ctx context.Context) {
 	for e := o.comm.ep.Engine; o.stage != done; {
-		if err := e.Wait(ctx, &o.finished); err != nil {
+		if err := e.WaitFor(ctx, &o.finished, o.topic()); err != nil {
 			o.giveUp(err)
 		}
 	}
@@ -182,10 +235,10 @@ func (o *op) BodySent() { o.finish(nil) }
 // Flowed completes a rendezvous.
 func (o *op) Flowed() {
 	if o.stage == sending {
-		delete(o.peerState.sends, o.flows.out.ID)
+		delete(o.peer.sends, o.flows.out.ID)
 		o.flows.out = engine.Outflow{}
 	} else {
-		delete(o.peerState.receives, o.flows.in.ID)
+		delete(o.peer.receives, o.flows.in.ID)
 		o.flows.in = engine.Inflow{}
 	}
 	o.finish(o.err)

@@ -9,33 +9,29 @@ import (
 
 // Probe waits for a message that a receive would get, and leaves it be.
 func (c *Comm) Probe(ctx context.Context, src, tag int) (Status, error) {
-	status, _, err := c.probe(ctx, "Probe from", src, tag, true)
+	status, _, err := c.probe(ctx, probe, src, tag)
 	return status, err
 }
 
 // Iprobe is Probe without the waiting.
 func (c *Comm) Iprobe(src, tag int) (Status, bool, error) {
-	return c.probe(context.Background(), "Iprobe from", src, tag, false)
+	return c.probe(context.Background(), iprobe, src, tag)
 }
 
-func (c *Comm) probe(ctx context.Context, verb string, src, tag int, wait bool) (Status, bool, error) {
+func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, error) {
 	if c == nil {
 		return Status{}, false, ErrNil
-	}
-	a := args{verb: verb, comm: c, rank: src, tag: tag}
-	if err := c.check(src, tag, elem.Byte, true); err != nil {
-		return Status{}, false, a.wrap(err)
 	}
 	ep := c.ep
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
 	ep.Engine.Poll()
-	o := c.seek(&a)
-	if o.stage == starting {
-		if m := ep.unexpected.earliest(o.envelope); m != nil {
+	o := c.newOp(v, src, tag, elem.Raw(nil))
+	if o.mayStart() {
+		if m := ep.unexpected.earliest(o.address(c.context)); m != nil {
 			o.describe(&m.label)
 			o.finish(nil)
-		} else if o.mayWait() && wait {
+		} else if o.mayWait() && v == probe {
 			o.stage, ep.probes = probing, append(ep.probes, o)
 			o.await(ctx)
 		}
@@ -48,7 +44,7 @@ func (c *Comm) probe(ctx context.Context, verb string, src, tag int, wait bool) 
 // answerProbes completes the probes that a newly waiting message fits.
 func (ep *Endpoint) answerProbes(m *message) {
 	ep.probes = slices.DeleteFunc(ep.probes, func(o *op) bool {
-		if m.envelope.blur(o.envelope.pattern()) != o.envelope {
+		if v := o.node.Value.key; m.envelope.blur(v.pattern()) != v {
 			return false
 		}
 		o.describe(&m.label)

@@ -17,116 +17,95 @@ const MaxAllocBytes = 1 << (30 + 3*(bits.UintSize/64))
 
 // Recv waits for a message and stores it in buf.
 func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status, error) {
-	return c.recv(ctx, &args{verb: "Recv from", comm: c, rank: src, tag: tag, buf: buf})
-}
-
-// RecvAlloc is Recv into the memory that alloc returns for the message's count.
-func (c *Comm) RecvAlloc(ctx context.Context, src, tag int, t *elem.Type, alloc func(count int) []byte) (Status, error) {
-	return c.recv(ctx, &args{verb: "RecvAlloc from", comm: c, rank: src, tag: tag, buf: elem.Buffer{Type: t}, alloc: alloc})
-}
-
-func (c *Comm) recv(ctx context.Context, a *args) (Status, error) {
 	if c == nil {
 		return Status{}, ErrNil
 	}
-	if err := c.check(a.rank, a.tag, a.buf.Type, true); err != nil {
-		return Status{}, a.wrap(err)
-	}
 	e := c.ep.Engine
 	e.Lock()
-	o := c.startRecv(a)
+	o := c.newOp(recv, src, tag, buf)
+	o.startRecv()
 	o.await(ctx)
 	status, err := o.collect()
 	e.Unlock()
 	return status, err
 }
 
-const irecvVerb = "Irecv from"
+// RecvAlloc is Recv into the memory that alloc returns for the message's count.
+func (c *Comm) RecvAlloc(ctx context.Context, src, tag int, t *elem.Type, alloc func(count int) []byte) (Status, error) {
+	if c == nil {
+		return Status{}, ErrNil
+	}
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	o := c.newOp(recvAlloc, src, tag, elem.Buffer{Type: t})
+	o.alloc = alloc
+	o.startRecv()
+	o.await(ctx)
+	return o.collect()
+}
 
 // Irecv starts a receive.
 func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	if c == nil {
-		return Completed(Status{}, ErrNil)
-	}
-	a := args{verb: irecvVerb, comm: c, rank: src, tag: tag, buf: buf}
-	if err := c.check(src, tag, buf.Type, true); err != nil {
-		return Completed(Status{}, a.wrap(err))
+		return Completed(ErrNil)
 	}
 	e := c.ep.Engine
 	e.Lock()
 	r := c.ep.NewRequest()
-	r.adopt(c.startRecv(&a))
+	r.adopt(c.newOp(irecv, src, tag, buf)).startRecv()
 	e.Unlock()
 	return r
 }
 
 // startRecv begins a receive on a user's behalf.
-func (c *Comm) startRecv(a *args) *op {
-	o := c.seek(a)
-	if o.stage != starting {
-		return o
+func (o *op) startRecv() {
+	if c := o.comm; c.ordinary(o.rank, o.tag, o.buf.Type) && c.ep.Engine.Err() == nil || o.mayStart() {
+		o.receive(c.context)
 	}
-	if o.peerState == nil {
-		c.ep.postLineups()
-	} else {
-		c.ep.postLineup(o.peerState)
-	}
-	c.ep.receive(o)
-	return o
 }
 
-// seek makes the op for a user's receive or probe. It is done already if there
-// is nothing to look for.
-func (c *Comm) seek(a *args) *op {
-	o := c.ep.newOp(a)
-	if err := c.usable(); err != nil {
-		o.finish(err)
-	} else if a.rank == Null {
-		o.status = nullStatus
-		o.finish(nil)
-	} else {
-		o.address(c.context)
-	}
-	return o
-}
-
-// address sets what o matches.
-func (o *op) address(context uint64) {
-	o.envelope = envelope{context, AnySource, int32(o.tag)}
+// address sets what o matches, and returns that.
+func (o *op) address(context uint64) envelope {
+	v := envelope{context, AnySource, int32(o.tag)}
+	o.peer = nil
 	if o.rank != AnySource {
-		world := o.comm.group.World(o.rank)
-		o.envelope.source, o.peerState = int32(world), &o.comm.ep.peers[world]
+		o.peer = o.comm.member(o.rank)
+		v.source = int32(o.peer.Rank)
 	}
+	o.node.Value = entry[op]{v, o}
+	return v
 }
 
-// receive gives o the earliest message that waits for it, or posts it.
-func (ep *Endpoint) receive(o *op) {
-	m := ep.unexpected.earliest(o.envelope)
+// receive is how every receive begins: it takes the earliest message that waits for it, or
+// is posted. A posted one is filled straight from the link, by whoever polls.
+func (o *op) receive(context uint64) {
+	ep, v := o.comm.ep, o.address(context)
+	m := ep.unexpected.earliest(v)
 	if m != nil && m.offered {
 		ep.Engine.Poll() // its withdrawal may have arrived
-		m = ep.unexpected.earliest(o.envelope)
+		m = ep.unexpected.earliest(v)
 	}
-	if m != nil {
-		if o.admit(&m.label) {
-			// The record and its body stay intact until the next message arrives.
-			ep.forget(m)
-			o.take(&m.label, m.body)
-		}
-	} else if o.mayWait() {
-		o.stage = posted
-		ep.posted.add(o)
+	switch {
+	case m != nil && o.admit(&m.label):
+		// The record and its body stay intact until the next message arrives.
+		ep.forget(m)
+		o.take(&m.label, m.body)
+	case m == nil && (o.peer != nil && o.peer.Linked() || o.mayWait()):
+		ep.posts++
+		o.stage, o.turn = posted, ep.posts
+		ep.queue(o).recent.PushBack(&o.node)
 	}
 }
 
 // mayWait fails an op whose message cannot come, and otherwise makes sure that
 // it will hear if that changes.
 func (o *op) mayWait() bool {
-	if err := o.comm.sourceErr(o.peerState); err != nil {
+	if err := o.comm.sourceErr(o.peer); err != nil {
 		o.finish(err)
 		return false
 	}
-	if o.peerState != nil {
-		o.peerState.Watch()
+	if o.peer != nil {
+		o.peer.Watch()
 	}
 	return true
 }
@@ -142,9 +121,11 @@ func (o *op) describe(m *label) {
 
 // admit reports whether o can take a message. If not, o fails, and the message
 // is left for another receive.
-func (o *op) admit(m *label) bool {
-	o.describe(m)
-	if o.alloc != nil && m.size > MaxAllocBytes {
+func (o *op) admit(m *label) bool { return o.alloc == nil || o.admitToAlloc(m) }
+
+func (o *op) admitToAlloc(m *label) bool {
+	if m.size > MaxAllocBytes {
+		o.describe(m)
 		o.finish(fmt.Errorf("%w: the message has %d bytes, over the limit of %d for a call that allocates; it is left for Recv",
 			errs.ErrCount, m.size, int64(MaxAllocBytes)))
 		return false
@@ -154,13 +135,21 @@ func (o *op) admit(m *label) bool {
 
 // take consumes a message that o has admitted.
 func (o *op) take(m *label, body []byte) {
+	o.describe(m)
 	n, err := o.fit(m)
 	o.status.Count = o.buf.Type.Count(n)
-	if !m.offered {
-		o.buf.Unpack(body[:n], 0)
-		o.finish(err)
+	if m.offered {
+		o.accept(m, n, err)
 		return
 	}
+	if o.buf.Scattered() || !elem.CopyWords(o.buf.Mem, body[:n]) {
+		o.buf.Unpack(body[:n], 0)
+	}
+	o.finish(err)
+}
+
+// accept asks for n bytes of an offered message, after which o ends with err.
+func (o *op) accept(m *label, n int, err error) {
 	if o.flows == nil {
 		o.flows = new(flows)
 	}
@@ -168,7 +157,7 @@ func (o *op) take(m *label, body []byte) {
 	if p.receives == nil {
 		p.receives = map[uint32]*op{}
 	}
-	o.stage, o.err, o.peerState, p.receives[m.id] = receiving, err, p, o
+	o.stage, o.err, o.peer, p.receives[m.id] = receiving, err, p, o
 	o.flows.in = engine.Inflow{ID: m.id, Data: o.buf, Size: n, Owner: o}
 	p.Expect(&o.flows.in)
 	p.Post(engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)

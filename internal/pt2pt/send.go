@@ -10,127 +10,130 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// Mode says when a send may complete.
-type Mode uint8
-
-// The modes.
-const (
-	Standard    Mode = iota // as soon as its buffer is free
-	Synchronous             // only once a receive has matched it
-)
-
-var sendVerbs = [...][2]string{Standard: {"Send to", "Isend to"}, Synchronous: {"Ssend to", "Issend to"}}
-
-// Send sends a message, and waits until its buffer is free.
-func (c *Comm) Send(ctx context.Context, dst, tag int, buf elem.Buffer, mode Mode) error {
-	if c == nil {
-		return ErrNil
+// trySend is how every message leaves that need not wait: it is short, and both its credit
+// and the link allow it to go at once. Any other needs an op.
+func (p *peerState) trySend(h *engine.Header, buf elem.Buffer, flags transport.SendFlags) bool {
+	size := buf.Len()
+	if size > p.eagerBytes || charge(size) > p.credit || !p.TrySendBuffer(h, buf, flags) {
+		return false
 	}
-	a := args{verb: sendVerbs[mode][0], comm: c, rank: dst, tag: tag, buf: buf}
-	if err := c.check(dst, tag, buf.Type, false); err != nil {
-		return a.wrap(err)
-	}
-	e := c.ep.Engine
-	e.Lock()
-	o, err := c.startSend(ctx, &a, mode, 0)
-	if o != nil {
-		o.await(ctx)
-		_, err = o.collect()
-	}
-	e.Unlock()
-	return err
+	p.credit -= charge(size)
+	p.sentCount++
+	return true
 }
 
-// Isend starts a send.
-func (c *Comm) Isend(dst, tag int, buf elem.Buffer, mode Mode) *Request {
-	if c == nil {
-		return Completed(Status{}, ErrNil)
-	}
-	a := args{verb: sendVerbs[mode][1], comm: c, rank: dst, tag: tag, buf: buf}
-	if err := c.check(dst, tag, buf.Type, false); err != nil {
-		return Completed(Status{}, a.wrap(err))
-	}
-	e := c.ep.Engine
-	e.Lock()
-	r := c.ep.NewRequest()
-	if o, err := c.startSend(context.Background(), &a, mode, transport.Mergeable); o != nil {
-		r.adopt(o)
-	} else {
-		r.setResult(Status{}, err)
-	}
-	e.Unlock()
-	return r
+// trySend is the peer's trySend for a user's message, if its arguments are ordinary.
+func (c *Comm) trySend(dst, tag int, buf elem.Buffer, flags transport.SendFlags) bool {
+	return c.ordinary(dst, tag, buf.Type) && c.member(dst).trySend(c.eager(tag, buf.Type), buf, flags)
 }
 
-// startSend begins a send on a user's behalf. It returns no op if the send is
-// over already.
-func (c *Comm) startSend(ctx context.Context, a *args, mode Mode, flags transport.SendFlags) (*op, error) {
-	err := c.usable()
-	if err == nil && a.rank != Null {
-		var o *op
-		h := engine.Header{Scope: c.context, Place: place(a.tag, uint32(a.buf.Type.Signature))}
-		if o, err = c.ep.send(ctx, a, h, mode, flags); err == nil {
-			return o, nil
-		}
-	}
-	if err != nil {
-		return nil, a.wrap(err)
-	}
-	return nil, nil
+// eager returns the header of a user's eager message, valid until the next call.
+func (c *Comm) eager(tag int, t *elem.Type) *engine.Header {
+	h := &c.ep.header
+	h.Scope, h.Place = c.context, place(tag, uint32(t.Signature))
+	return h
 }
 
 // place packs a message's tag with its signature, which lets the receiver check that
 // it expects the same kind of thing.
 func place(tag int, signature uint32) uint64 { return uint64(uint32(tag))<<32 | uint64(signature) }
 
-// send chooses the protocol for a message whose envelope is in h.
-func (ep *Endpoint) send(ctx context.Context, a *args, h engine.Header, mode Mode, flags transport.SendFlags) (*op, error) {
-	p := &ep.peers[a.comm.group.World(a.rank)]
-	a.peerState = p
-	size := a.buf.Len()
-	eager := mode == Standard && size <= p.eagerBytes
+// Send sends a message, and waits until its buffer is free.
+func (c *Comm) Send(ctx context.Context, dst, tag int, buf elem.Buffer) (err error) {
+	if c == nil {
+		return ErrNil
+	}
+	e := c.ep.Engine
+	e.Lock()
+	if !c.trySend(dst, tag, buf, 0) {
+		err = c.newOp(send, dst, tag, buf).sendAndWait(ctx)
+	}
+	e.Unlock()
+	return err
+}
+
+// Ssend is Send that also waits until a receive has matched the message.
+func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf elem.Buffer) error {
+	if c == nil {
+		return ErrNil
+	}
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	return c.newOp(ssend, dst, tag, buf).sendAndWait(ctx)
+}
+
+func (o *op) sendAndWait(ctx context.Context) error {
+	o.startSend(ctx, 0)
+	o.await(ctx)
+	_, err := o.collect()
+	return err
+}
+
+// Isend starts a Send.
+func (c *Comm) Isend(dst, tag int, buf elem.Buffer) *Request {
+	if c == nil {
+		return Completed(ErrNil)
+	}
+	e := c.ep.Engine
+	e.Lock()
+	r := c.ep.NewRequest()
+	if c.trySend(dst, tag, buf, transport.Mergeable) {
+		r.state = finished
+	} else {
+		r.adopt(c.newOp(isend, dst, tag, buf)).startSend(context.Background(), transport.Mergeable)
+	}
+	e.Unlock()
+	return r
+}
+
+// Issend starts an Ssend.
+func (c *Comm) Issend(dst, tag int, buf elem.Buffer) *Request {
+	if c == nil {
+		return Completed(ErrNil)
+	}
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	r := c.ep.NewRequest()
+	r.adopt(c.newOp(issend, dst, tag, buf)).startSend(context.Background(), transport.Mergeable)
+	return r
+}
+
+// startSend begins a send on a user's behalf.
+func (o *op) startSend(ctx context.Context, flags transport.SendFlags) {
+	if o.mayStart() {
+		o.send(ctx, o.comm.eager(o.tag, o.buf.Type), flags)
+	}
+}
+
+// send begins a send that may have to wait, given the header that it has if it is eager.
+func (o *op) send(ctx context.Context, h *engine.Header, flags transport.SendFlags) {
+	p, size := o.comm.member(o.rank), o.buf.Len()
+	o.peer = p
+	eager := o.verb != ssend && o.verb != issend && size <= p.eagerBytes
 	if eager && p.credit < charge(size) {
-		ep.Engine.Poll() // more may have come back
+		o.comm.ep.Engine.Poll() // more may have come back
 		eager = p.credit >= charge(size)
 	}
-	if err := p.Err(); err != nil {
-		return nil, err
-	}
-	if eager {
+	switch {
+	case p.Err() != nil:
+		o.finish(p.Err())
+	case eager && p.trySend(h, o.buf, flags):
+		o.finish(nil)
+	case eager:
+		o.stage, p.credit = queued, p.credit-charge(size)
 		p.sentCount++
-		return ep.sendEager(a, h, flags), nil
+		p.Enqueue(*h, o.buf, flags, o)
+	case ctx.Err() != nil:
+		o.finish(ctx.Err()) // an offer withdrawn at once could only spoil a receive
+	default:
+		p.sentCount++
+		o.offer(*h, flags)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err // an offer withdrawn at once could only spoil a receive
-	}
-	p.sentCount++
-	return ep.offer(a, h, flags), nil
 }
 
-func (ep *Endpoint) sendEager(a *args, h engine.Header, flags transport.SendFlags) *op {
-	p, size := a.peerState, a.buf.Len()
-	p.credit -= charge(size)
-	h.Kind = engine.KindEager
-	var staged *pool.Buffer
-	body := a.buf.Direct(0, size)
-	if len(body) < size {
-		staged = pool.Get(size)
-		body = staged.B
-		a.buf.Pack(body, 0)
-	}
-	if p.TrySend(h, body, flags) {
-		pool.Put(staged)
-		return nil
-	}
-	o := ep.newOp(a)
-	o.stage, o.staged = queued, staged
-	p.Enqueue(h, body, flags, o)
-	return o
-}
-
-func (ep *Endpoint) offer(a *args, h engine.Header, flags transport.SendFlags) *op {
-	o, p := ep.newOp(a), a.peerState
-	h.Kind, h.ID, h.Size = engine.KindOffer, p.NewID(), uint64(a.buf.Len())
+func (o *op) offer(h engine.Header, flags transport.SendFlags) {
+	p := o.peer
+	h.Kind, h.ID, h.Size = engine.KindOffer, p.NewID(), uint64(o.buf.Len())
 	for p.sends[h.ID] != nil {
 		h.ID = p.NewID()
 	}
@@ -142,7 +145,6 @@ func (ep *Endpoint) offer(a *args, h engine.Header, flags transport.SendFlags) *
 	}
 	o.stage, o.flows.out, p.sends[h.ID] = offered, engine.Outflow{ID: h.ID, Owner: o}, o
 	p.Post(h, nil, flags|transport.Urgent)
-	return o
 }
 
 func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {
@@ -161,36 +163,41 @@ func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) erro
 func (o *op) withdraw() {
 	id := o.flows.out.ID
 	o.flows.out = engine.Outflow{}
-	delete(o.peerState.sends, id)
+	delete(o.peer.sends, id)
 	if o.comm.ep.Engine.Err() == nil { // or else the goodbye says it all
-		o.peerState.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
+		o.peer.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
 	}
 }
 
 // Sendrecv sends one message and receives another, and waits for both.
-func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, send elem.Buffer, src, recvTag int, recv elem.Buffer) (Status, error) {
+func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, src, recvTag int, in elem.Buffer) (Status, error) {
 	if c == nil {
 		return Status{}, ErrNil
 	}
-	out := args{verb: "Sendrecv to", comm: c, rank: dst, tag: sendTag, buf: send}
-	in := args{verb: "Sendrecv from", comm: c, rank: src, tag: recvTag, buf: recv}
-	if err := c.check(dst, sendTag, send.Type, false); err != nil {
-		return Status{}, out.wrap(err)
+	if err := c.check(sendrecvTo, dst, sendTag, out.Type); err != nil {
+		return Status{}, c.wrapCall(sendrecvTo, dst, sendTag, err)
 	}
-	if err := c.check(src, recvTag, recv.Type, true); err != nil {
-		return Status{}, in.wrap(err)
+	if err := c.check(sendrecvFrom, src, recvTag, in.Type); err != nil {
+		return Status{}, c.wrapCall(sendrecvFrom, src, recvTag, err)
 	}
-	if elem.Overlap(send.Mem, recv.Mem) {
-		staged := pool.Get(send.Len())
-		defer pool.Put(staged)
-		out.buf = send.CopyTo(staged.B)
-	}
-
 	e := c.ep.Engine
 	e.Lock()
 	defer e.Unlock()
-	sent, sendErr := c.startSend(ctx, &out, Standard, 0)
-	received := c.startRecv(&in)
+	var sent *op
+	if !c.trySend(dst, sendTag, out, 0) {
+		if elem.Overlap(out.Mem, in.Mem) {
+			e.Unlock()
+			staged := pool.Get(out.Len())
+			defer pool.Put(staged)
+			out = out.CopyTo(staged.B)
+			e.Lock()
+		}
+		sent = c.newOp(sendrecvTo, dst, sendTag, out)
+		sent.startSend(ctx, 0)
+	}
+	received := c.newOp(sendrecvFrom, src, recvTag, in)
+	received.startRecv()
+	var sendErr error
 	if sent != nil {
 		sent.await(ctx)
 		_, sendErr = sent.collect()

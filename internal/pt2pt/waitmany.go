@@ -4,64 +4,130 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
+	"sync/atomic"
 )
 
 // WaitAll waits for every request that is not nil, and joins their errors.
 func WaitAll(ctx context.Context, reqs []*Request) error {
-	var errs []error
+	// The last tends to finish last, so that one wait serves for all.
+	for _, r := range slices.Backward(reqs) {
+		if !r.isDone() && r.await(ctx) != nil {
+			break
+		}
+	}
+	var failures []error
 	for _, r := range reqs {
-		if r != nil && r.isDone() && r.detail == nil && (r.ep == nil || !r.ep.Engine.InBurst()) {
+		if r.succeeded() {
 			continue
 		}
 		if _, err := r.Wait(ctx); err != nil {
-			errs = append(errs, err)
+			failures = append(failures, err)
 			if !r.isDone() {
 				break
 			}
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(failures...)
+}
+
+// succeeded reports whether Wait would have nothing to do, and no error to return.
+func (r *Request) succeeded() bool {
+	return r != nil && atomic.LoadUint32(&r.state) == finished && r.op == nil && !r.ep.Engine.InBurst()
+}
+
+// TestAll makes what progress it can, and is WaitAll if every request is then done.
+func TestAll(reqs []*Request) (bool, error) {
+	pollFor(reqs)
+	if slices.ContainsFunc(reqs, func(r *Request) bool { return !r.isDone() }) {
+		return false, nil
+	}
+	return true, results(reqs, func(int) {})
+}
+
+// TestAny makes what progress it can, and is WaitAny if that need not wait.
+func TestAny(reqs []*Request) (int, Status, bool, error) {
+	pollFor(reqs)
+	return firstDone(reqs)
+}
+
+// pollFor polls the jobs of the requests that are pending.
+func pollFor(reqs []*Request) {
+	var last *Endpoint
+	for _, r := range reqs {
+		if !r.isDone() && r.ep != last {
+			last = r.ep
+			last.poll()
+		}
+	}
+}
+
+// firstDone returns the first request that is done, apart from nil ones, and its result.
+// It also reports true if all are nil.
+func firstDone(reqs []*Request) (int, Status, bool, error) {
+	allNil := true
+	for i, r := range reqs {
+		if r != nil && r.isDone() {
+			status, err := r.result()
+			return i, status, true, err
+		}
+		allNil = allNil && r == nil
+	}
+	if allNil {
+		return Undefined, nullStatus, true, nil
+	}
+	return Undefined, Status{}, false, nil
+}
+
+// results calls found with the index of each request that is done and not nil, and joins
+// their errors.
+func results(reqs []*Request, found func(int)) error {
+	var failures []error
+	for i, r := range reqs {
+		if r == nil || !r.isDone() {
+			continue
+		}
+		found(i)
+		if _, err := r.result(); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
 }
 
 // WaitAny waits for any request that is not nil, and returns its index.
 func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
 	for {
-		var ep *Endpoint
-		manyJobs := false
-		for i, r := range reqs {
-			switch {
-			case r == nil:
-			case r.isDone():
-				status, err := r.result()
-				return i, status, err
-			default:
-				manyJobs = manyJobs || ep != nil && ep != r.ep
-				ep = r.ep
-			}
+		if i, status, found, err := firstDone(reqs); found {
+			return i, status, err
 		}
-		var err error
-		switch {
-		case ep == nil:
-			return Undefined, nullStatus, nil
-		case manyJobs:
-			err = selectAny(ctx, reqs)
-		default:
-			err = awaitAny(ctx, ep, reqs)
-		}
-		if err != nil {
+		if err := awaitAny(ctx, reqs); err != nil {
 			return Undefined, Status{}, err
 		}
 	}
 }
 
-// awaitAny returns when one of the requests, all of one endpoint, may be done.
-func awaitAny(ctx context.Context, ep *Endpoint, reqs []*Request) error {
+// WaitSome is WaitAny that returns the index of every request that is done.
+func WaitSome(ctx context.Context, reqs []*Request) ([]int, error) {
+	if i, _, err := WaitAny(ctx, reqs); i == Undefined {
+		return nil, err
+	}
+	pollFor(reqs) // a wait ends with the first, though others may have come with it
+	var indices []int
+	err := results(reqs, func(i int) { indices = append(indices, i) })
+	return indices, err
+}
+
+// awaitAny returns when one of the requests, which are not all nil, may be done.
+func awaitAny(ctx context.Context, reqs []*Request) error {
+	ep := reqs[slices.IndexFunc(reqs, func(r *Request) bool { return r != nil })].ep
+	if slices.ContainsFunc(reqs, func(r *Request) bool { return r != nil && r.ep != ep }) {
+		return selectAny(ctx, reqs)
+	}
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
-	for _, r := range reqs {
-		if r != nil && r.isDone() {
-			return nil
-		}
+	if slices.ContainsFunc(reqs, func(r *Request) bool { return r != nil && r.isDone() }) {
+		return nil
 	}
 	return ep.Engine.Wait(ctx, &ep.anyDone)
 }

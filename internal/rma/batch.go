@@ -53,27 +53,6 @@ func (c *Channel) newBatch() *pool.Buffer {
 	return b
 }
 
-// ConfirmAtOnce sends the writes collected so far, if they are all that is
-// outstanding, and catches a neighbour's acknowledgement as it arrives, with no Op.
-// It reports whether they are complete. If not, Confirm asks again and the first
-// acknowledgement is dropped, so this is not for regions where a write can fail.
-func (c *Channel) ConfirmAtOnce() bool {
-	p, polls := c.peer, c.table.Engine.InterceptPolls()
-	lane := p.InLane() // which implies that nothing waits to be sent
-	if c.batch == nil || c.open.Len() > 0 || lane == nil || polls == 0 {
-		return false
-	}
-	id := p.NewID()
-	if !lane.Pass(transport.ShortHeader{Lead: transport.Lead(engine.KindWrites, flagReply, 0, id), Scope: uint64(c.batchKey)}, c.batch.B) {
-		return false
-	}
-	c.table.keepBatch(c.batch)
-	c.batch = nil
-	confirmed := lane.Intercept(transport.ShortHeader{Lead: transport.Lead(engine.KindReply, 0, 0, id)}, 0, nil, polls) != transport.Missed
-	c.unconfirmed = !confirmed
-	return confirmed
-}
-
 func (t *Table) keepBatch(b *pool.Buffer) {
 	if t.spareBatch != nil {
 		pool.Put(t.spareBatch)

@@ -4,6 +4,7 @@ import (
 	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport"
 )
 
 // A channel asks for at most this much in replies at a time, which bounds what
@@ -152,7 +153,7 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 func (c *Channel) mustWait(o *Op) bool {
 	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 {
 		c.parked = true
-		c.table.Engine.Await(+1)
+		c.table.Engine.Await(transport.AnyTopic, +1)
 	}
 	return c.parked
 }
@@ -161,7 +162,7 @@ func (c *Channel) mustWait(o *Op) bool {
 func (c *Channel) unpark() {
 	if c.parked {
 		c.parked = false
-		c.table.Engine.Await(-1)
+		c.table.Engine.Await(transport.AnyTopic, -1)
 		if c.failure == nil {
 			c.schedule()
 		}

@@ -288,9 +288,9 @@ func (o *Op) completeOne(err error) {
 	case o.Then != nil:
 		o.Then(o.err)
 	case o.Request != nil && o.err != nil:
-		o.Request.Finish(pt2pt.Status{}, o.Explain.Explain(o, c.peer.Rank, o.err))
+		o.Request.Finish(o.Explain.Explain(o, c.peer.Rank, o.err))
 	case o.Request != nil:
-		o.Request.Finish(pt2pt.Status{}, nil)
+		o.Request.Finish(nil)
 	case !o.held && c.fault == nil:
 		c.fault = o.err
 	}

@@ -2,7 +2,7 @@ package transport
 
 import "encoding/binary"
 
-// The sizes of an encoded Header, and of the ShortHeader with which it starts.
+// The sizes of an encoded Header, with its Size and without.
 const (
 	HeaderBytes      = 32
 	ShortHeaderBytes = 24
@@ -26,43 +26,17 @@ type Header struct {
 	Size  uint64 // a length, usually of more than this frame's body
 }
 
-// ShortHeader is a Header whose Size is zero, packed so that it is passed in registers.
-type ShortHeader struct {
-	Lead         uint64 // Kind, Flags, Code and ID
-	Scope, Place uint64
-}
-
-// Lead packs the first four fields of a Header. With only a Kind, it is that Kind.
-func Lead(kind Kind, flags uint8, code uint16, id uint32) uint64 {
-	return uint64(kind) | uint64(flags)<<8 | uint64(code)<<16 | uint64(id)<<32
-}
-
-// ShortHeader returns h without its Size.
-func (h *Header) ShortHeader() ShortHeader {
-	return ShortHeader{Lead(h.Kind, h.Flags, h.Code, h.ID), h.Scope, h.Place}
-}
-
-// Header unpacks h.
-func (h ShortHeader) Header() Header {
-	return Header{Kind(h.Lead), uint8(h.Lead >> 8), uint16(h.Lead >> 16), uint32(h.Lead >> 32), h.Scope, h.Place, 0}
-}
-
-// Put encodes h into b.
-func (h ShortHeader) Put(b *[ShortHeaderBytes]byte) {
-	binary.LittleEndian.PutUint64(b[:], h.Lead)
-	binary.LittleEndian.PutUint64(b[8:], h.Scope)
-	binary.LittleEndian.PutUint64(b[16:], h.Place)
-}
-
-// Is reports whether b holds h.
-func (h ShortHeader) Is(b *[ShortHeaderBytes]byte) bool {
-	return binary.LittleEndian.Uint64(b[:]) == h.Lead && binary.LittleEndian.Uint64(b[8:]) == h.Scope && binary.LittleEndian.Uint64(b[16:]) == h.Place
-}
-
 // Put encodes h at the start of b.
 func (h *Header) Put(b []byte) {
 	binary.LittleEndian.PutUint64(b[ShortHeaderBytes:], h.Size)
-	h.ShortHeader().Put((*[ShortHeaderBytes]byte)(b))
+	h.PutShort((*[ShortHeaderBytes]byte)(b))
+}
+
+// PutShort encodes h without its Size.
+func (h *Header) PutShort(b *[ShortHeaderBytes]byte) {
+	binary.LittleEndian.PutUint64(b[:], uint64(h.Kind)|uint64(h.Flags)<<8|uint64(h.Code)<<16|uint64(h.ID)<<32)
+	binary.LittleEndian.PutUint64(b[8:], h.Scope)
+	binary.LittleEndian.PutUint64(b[16:], h.Place)
 }
 
 // Get decodes h from the start of b.
@@ -71,7 +45,7 @@ func (h *Header) Get(b []byte) {
 	h.Size = binary.LittleEndian.Uint64(b[ShortHeaderBytes:])
 }
 
-// GetShort decodes h from a ShortHeader.
+// GetShort decodes a header without its Size, which it takes to be zero.
 func (h *Header) GetShort(b *[ShortHeaderBytes]byte) {
 	w := binary.LittleEndian.Uint64(b[:])
 	h.Kind, h.Flags, h.Code, h.ID = Kind(w), uint8(w>>8), uint16(w>>16), uint32(w>>32)

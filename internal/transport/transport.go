@@ -9,6 +9,7 @@ import (
 	"errors"
 
 	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/elem"
 )
 
 // SendFlags says how a frame should travel.
@@ -50,21 +51,31 @@ type Interest uint32
 const (
 	OnUrgent Interest = 1 << iota // an Urgent frame arrives
 	OnFrame                       // any frame arrives
+	OnTopic                       // a Data frame arrives, or one whose topic is in the filter
 	OnRoom                        // a Blocked link may go on
+
+	// Asleep is no event. It tells the peers that this rank is using no processor.
+	Asleep
 )
 
-// Limits are the longest bodies that a link takes.
+// Limits say what a link is like.
 type Limits struct {
+	// The longest bodies that it takes.
 	Frame int // in any frame
 	Data  int // in a Data frame
 	Eager int // in a message that is faster sent at once than by rendezvous
+
+	// SharedMemory says that the peer maps this rank's memory. Such a link is polled
+	// without a system call, and each of its ends sees the other's process end.
+	SharedMemory bool
 }
 
 // A Link is the stream of frames to and from one peer.
 type Link interface {
 	// Send takes a whole frame or refuses it. It is finished with the body on
-	// return, unless the frame is Data and the state is Holding.
-	Send(h *Header, body []byte, flags SendFlags) State
+	// return, unless the frame is Data and the state is Holding. The body of a Data
+	// frame is never scattered.
+	Send(h *Header, body elem.Buffer, flags SendFlags) State
 	// Flush writes what it can of the bytes that Send has taken.
 	Flush() State
 	// State returns the state without doing anything.
@@ -89,31 +100,6 @@ type Link interface {
 	End(cause error)
 }
 
-// A Lane is a Link that can move a short frame in very few instructions. Each call
-// does all of its work or none, and what it declines takes the Link's usual way.
-type Lane interface {
-	// Pass sends a frame that is not urgent, and is not Data.
-	Pass(h ShortHeader, body []byte) bool
-	// Intercept consumes the next frame, copies its body to buf and returns the size,
-	// if its header is h and it has from least to len(buf) bytes. Otherwise it returns
-	// Missed. It looks up to polls more times, unless the mesh has other traffic.
-	Intercept(h ShortHeader, least int, buf []byte, polls int) int
-	// InterceptAll is Intercept into one slot after another, for frames with the given
-	// Lead. It waits only for the first, and returns how many it has filled.
-	InterceptAll(lead uint64, slots []Slot, polls int) int
-	// Bytes returns the total lengths of the link's bodies, whichever way they took.
-	Bytes() (sent, received int64)
-}
-
-// A Slot is room for the body of an expected frame. Filling it cuts Buf to that length.
-type Slot struct {
-	Scope, Place uint64
-	Buf          []byte
-}
-
-// Missed is what Intercept returns when it takes nothing.
-const Missed = -1
-
 // An Addressed link can say where it leads.
 type Addressed interface {
 	// Address returns the other end, or nothing before the link is open.
@@ -129,11 +115,13 @@ type Mesh interface {
 	// Start begins to report to the host.
 	Start(host Host)
 	// Poll delivers a bounded amount of what has arrived, and reports whether
-	// there was anything.
+	// there was anything. It may stop early if the host has had enough.
 	Poll() bool
 	// Watch sets the events that wake the host. One waking may clear them all.
 	// What arrived before the call is found by the next Poll.
-	Watch(Interest)
+	Watch(Interest, *Filter)
+	// Sleeping returns how many peers are known to be Asleep.
+	Sleeping() int
 	// Close releases everything. Peers that were not told Goodbye see a death.
 	Close()
 }
@@ -141,8 +129,9 @@ type Mesh interface {
 // Host is the engine, as a mesh sees it.
 type Host interface {
 	// Deliver hands over a frame, valid during the call. An error means that the
-	// frame is malformed, and the link must go Down with it.
-	Deliver(rank int, h *Header, body []byte) error
+	// frame is malformed, and the link must go Down with it. Enough means that a
+	// caller has what it waited for, and should not be kept for later frames.
+	Deliver(rank int, h *Header, body []byte) (enough bool, err error)
 	// Land returns where the next bytes of a Data frame belong, at most n of
 	// them, or nil. A link that reads into it must then Deliver those bytes.
 	Land(rank int, h *Header, n int) []byte

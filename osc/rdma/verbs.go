@@ -93,7 +93,7 @@ func (d *Domain) finishAccess(r *route, wrote bool) {
 
 func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Access) *pt2pt.Request {
 	if d == nil {
-		return pt2pt.Completed(pt2pt.Status{}, errNil)
+		return pt2pt.Completed(errNil)
 	}
 	var r route
 	d.engine.Lock()
@@ -118,7 +118,7 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 		}
 		err = d.explain(verb, r.owner, offset, len(buf.Mem), err)
 	}
-	request.FinishAtOnce(err)
+	request.Finish(err)
 	d.engine.Unlock()
 	return request
 }

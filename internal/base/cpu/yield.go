@@ -7,71 +7,98 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 )
 
-// YieldInterval is how long a goroutine spins between yields of its processor.
+// YieldInterval is how long a goroutine spins between yields of a processor that
+// nobody else seems to want.
 const YieldInterval = 12 * time.Microsecond
 
 const (
+	// A yield that takes this much longer than an empty system call has let another run.
+	switchTime = time.Microsecond
+	// The processor is contended from so many such yields in a row, until so many others.
+	contendedAfter = 2
+	freeAfter      = 16
+
 	// A thread that keeps the processor this long is computing, not waiting.
 	sliceTime = 700 * time.Microsecond
-	// When oversubscribed, others may also take several turns as long as this goroutine's own.
+	// Among too many ranks, others may also take several turns as long as this one's own.
 	fairTurns = 8
 	// Each such loss counts as several quick returns, and enough of them stop the
 	// yields for a while.
 	lossWeight  = 4
 	lossLimit   = 10
 	suspendTime = 100 * time.Millisecond
+
+	// The bounds of the pause after a move to another processor.
+	minMovePause = 100 * time.Microsecond
+	maxMovePause = 100 * time.Millisecond
 )
 
-// YieldPolicy is a spinning goroutine's record of yielding its processor, and what it
-// learns from how soon it gets it back.
+// YieldPolicy is what a spinning goroutine learns from how soon it gets its processor
+// back after yielding it. Its zero value expects nobody else to want that.
 //
-// If a thread that computes takes the processor, each yield costs a whole time slice.
-// Sleeping serves better then, since the scheduler favours a thread that wakes.
+// If others take it and soon give it back, they are waiting too, and all do best to
+// yield after every poll.
 //
-// If every yield loses it briefly, another process is spinning on this processor. A
-// scheduler may leave it so for a tenth of a second while another processor is
-// idle, above all in a virtual machine, so one of the two moves.
+// If a thread that computes takes it, each yield costs a whole time slice. Sleeping
+// serves better then, since the scheduler favours a thread that wakes.
+//
+// A scheduler may leave two spinning processes on one processor for a tenth of a second
+// while another is idle, above all in a virtual machine, so one of the two moves.
 type YieldPolicy struct {
+	contended   bool
+	taken, free int // yields in a row that another thread took, or that none did
+
 	suspended clock.Time // until when there are no yields
 	losses    int
-	taken     int // yields in a row
+	resumed   clock.Time    // when the last yield came back, or zero after a sleep
+	turn      time.Duration // about the longest that this goroutine has lately run between yields
 
-	resumed clock.Time    // when the last yield came back, or zero after a sleep
-	turn    time.Duration // about the longest that this goroutine has lately run between yields
+	mayMoveAt clock.Time
+	movePause time.Duration
 }
 
+// NewYieldPolicy returns a policy that starts with the given expectation.
+func NewYieldPolicy(contended bool) YieldPolicy { return YieldPolicy{contended: contended} }
+
+// Contended reports whether others have lately wanted the processor.
+func (p *YieldPolicy) Contended() bool { return p.contended }
+
 // Slept notes that the time since the last yield has not been spent running.
-func (c *YieldPolicy) Slept() { c.resumed = 0 }
+func (p *YieldPolicy) Slept() { p.resumed = 0 }
 
 // Suspended reports whether yields should not be made just now.
-func (c *YieldPolicy) Suspended(now clock.Time) bool { return now < c.suspended }
+func (p *YieldPolicy) Suspended(now clock.Time) bool { return now < p.suspended }
 
-// Yield yields the processor, and returns the time afterwards. Oversubscribed says that others
-// are expected to take it.
-func (c *YieldPolicy) Yield(before clock.Time, oversubscribed bool) clock.Time {
-	Yield()
-	now := clock.Now()
+// Returned learns from a yield that lasted from before until now. Oversubscribed says that
+// the ranks which may be awake outnumber the processors.
+func (p *YieldPolicy) Returned(before, now clock.Time, oversubscribed bool) {
 	away := now.Sub(before)
-	if oversubscribed && c.resumed != 0 {
-		c.turn = max(c.turn-c.turn/16, before.Sub(c.resumed))
+	if oversubscribed && p.resumed != 0 {
+		p.turn = max(p.turn-p.turn/16, before.Sub(p.resumed))
 	}
-	c.resumed = now
-	if away < sliceTime+fairTurns*c.turn {
-		c.losses = max(c.losses-1, 0)
+	p.resumed = now
+	if away < sliceTime+fairTurns*p.turn {
+		p.losses = max(p.losses-1, 0)
 	} else {
-		c.losses += lossWeight
+		p.losses += lossWeight
 	}
-	if c.losses >= lossLimit {
-		c.losses, c.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
+	if p.losses >= lossLimit {
+		p.losses, p.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
 	}
-	if oversubscribed || away < YieldInterval/2 || away >= sliceTime {
-		c.taken = 0
-	} else {
-		c.taken++
+
+	if away < switchTime+syscallTime() {
+		p.taken, p.free = 0, min(p.free+1, freeAfter)
+		if p.free == freeAfter {
+			p.contended, p.movePause = false, 0
+		}
+		return
 	}
-	if c.taken > 3 && rand.N(4) == 0 { // at random, so that both do not
-		c.taken = 0
+	p.taken, p.free = min(p.taken+1, freeAfter), 0
+	p.contended = p.contended || p.taken >= contendedAfter
+	if p.taken > 3 && !oversubscribed && away < sliceTime && now >= p.mayMoveAt && rand.N(4) == 0 { // at random, so that both do not
+		// If moving does not help, every processor is wanted.
+		p.movePause = min(max(2*p.movePause, minMovePause), maxMovePause)
+		p.taken, p.mayMoveAt = 0, now+clock.Time(p.movePause)
 		Move()
 	}
-	return now
 }

@@ -31,6 +31,7 @@ func (g *Given) Resolve() (*Settings, error) {
 	r := &resolver{Given: g}
 	s := &Settings{
 		Transport:   r.choice(EnvTransport, Auto, Shm, TCP),
+		Spin:        r.choice(EnvSpin, Auto, Never, Always),
 		Host:        r.text(EnvHost),
 		ShmDir:      r.text(EnvShmDir),
 		JoinTimeout: r.duration(EnvJoinTimeout, defaultJoinTimeout, time.Nanosecond),

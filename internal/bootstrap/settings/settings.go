@@ -23,6 +23,7 @@ const (
 	EnvJoinTimeout = "WEFT_JOIN_TIMEOUT"
 	EnvPeerTimeout = "WEFT_PEER_TIMEOUT"
 	EnvLog         = "WEFT_LOG"
+	EnvSpin        = "WEFT_SPIN"
 
 	// EnvServed is set to 1 by a launcher that listens at the root address
 	// itself, so that rank 0 dials it like any other rank.
@@ -34,6 +35,12 @@ const (
 	Auto = "auto"
 	Shm  = "shm"
 	TCP  = "tcp"
+)
+
+// The values of EnvSpin, besides Auto.
+const (
+	Never  = "never"
+	Always = "always"
 )
 
 // MaxRanks is the largest job.
@@ -78,6 +85,7 @@ type Settings struct {
 	Served      bool
 	Secret      []byte
 	Transport   string
+	Spin        string
 	Host        string
 	ShmDir      string
 	JoinTimeout time.Duration

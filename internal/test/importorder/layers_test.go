@@ -23,8 +23,9 @@ var layers = [][]string{
 	{"internal/bootstrap/network", "internal/bootstrap/pmi"},
 	{"shm"},
 	{"tcp"},
-	{"rcache", "internal/elem", "internal/transport", "internal/transport/ring"},
-	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/pages", "internal/base/pool"},
+	{"rcache", "internal/transport", "internal/transport/ring"},
+	{"internal/elem"},
+	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/list", "internal/base/pages", "internal/base/pool"},
 	{"internal/base/clock", "internal/base/errs", "internal/base/race"},
 }
 

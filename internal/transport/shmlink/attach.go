@@ -98,7 +98,8 @@ func (l *link) findRings(o *Contact) error {
 	}
 	l.in, l.out, l.controlBlock = *in, *out, controlBlockOf(l.segment)
 	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, frameBytes))
-	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body}
+	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body, SharedMemory: true}
+	l.bit, l.ownBit = announcedBit(l.slot), announcedBit(l.ownSlot)
 	return nil
 }
 

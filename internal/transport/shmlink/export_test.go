@@ -18,5 +18,6 @@ func Scribble(p *engine.Peer, seed byte) {
 	_, _ = rand.NewChaCha8([32]byte{seed}).Read(records)
 	// Noise alone would pass for an empty ring.
 	binary.NativeEndian.PutUint32(records[int(l.out.Position())%capacity:], l.out.Position()+1)
+	l.controlBlock.announced.Or(l.bit)
 	l.ringDoorbell()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/test/testwire"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/internal/transport/ring"
@@ -16,12 +17,13 @@ import (
 // bodies is a host that keeps the bodies that it is given.
 type bodies struct {
 	transport.Host
-	got [][]byte
+	got    [][]byte
+	enough int // how many satisfy it
 }
 
-func (h *bodies) Deliver(_ int, _ *transport.Header, body []byte) error {
+func (h *bodies) Deliver(_ int, _ *transport.Header, body []byte) (bool, error) {
 	h.got = append(h.got, bytes.Clone(body))
-	return nil
+	return len(h.got) == h.enough, nil
 }
 
 // The input is a list of records, each after a byte that gives its length.
@@ -36,9 +38,9 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	f.Add(slices.Concat(record(2, bodyAt+9), record(2, bodyAt-1), record(2, bodyAt)), uint8(8))
 	f.Add(record(2, 0), uint8(0))
 	for _, size := range []int{shortBodyAt - 1, shortBodyAt, shortBodyAt + 8, shortBodyAt + 9} {
-		f.Add(append([]byte{byte(size), 2}, make([]byte, size-1)...), uint8(8))
+		f.Add(append([]byte{byte(size), 2}, make([]byte, size-1)...), uint8(1))
 	}
-	f.Fuzz(func(t *testing.T, input []byte, room uint8) {
+	f.Fuzz(func(t *testing.T, input []byte, enough uint8) {
 		mem := make([]byte, ring.Bytes(minRingBytes))
 		w, errWriter := ring.NewWriter(mem)
 		r, errReader := ring.NewReader(mem)
@@ -63,15 +65,17 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 			}
 		}
 
-		host := new(bodies)
+		host := &bodies{enough: int(enough)}
 		l := linkToIdlePeer(t)
 		l.in, l.mesh = *r, &Mesh{host: host, ringBytes: minRingBytes}
-		buf := make([]byte, int(room)+1)
-		if size := l.Intercept(transport.ShortHeader{Lead: 2}, 0, buf[:room], 0); size != transport.Missed {
-			host.got = append(host.got, buf[:size])
+		stopped, err := l.receive(false)
+		if stopped {
+			if len(host.got) != host.enough {
+				t.Fatalf("stopped after %d frames, where %d were enough", len(host.got), enough)
+			}
+			_, err = l.receive(true)
 		}
-		err := l.receive()
-		if (err != nil) != malformed || !slices.EqualFunc(host.got, want, bytes.Equal) || buf[room] != 0 {
+		if (err != nil) != malformed || !slices.EqualFunc(host.got, want, bytes.Equal) {
 			t.Fatalf("got %q and %v, want %q and malformed = %v", host.got, err, want, malformed)
 		}
 	})
@@ -112,7 +116,7 @@ func FuzzAContactIsRefusedOrGivesARingThatWorks(f *testing.F) {
 		}
 		l := own.links[0]
 		body := bytes.Repeat([]byte{0xFF}, l.Limits().Data)
-		for l.Send(&transport.Header{}, body, 0)&transport.Refused == 0 {
+		for l.Send(&transport.Header{}, elem.Raw(body), 0)&transport.Refused == 0 {
 		}
 		if l.out.Position() == 0 || binary.NativeEndian.Uint64(other.segment.Bytes()) != 0 {
 			t.Fatal("the ring takes nothing, or lies over the control block")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/internal/transport/bell"
 	"github.com/weft/weft/internal/transport/ring"
@@ -52,8 +53,9 @@ type link struct {
 	segment      *shm.Segment  // the peer's, which holds out
 	controlBlock *controlBlock // the peer's
 	doorbell     *bell.Remote
-	slot         int // this rank's place in the peer's control block
-	ownSlot      int // the peer's place in this rank's
+	slot         int    // this rank's place in the peer's control block
+	ownSlot      int    // the peer's place in this rank's
+	bit, ownBit  uint32 // the same, among the announced
 
 	seen      uint32 // how far the peer is known to have read
 	urgentEnd uint32 // where the last urgent frame ends, while unread is set
@@ -65,8 +67,6 @@ type link struct {
 
 	answering bool // an urgent frame has been read, and no full one has told the peer so
 
-	sentBytes, receivedBytes int64
-
 	cause error // set once the link must end
 }
 
@@ -77,29 +77,42 @@ func bodyOffset(kind transport.Kind) int {
 	return bodyAt
 }
 
-func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags) transport.State {
-	if h.Size == 0 && flags&transport.Urgent == 0 && h.Kind != transport.Data && l.Pass(h.ShortHeader(), body) {
-		return 0
+func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
+	at, urgent := shortBodyAt, flags&transport.Urgent
+	if h.Size != 0 || urgent != 0 || h.Kind == transport.Data || l.answering {
+		at = bodyOffset(h.Kind)
 	}
-	at := bodyOffset(h.Kind)
-	record := l.out.Reserve(at + len(body))
+	size := at + body.Len()
+	record := l.out.ReserveKnown(size)
 	if record == nil {
-		return l.refuse(at + len(body))
+		record = l.out.Reserve(size)
+		if record == nil {
+			return l.refuse(size)
+		}
 	}
-	l.out.Fill(record[at:], body)
-	h.Put(record[headerAt:])
-	binary.LittleEndian.PutUint64(record, plainMark|uint64(flags&transport.Urgent)|uint64(l.in.Position())<<(8*seenAt))
-	l.answering, l.sentBytes = false, l.sentBytes+int64(len(body))
+	if body.Scattered() {
+		body.Pack(record[at:], 0)
+	} else if !elem.CopyWords(record[at:], body.Mem) {
+		l.out.Fill(record[at:], body.Mem)
+	}
+	// The header shares the line that the peer polls, so it is written last.
+	if at == shortBodyAt {
+		h.PutShort((*[shortBodyAt]byte)(record))
+	} else {
+		h.Put(record[headerAt:])
+		binary.LittleEndian.PutUint64(record, plainMark|uint64(urgent)|uint64(l.in.Position())<<(8*seenAt))
+		l.answering = false
+	}
 	race.Release()
 	l.out.Commit()
 
-	// Commit is a full barrier. So either the peer's last poll before it sleeps
-	// finds this frame, or the load in wake finds that it sleeps.
-	if flags&transport.Urgent == 0 {
-		l.wake(transport.OnFrame)
-		return 0
+	// Commit is a full barrier. So either the peer's last poll, before it sleeps or stops
+	// polling this ring, finds this frame, or these loads find that it has.
+	peer := l.controlBlock
+	if peer.announced.Load()&l.bit == 0 {
+		peer.announced.Or(l.bit)
 	}
-	if l.wake(transport.OnFrame | transport.OnUrgent) {
+	if peer.interest.Load() != 0 && l.wake(peer.eventsOf(h, flags)) || urgent == 0 {
 		return 0
 	}
 	l.unread, l.urgentEnd = true, l.out.Position()
@@ -115,20 +128,22 @@ func (l *link) refuse(size int) transport.State {
 	if !l.blocked {
 		l.blocked, l.since = true, 0
 		l.knockedAt = l.out.Position() - 1
-		l.wake(transport.OnFrame | transport.OnUrgent)
+		l.wake(transport.OnFrame | transport.OnTopic | transport.OnUrgent)
 	}
 	l.needed = size
 	return transport.Refused | l.State()
 }
 
-// wake rings the peer's doorbell if it waits for one of the events. Clearing its
-// interest first means that a burst rings once.
+// wake rings the peer's doorbell if it waits for one of the events, and then clears its
+// interest, so that a burst rings once. In the other order, a sender that was stopped
+// between the two would keep every other from ringing.
 func (l *link) wake(events transport.Interest) bool {
-	word := &l.controlBlock.interest
-	if transport.Interest(word.Load())&events == 0 || word.Swap(0) == 0 {
+	word := l.controlBlock.interest.Load()
+	if transport.Interest(word)&events == 0 {
 		return false
 	}
 	l.ringDoorbell()
+	l.controlBlock.interest.CompareAndSwap(word, 0) // unless the peer has woken, and set it anew
 	return true
 }
 
@@ -181,28 +196,31 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	return true
 }
 
-// receive delivers the frames that have arrived, up to one ring's worth.
-func (l *link) receive() error {
+// receive delivers the frames that have arrived, up to one ring's worth. Unless told to
+// take all, it stops when the host has had enough. Even a look at the next record
+// would take its cache line from the writer, and keep the caller for as long.
+func (l *link) receive(all bool) (stopped bool, err error) {
 	m := l.mesh
-	for start := l.in.Position(); l.in.Position()-start < m.ringBytes; {
+	for start := l.in.Position(); !stopped && l.in.Position()-start < m.ringBytes; {
 		record, err := l.in.Next()
 		if record == nil {
-			return err
+			return false, err
 		}
 		race.Acquire()
 		body, urgent, err := l.open(record)
-		l.receivedBytes += int64(len(body))
-		if err == nil {
-			err = m.host.Deliver(l.rank, &m.header, body)
-		}
 		if err != nil {
-			return err
+			return false, err
+		}
+		enough, err := m.host.Deliver(l.rank, &m.header, body)
+		if err != nil {
+			return false, err
 		}
 		if urgent || l.holdsEnough() {
 			l.release()
 		}
+		stopped = enough && !all
 	}
-	return nil
+	return stopped, nil
 }
 
 // open copies a record's header out, since the peer could change it at any moment.

@@ -24,7 +24,9 @@ type Mesh struct {
 	host      transport.Host
 	header    transport.Header // of the frame being delivered
 	ringBytes uint32
-	mustReap  atomic.Bool // a link may have to end
+	armings   uint32
+	pollSet
+	mustReap atomic.Bool // a link may have to end
 
 	cfg          Config
 	contact      Contact
@@ -69,31 +71,32 @@ func (m *Mesh) Start(host transport.Host) {
 	})
 }
 
-// Poll delivers what the rings hold.
-func (m *Mesh) Poll() (moved bool) {
-	for _, l := range m.links {
-		if l.in.Ready() {
-			moved = true
-			if err := l.receive(); err != nil {
-				m.cut(l, err)
-				return true
+// Watch publishes what this rank wants to be woken for.
+func (m *Mesh) Watch(interest transport.Interest, filter *transport.Filter) {
+	c := m.controlBlock
+	if interest&transport.OnTopic != 0 {
+		for i, word := range filter {
+			if c.filter[i].Load() != word {
+				c.filter[i].Store(word)
 			}
 		}
 	}
-	if m.mustReap.Load() || m.controlBlock.cut.Load() != 0 {
-		m.mustReap.Store(false)
-		m.controlBlock.cut.Store(0)
-		m.reap()
-		return true
+	if interest != 0 {
+		m.armings++
+		c.interest.Store(m.armings<<armingShift | uint32(interest))
+	} else if c.interest.Load() != 0 {
+		c.interest.Store(0)
 	}
-	return moved
 }
 
-// Watch publishes what this rank wants to be woken for.
-func (m *Mesh) Watch(interest transport.Interest) {
-	if m.controlBlock.interest.Load() != uint32(interest) {
-		m.controlBlock.interest.Store(uint32(interest))
+// Sleeping counts the neighbours that are asleep, and that nobody has begun to wake.
+func (m *Mesh) Sleeping() (n int) {
+	for _, l := range m.links {
+		if transport.Interest(l.controlBlock.interest.Load())&transport.Asleep != 0 {
+			n++
+		}
 	}
+	return n
 }
 
 // reap ends the links that must end, each after its last frame.
@@ -114,7 +117,8 @@ func (m *Mesh) reap() {
 			l.cause = transport.ErrEvicted
 		}
 		if l.cause != nil {
-			m.cut(l, cmp.Or(l.receive(), l.cause))
+			_, malformed := l.receive(true)
+			m.cut(l, cmp.Or(malformed, l.cause))
 		}
 	}
 }
@@ -129,6 +133,7 @@ func (m *Mesh) cut(l *link, cause error) {
 	}
 	i, _ := m.find(l.rank)
 	m.links = slices.Delete(m.links, i, i+1)
+	m.choosePolled(m.announced)
 	m.host.Down(l.rank, cause)
 	l.close()
 }
@@ -141,6 +146,6 @@ func (m *Mesh) Close() {
 	for _, l := range m.links {
 		l.close()
 	}
-	m.links = nil
+	m.links, m.polled = nil, nil
 	m.segment.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/internal/transport/ring"
 	"github.com/weft/weft/shm"
 )
@@ -17,13 +18,45 @@ import (
 //	...  rings, in the order of the neighbours' ranks
 const controlBlockBytes = 128
 
-// controlBlock is what a rank shows to all its neighbours. They read it after every
-// frame, and it changes only when the rank sleeps or wakes, so it stays in all
-// their caches.
+// controlBlock is what a rank shows to all its neighbours. They read its first line after
+// every frame. That changes only when the rank sleeps or wakes, or a neighbour falls
+// silent or speaks again, so it stays in all their caches.
 type controlBlock struct {
-	interest atomic.Uint32 // set by the owner, cleared by whoever rings its doorbell
+	// The owner sets a transport.Interest here, and above it how often it has done so.
+	// Whoever rings its doorbell clears it.
+	interest atomic.Uint32
 	left     atomic.Uint32 // nonzero once the owner has said goodbye
 	cut      atomic.Uint32 // set by a neighbour after its own cut flag
+
+	// The owner polls only the rings whose bits are set here. A neighbour sets its
+	// bit after a frame, and the owner clears those of quiet rings.
+	announced atomic.Uint32
+
+	_      [48]byte
+	filter [transport.FilterWords]atomic.Uint32 // for transport.OnTopic
+}
+
+// armingShift is where the count in an interest word starts.
+const armingShift = 8
+
+// announcedBit returns a neighbour's bit. On a host of many ranks, several share each.
+func announcedBit(slot int) uint32 { return 1 << (uint(slot) % 32) }
+
+// eventsOf returns the events that a frame is for c's owner.
+func (c *controlBlock) eventsOf(h *transport.Header, flags transport.SendFlags) transport.Interest {
+	events := transport.OnFrame
+	if flags&transport.Urgent != 0 {
+		events |= transport.OnUrgent
+	}
+	if scope, tag := h.Topics(); h.Kind == transport.Data || c.admits(scope) || c.admits(tag) {
+		events |= transport.OnTopic
+	}
+	return events
+}
+
+func (c *controlBlock) admits(topic transport.Topic) bool {
+	word, mask := topic.Bit()
+	return c.filter[word].Load()&mask != 0
 }
 
 // These casts put atomic words in memory that Go did not allocate.

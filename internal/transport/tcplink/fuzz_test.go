@@ -36,13 +36,13 @@ type transcript struct {
 	landing []byte
 }
 
-func (h *transcript) Deliver(_ int, header *transport.Header, body []byte) error {
+func (h *transcript) Deliver(_ int, header *transport.Header, body []byte) (bool, error) {
 	if header.Kind != transport.Data {
 		h.text = append(h.text, make([]byte, transport.HeaderBytes)...)
 		header.Put(h.text[len(h.text)-transport.HeaderBytes:])
 	}
 	h.text = append(h.text, body...)
-	return nil
+	return true, nil
 }
 
 func (h *transcript) Land(_ int, _ *transport.Header, n int) []byte {
@@ -68,7 +68,7 @@ func readWhole(stream []byte) (text []byte, malformed bool) {
 			break
 		}
 		end = min(end, int64(len(stream)))
-		_ = h.Deliver(0, &header, stream[bodyAt:end])
+		_, _ = h.Deliver(0, &header, stream[bodyAt:end])
 		stream = stream[end:]
 	}
 	return h.text, false

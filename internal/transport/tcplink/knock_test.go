@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"testing"
 
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -13,13 +14,13 @@ type sink struct {
 	transport.Host
 }
 
-func (sink) write(a, b []byte) (int, error)               { return len(a) + len(b), nil }
-func (sink) Deliver(int, *transport.Header, []byte) error { return nil }
+func (sink) write(a, b []byte) (int, error)                       { return len(a) + len(b), nil }
+func (sink) Deliver(int, *transport.Header, []byte) (bool, error) { return false, nil }
 
 func TestKnockIsPendingAfterGigabytesOneWay(t *testing.T) {
 	for _, sent := range []uint64{0, 3 << 30, 7 << 30} {
 		l := &link{mesh: &Mesh{host: sink{}}, socket: sink{}, writer: writer{sent: sent}}
-		l.Send(&transport.Header{Kind: 1}, nil, transport.Urgent)
+		l.Send(&transport.Header{Kind: 1}, elem.Buffer{}, transport.Urgent)
 		if l.State()&transport.KnockPending == 0 {
 			t.Fatalf("after %d bytes, an old position passes for an answer", sent)
 		}

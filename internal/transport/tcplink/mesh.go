@@ -171,8 +171,8 @@ func (m *Mesh) alert(l *link) {
 }
 
 // Watch makes any traffic wake the host, or none. A socket cannot tell which
-// frames are urgent.
-func (m *Mesh) Watch(interest transport.Interest) {
+// frames are urgent, or what their topics are.
+func (m *Mesh) Watch(interest transport.Interest, _ *transport.Filter) {
 	if interest != 0 {
 		for _, l := range m.up {
 			l.watchRoom(l.blocked)
@@ -180,6 +180,9 @@ func (m *Mesh) Watch(interest transport.Interest) {
 	}
 	m.poller.watch(interest != 0)
 }
+
+// Sleeping returns 0, since a socket does not show that.
+func (m *Mesh) Sleeping() int { return 0 }
 
 // Close closes every connection and waits for the mesh's goroutines.
 func (m *Mesh) Close() {

@@ -110,7 +110,8 @@ func (l *link) parse() error {
 			continue
 		}
 		l.start += size
-		if err := l.mesh.host.Deliver(l.rank, &l.header, buffered[bodyAt:size]); err != nil {
+		// What has been read is all delivered, since no event would tell of it again.
+		if _, err := l.mesh.host.Deliver(l.rank, &l.header, buffered[bodyAt:size]); err != nil {
 			return err
 		}
 	}
@@ -119,5 +120,6 @@ func (l *link) parse() error {
 
 func (l *link) deliverData(piece []byte) error {
 	l.dataLeft -= len(piece)
-	return l.mesh.host.Deliver(l.rank, &l.header, piece)
+	_, err := l.mesh.host.Deliver(l.rank, &l.header, piece)
+	return err
 }

@@ -2,10 +2,12 @@ package tcplink
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -62,28 +64,29 @@ type writer struct {
 	since     clock.Time // when the present knock became pending, or zero
 }
 
-func (l *link) Send(h *transport.Header, body []byte, flags transport.SendFlags) transport.State {
+func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
 	if l.socket == nil || l.blocked {
 		l.Open()
 		return transport.Refused | l.State()
 	}
 	race.Release()
-	at := len(l.out)
+	at, size := len(l.out), body.Len()
 	l.out = append(l.out, make([]byte, bodyAt)...)
-	binary.LittleEndian.PutUint64(l.out[at:], uint64(bodyAt-lengthBytes+len(body))|l.received<<32)
+	binary.LittleEndian.PutUint64(l.out[at:], uint64(bodyAt-lengthBytes+size)|l.received<<32)
 	h.Put(l.out[at+headerAt:])
 	if flags&transport.Urgent != 0 {
-		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+len(body))
+		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+size)
 	}
-	if len(body) > copyBytes && (flags&transport.Mergeable == 0 || len(body) > mergeCopyBytes) {
-		l.held = body
+	if size > copyBytes && !body.Scattered() && (flags&transport.Mergeable == 0 || size > mergeCopyBytes) {
+		l.held = body.Mem
 		l.write()
 		if h.Kind != transport.Data {
 			l.LetGo()
 		}
 		return l.State()
 	}
-	l.out = append(l.out, body...)
+	l.out = slices.Grow(l.out, size)[:len(l.out)+size]
+	body.Pack(l.out[at+bodyAt:], 0)
 	switch {
 	case len(l.out) >= mergeBytes || flags&(transport.Mergeable|transport.Deferred) == 0:
 		l.write()

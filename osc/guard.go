@@ -9,15 +9,15 @@ import (
 	"github.com/weft/weft/internal/rma"
 )
 
-// A gate lets short direct operations reach a target without the engine's lock and
+// A guard is the fast path of a target. It lets short direct operations reach a target without the engine's lock and
 // without the checks of the epoch. An operation that has passed those checks opens it,
 // and whatever might change their result shuts it first. Its word holds what it
 // allows, and above that the number of callers inside.
 //
 // Leaving is a full memory barrier, so an operation is complete when its call returns.
-type gate struct{ word atomic.Uint32 }
+type guard struct{ word atomic.Uint32 }
 
-// A pass is something that a gate allows.
+// A pass is something that a guard allows.
 type pass = uint32
 
 const (
@@ -27,10 +27,10 @@ const (
 	inside
 )
 
-func (g *gate) allows(p pass) bool { return g.word.Load()&p != 0 }
+func (g *guard) allows(p pass) bool { return g.word.Load()&p != 0 }
 
 // enter reports whether the caller may go on, and then it must leave.
-func (g *gate) enter(p pass) bool {
+func (g *guard) enter(p pass) bool {
 	for word := g.word.Load(); word&p != 0; word = g.word.Load() {
 		if g.word.CompareAndSwap(word, word+inside) {
 			return true
@@ -39,10 +39,10 @@ func (g *gate) enter(p pass) bool {
 	return false
 }
 
-func (g *gate) leave() { g.word.Add(^(inside - 1)) }
+func (g *guard) leave() { g.word.Add(^(inside - 1)) }
 
 // shut waits for those inside, who have a short copy left at most and need no lock for it.
-func (g *gate) shut() {
+func (g *guard) shut() {
 	if g.word.Load() == 0 {
 		return
 	}
@@ -51,9 +51,9 @@ func (g *gate) shut() {
 	}
 }
 
-// openGate follows a direct operation that the epoch has permitted.
-func (w *window) openGate(t *target) {
-	if t.gate.allows(mayCopy) || t.channel != nil && !t.channel.Idle() {
+// openGuard follows a direct operation that the epoch has permitted.
+func (w *window) openGuard(t *target) {
+	if t.guard.allows(mayCopy) || t.channel != nil && !t.channel.Idle() {
 		return
 	}
 	passes := mayCopy
@@ -64,22 +64,22 @@ func (w *window) openGate(t *target) {
 	if w.access.kind >= locks {
 		passes |= mayFlush
 	}
-	t.gate.word.Store(passes)
+	t.guard.word.Store(passes)
 	if !t.opened {
 		t.opened, w.opened = true, append(w.opened, t)
 	}
 }
 
-func (w *window) shutGates() {
+func (w *window) shutGuards() {
 	for _, t := range w.opened {
-		t.gate.shut()
+		t.guard.shut()
 		t.opened = false
 	}
 	w.opened = w.opened[:0]
 }
 
 // reach returns the target if it has n bytes from an offset on, and they are few enough
-// for a gate. It reads only what never changes.
+// for a guard. It reads only what never changes.
 func (w *window) reach(rank int, offset int64, n int) *target {
 	if uint(rank) >= uint(len(w.targets)) || n > maxLockedBytes || offset > w.targets[rank].bytes-int64(n) {
 		return nil
@@ -88,11 +88,11 @@ func (w *window) reach(rank int, offset int64, n int) *target {
 }
 
 // fetchAtOnce replaces an integer of 8 bytes with the target's, and adds it there if asked
-// to. It does nothing unless the target's gate is open.
+// to. It does nothing unless the target's guard is open.
 func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, add bool) bool {
 	offset := offsetOf(disp, 8)
 	t := w.reach(rank, offset, 8)
-	if t == nil || !element.Class.Exact() || !t.gate.enter(mayUpdate) {
+	if t == nil || !element.Class.Exact() || !t.guard.enter(mayUpdate) {
 		return false
 	}
 	race.Release()
@@ -103,17 +103,17 @@ func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, 
 		*value = word.Load()
 	}
 	race.Acquire()
-	t.gate.leave()
+	t.guard.leave()
 	return true
 }
 
 // sumAtOnce adds 8-byte numbers to the target's. It does nothing unless they are such
-// numbers and the target's gate is open.
+// numbers and the target's guard is open.
 func (w *window) sumAtOnce(rank, disp int, terms elem.Buffer) (done bool) {
 	offset := offsetOf(disp, 8)
-	if t := w.reach(rank, offset, len(terms.Mem)); t != nil && t.gate.enter(mayUpdate) {
+	if t := w.reach(rank, offset, len(terms.Mem)); t != nil && t.guard.enter(mayUpdate) {
 		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), t.mem[offset:][:len(terms.Mem)], terms.Mem)
-		t.gate.leave()
+		t.guard.leave()
 	}
 	return done
 }

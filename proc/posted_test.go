@@ -10,11 +10,11 @@ import (
 	"github.com/weft/weft/proc"
 )
 
-// An Irecv with no wildcard waits in its source's lineup and is not posted. These
-// tests check that nobody can tell.
+// A posted receive waits in its source's queue, in that of the wildcards, or in the index
+// of either. These tests check that nobody can tell which.
 
-// inLineup runs a sender and a receiver over both transports.
-func inLineup(t *testing.T, sender, receiver func(end)) {
+// inPair runs a sender and a receiver over both transports.
+func inPair(t *testing.T, sender, receiver func(end)) {
 	t.Helper()
 	bothTransports(t, func(t *testing.T, c testjob.Config) { c.Run(t, 2, roles(sender, receiver)) })
 }
@@ -53,10 +53,10 @@ func (r *row) add(src, tag int) {
 // gets waits for receive i, and checks that it has the message of the given tag and number.
 func (r *row) gets(i, tag, number int) { r.finish(r.reqs[i], r.bufs[i], tag, payload(number, 8)) }
 
-func TestLineupKeepsItsPlaceAmongWildcardAndLaterBlockingReceives(t *testing.T) {
+func TestIrecvKeepsItsPlaceAmongWildcardAndLaterBlockingReceives(t *testing.T) {
 	// The digits of a round, in base 3, choose three receives. Half the rounds wait in Recv first.
 	const mixes = 27
-	inLineup(t, func(e end) {
+	inPair(t, func(e end) {
 		for round := range 2 * mixes {
 			e.sendWhenAsked(5, 5, 5, 5)
 			e.Signal("sent", round)
@@ -82,8 +82,8 @@ func TestLineupKeepsItsPlaceAmongWildcardAndLaterBlockingReceives(t *testing.T) 
 	})
 }
 
-func TestLineupFollowsAnEarlierBlockingReceive(t *testing.T) {
-	inLineup(t, func(e end) { e.sendWhenAsked(5, 5) }, func(e end) {
+func TestIrecvFollowsAnEarlierBlockingReceive(t *testing.T) {
+	inPair(t, func(e end) { e.sendWhenAsked(5, 5) }, func(e end) {
 		e.Together(2, func(i int) {
 			if i == 0 {
 				e.expect(5, payload(0, 8))
@@ -100,8 +100,8 @@ func TestLineupFollowsAnEarlierBlockingReceive(t *testing.T) {
 	})
 }
 
-func TestLineupTakesTagsInAnyOrderAndLeavesTheRestToProbes(t *testing.T) {
-	inLineup(t, func(e end) { e.sendWhenAsked(1, 3, 9, 2, 1, 2) }, func(e end) {
+func TestPostedReceivesTakeTagsInAnyOrderAndLeaveTheRestToProbes(t *testing.T) {
+	inPair(t, func(e end) { e.sendWhenAsked(1, 3, 9, 2, 1, 2) }, func(e end) {
 		r := e.row(1, 2, 3, 2, 1)
 		e.ask()
 		status, err := e.World.Probe(e.Ctx, e.peer, proc.AnyTag)
@@ -116,9 +116,9 @@ func TestLineupTakesTagsInAnyOrderAndLeavesTheRestToProbes(t *testing.T) {
 	})
 }
 
-func TestMoreReceivesThanALineupHoldsMatchInOrder(t *testing.T) {
+func TestThousandsOfPostedReceivesMatchInOrder(t *testing.T) {
 	tags := slices.Repeat([]int{5}, 2500)
-	inLineup(t, func(e end) { e.sendWhenAsked(tags...) }, func(e end) {
+	inPair(t, func(e end) { e.sendWhenAsked(tags...) }, func(e end) {
 		r := e.row(tags...)
 		e.ask()
 		for i := range slices.Backward(tags) {
@@ -127,8 +127,8 @@ func TestMoreReceivesThanALineupHoldsMatchInOrder(t *testing.T) {
 	})
 }
 
-func TestCancelInTheMiddleOfALineupPassesItsMessageOn(t *testing.T) {
-	inLineup(t, func(e end) { e.sendWhenAsked(5, 5, 5) }, func(e end) {
+func TestCancelInTheMiddleOfTheQueuePassesItsMessageOn(t *testing.T) {
+	inPair(t, func(e end) { e.sendWhenAsked(5, 5, 5) }, func(e end) {
 		r := e.row(5, 5, 5)
 		equal(e.Rank, r.reqs[1].Cancel(), true)
 		r.add(e.peer, 5)
@@ -141,8 +141,8 @@ func TestCancelInTheMiddleOfALineupPassesItsMessageOn(t *testing.T) {
 	})
 }
 
-func TestWaitThatGivesUpInTheMiddleOfALineupKeepsItsPlace(t *testing.T) {
-	inLineup(t, func(e end) { e.sendWhenAsked(5, 5, 5, 5) }, func(e end) {
+func TestWaitThatGivesUpInTheMiddleOfTheQueueKeepsItsPlace(t *testing.T) {
+	inPair(t, func(e end) { e.sendWhenAsked(5, 5, 5, 5) }, func(e end) {
 		r := e.row(5, 5, 5)
 		err := errOf(r.reqs[1].Wait(testjob.Ended()))
 		e.Fails(err, context.Canceled)
@@ -155,9 +155,9 @@ func TestWaitThatGivesUpInTheMiddleOfALineupKeepsItsPlace(t *testing.T) {
 	})
 }
 
-func TestDoneAndWaitAnyHearOfAReceiveInALineup(t *testing.T) {
+func TestDoneAndWaitAnyHearOfAPostedReceive(t *testing.T) {
 	const rounds = 3 // later ones reuse what earlier ones needed for waiting
-	inLineup(t, func(e end) {
+	inPair(t, func(e end) {
 		for range rounds {
 			e.sendWhenAsked(5, 5)
 			e.sendWhenAsked(5)
@@ -183,8 +183,8 @@ func TestDoneAndWaitAnyHearOfAReceiveInALineup(t *testing.T) {
 	})
 }
 
-func TestLineupFailsWhenItsSourceDiesOrItsJobCloses(t *testing.T) {
-	inLineup(t, func(e end) {
+func TestPostedReceivesFailWhenTheirSourceDiesOrTheirJobCloses(t *testing.T) {
+	inPair(t, func(e end) {
 		e.awaitMark()
 		r := e.row(5, 5)
 		e.die()
@@ -199,7 +199,7 @@ func TestLineupFailsWhenItsSourceDiesOrItsJobCloses(t *testing.T) {
 
 func TestStatusIsExactOnBothSidesOf64KiB(t *testing.T) {
 	sizes := []int{65535, 65536, 65537}
-	inLineup(t, func(e end) {
+	inPair(t, func(e end) {
 		for _, size := range sizes {
 			e.awaitMark()
 			e.send(5, payload(size, size))

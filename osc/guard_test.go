@@ -14,7 +14,7 @@ import (
 )
 
 // After its first direct operation on a target, an epoch lets later ones through a
-// gate unchecked. So these tests repeat an operation before they change anything.
+// guard unchecked. So these tests repeat an operation before they change anything.
 
 // neighbours runs fn as two ranks that share memory, for one kind of window.
 func neighbours(t *testing.T, k kind, fn func(r *rank)) {
@@ -23,8 +23,8 @@ func neighbours(t *testing.T, k kind, fn func(r *rank)) {
 	})
 }
 
-// passGate checks that each call that a gate admits gives want, again and again.
-func passGate(w *window[int64], target int, flush bool, want error) {
+// passGuard checks that each call that a guard admits gives want, again and again.
+func passGuard(w *window[int64], target int, flush bool, want error) {
 	r, own := w.r, 2*w.r.ID
 	for range 3 {
 		r.gives("Put", w.Put(target, own, []int64{1}), want)
@@ -44,8 +44,8 @@ func TestEndOfEveryEpochRefusesWhatItAllowed(t *testing.T) {
 		neighbours(t, k, func(r *rank) {
 			w := newWindow[int64](r, 4)
 			both := func(flush bool, want error) {
-				passGate(w, 0, flush, want)
-				passGate(w, 1, flush, want)
+				passGuard(w, 0, flush, want)
+				passGuard(w, 1, flush, want)
 			}
 			for _, style := range slices.Repeat(epochStyles, 2) {
 				w.during(style, func() { both(style.passive(), nil) })
@@ -56,8 +56,8 @@ func TestEndOfEveryEpochRefusesWhatItAllowed(t *testing.T) {
 			r.Must(w.Lock(r.Ctx, osc.Shared, 1))
 			both(true, nil)
 			r.Must(w.Unlock(r.Ctx, 0))
-			passGate(w, 0, true, osc.ErrSync)
-			passGate(w, 1, true, nil)
+			passGuard(w, 0, true, osc.ErrSync)
+			passGuard(w, 1, true, nil)
 			r.Must(w.Unlock(r.Ctx, 1))
 
 			for range 2 {
@@ -76,7 +76,7 @@ func TestClosingOrADeathRefusesWhatAnOpenEpochAllowed(t *testing.T) {
 	neighbours(t, allocated, func(r *rank) {
 		w := newWindow[int64](r, 4)
 		r.Must(w.LockAll(r.Ctx))
-		passGate(w, r.right(), true, nil)
+		passGuard(w, r.right(), true, nil)
 		r.Meet("passed")
 		cause := proc.ErrClosed
 		if r.ID == 0 {
@@ -89,7 +89,7 @@ func TestClosingOrADeathRefusesWhatAnOpenEpochAllowed(t *testing.T) {
 			}
 			cause = death
 		}
-		passGate(w, r.right(), true, cause)
+		passGuard(w, r.right(), true, cause)
 		_ = w.Free(r.Ctx) // it is local now, and may repeat the cause
 	})
 }
@@ -181,7 +181,7 @@ func TestDirectOperationsDoNotOvertakeAnUpdateThatTravels(t *testing.T) {
 		r.Must(err)
 		w.during(byLockAll, func() {
 			for round := range 3 {
-				passGate(w, r.right(), true, nil)
+				passGuard(w, r.right(), true, nil)
 				r.Must(wide.Accumulate(r.right(), 2, []complex128{1}, proc.Sum))
 				r.Must(w.Put(r.right(), 2*r.ID, []int64{1}))
 				r.Must(w.Flush(r.Ctx, r.right()))

@@ -1,0 +1,243 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/cpu"
+)
+
+// Spin says whether a waiting caller may use a processor.
+type Spin uint8
+
+// The choices.
+const (
+	SpinAuto   Spin = iota // for as long as that has lately paid
+	SpinNever              // it polls once, and sleeps
+	SpinAlways             // it never sleeps for want of traffic
+)
+
+const (
+	// The bounds of how long a waiter spins after the last traffic. A sleep costs some
+	// 50 µs, which is a twentieth of the upper one.
+	minSpinTime = 25 * time.Microsecond
+	maxSpinTime = time.Millisecond
+	// After a knock it spins less, since the answering thread may need this core.
+	knockedSpinTime = 100 * time.Microsecond
+	// And it sleeps soon while it does not yield the processor to others.
+	unyieldingSpinTime = 50 * time.Microsecond
+
+	// The time for which other ranks have the processor counts only this fraction as
+	// spinning. It is not wasted, and sleeping after each of their turns would be.
+	awayDiscount = 16
+
+	// A yield to other goroutines wakes a thread, so the first comes only after this long,
+	// unless such goroutines have lately sent while the poller waited. Then so many waits
+	// begin with one.
+	goschedTime = 50 * time.Microsecond
+	earlyYields = 4
+
+	// Reading the clock costs several polls of a ring, so it is done once a tick. A poll
+	// that makes a system call or finds traffic counts as several.
+	pollsPerTick = 128
+	slowPoll     = 16
+)
+
+// A spinLimit is how long to spin after the last traffic. It grows with each gap in the
+// traffic that the longest spin would have bridged, and falls faster with each other one.
+// So it is high in a solver, whose gaps are alike, and low in a server with random ones.
+type spinLimit struct{ time.Duration }
+
+func (l *spinLimit) learn(gap time.Duration) {
+	switch {
+	case gap > maxSpinTime:
+		l.Duration = max(l.Duration/4, minSpinTime)
+	case gap > l.Duration/2:
+		l.Duration = min(l.Duration*3/2, maxSpinTime)
+	}
+}
+
+// spinning is what a rank has learned about how to spin.
+type spinning struct {
+	spinLimit   spinLimit
+	yields      cpu.YieldPolicy
+	earlyYields int  // waits that are yet to begin by yielding to other goroutines
+	ticksAlways bool // every poll that finds nothing is followed by a tick
+
+	counted   int // sleeping neighbours
+	countedAt clock.Time
+}
+
+// pace is a spinning waiter's sense of time.
+type pace struct {
+	now        clock.Time // as last read, or zero
+	quietSince clock.Time // the last traffic
+	yielded    clock.Time
+	gosched    time.Duration
+	moved      bool // since the last tick
+	knocked    bool
+	inQuota    bool // the CPU quota has been found to allow a long spin
+}
+
+// spin polls until the wait is over, another caller should run, ctx ends, or it is time
+// to sleep. It reports whether it is the last.
+func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
+	if e.closed || e.poller == polling {
+		return false
+	}
+	e.takeOver()
+	if e.attended() || !e.ready.Empty() {
+		e.poll()
+		return false
+	}
+	e.poller = polling
+	yieldNow := e.earlyYields > 0
+	for work := 0; ; work++ {
+		moved, slow := e.poll()
+		if w.over() || !e.ready.Empty() {
+			break
+		}
+		if moved || slow {
+			w.moved, work = w.moved || moved, work+slowPoll
+		}
+		switch {
+		case e.wanting.Load() > 0:
+			e.lend()
+		case yieldNow:
+			yieldNow = false
+			e.earlyYields--
+			e.yieldToGoroutines()
+		case work >= pollsPerTick || e.ticksAlways && !moved:
+			work = 0
+			if ctx.Err() != nil {
+				e.poller = vacant
+				return false
+			}
+			idle = !e.tick(w)
+		default:
+			continue
+		}
+		if idle || w.over() || e.closed || e.unparked > 0 {
+			break
+		}
+	}
+	e.poller = vacant
+	return idle
+}
+
+// tick does a spinning waiter's chores, and reports whether to spin on.
+func (e *Engine) tick(w *wait) bool {
+	now, moved := clock.Now(), w.moved
+	if moved || w.quietSince == 0 {
+		w.quietSince, w.yielded, w.knocked, w.gosched = now, now, false, goschedTime
+		w.signal.since = cmp.Or(w.signal.since, now)
+	}
+	w.now, w.moved = now, false
+	if e.mu.hasMissed() {
+		e.mu.clearMissed() // the next poll serves it
+		e.dirty, e.woken = true, true
+	}
+	if len(e.busy) > 0 {
+		e.dirty = true // a link may find room as it knocks, and no event would tell of that again
+		w.knocked = e.knock(now, false) || w.knocked
+	}
+	if e.alarmAt > now && e.alarmAt.Sub(now) < alarmTime/4 {
+		e.alarmAt = 0
+		e.alarm.stop() // it would wake a thread for what this one is doing
+	}
+	if moved {
+		return true
+	}
+	quiet := now.Sub(w.quietSince)
+	if !e.worthSpinning(w, quiet) {
+		return false
+	}
+	if e.cfg.SharesProcess || quiet > w.gosched {
+		w.gosched = 2 * max(quiet, goschedTime)
+		e.yieldToGoroutines()
+	}
+	return e.yieldToSystem(w, quiet)
+}
+
+func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
+	switch {
+	case e.cfg.Spin == SpinNever:
+		return false
+	case quiet <= minSpinTime || e.cfg.Spin == SpinAlways && !w.background:
+		return true
+	case quiet > e.spinLimit.Duration || w.background || e.cfg.SharesProcess || w.knocked && quiet > knockedSpinTime:
+		return false
+	}
+	// Beyond a quota, the time that one rank spins is taken from those that compute.
+	w.inQuota = w.inQuota || e.cfg.Processors.Quota == 0 || !e.cfg.Processors.OverQuota(e.sleepingNeighbours())
+	return w.inQuota
+}
+
+// yieldToGoroutines lets those run that are queued on this thread, such as one that the
+// program has just started to answer a request.
+func (e *Engine) yieldToGoroutines() {
+	sent := e.sent
+	e.poller, e.waitersChanged = yielding, true
+	e.mu.unlock()
+	runtime.Gosched()
+	e.Lock()
+	e.poller = polling
+	if !e.closed {
+		e.takeOver()
+	}
+	if e.sent != sent {
+		e.earlyYields = earlyYields
+	}
+}
+
+// yieldToSystem lets other processes run, and reports whether to spin on.
+func (e *Engine) yieldToSystem(w *wait, quiet time.Duration) bool {
+	if e.yields.Suspended(w.now) {
+		return e.cfg.Spin == SpinAlways || quiet < unyieldingSpinTime && !e.oversubscribed(w.now)
+	}
+	if !e.yields.Contended() && w.now.Sub(w.yielded) <= cpu.YieldInterval {
+		return true
+	}
+	e.mu.unlock()
+	cpu.Yield()
+	e.Lock()
+	w.yielded = clock.Now()
+	e.yields.Returned(w.now, w.yielded, e.oversubscribed(w.yielded))
+	if away := w.yielded.Sub(w.now); e.yields.Contended() && away > cpu.YieldInterval {
+		w.quietSince += clock.Time(away - away/awayDiscount)
+	}
+	w.now, e.network.skips = w.yielded, 0
+	e.setPace()
+	return true
+}
+
+// setPace adapts polling and locking to whether others want this processor.
+func (e *Engine) setPace() {
+	contended := e.yields.Contended()
+	e.ticksAlways = contended || e.cfg.SharesProcess || e.cfg.Spin == SpinNever
+	if e.contended.Load() != contended {
+		e.contended.Store(contended)
+	}
+}
+
+// oversubscribed reports whether the ranks that may be awake outnumber the processors.
+func (e *Engine) oversubscribed(now clock.Time) bool {
+	const recountTime = 200 * time.Microsecond
+	if !e.cfg.Processors.Oversubscribed(0) {
+		return false
+	}
+	if now.Sub(e.countedAt) > recountTime {
+		e.countedAt, e.counted = now, e.sleepingNeighbours()
+	}
+	return e.cfg.Processors.Oversubscribed(e.counted)
+}
+
+func (e *Engine) sleepingNeighbours() (n int) {
+	for _, m := range e.cfg.Meshes {
+		n += m.Sleeping()
+	}
+	return n
+}
