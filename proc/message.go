@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/weft/weft/internal/elem"
 )
@@ -13,13 +14,19 @@ type Status struct {
 	Bytes       int64 // size of the message as sent
 }
 
+// Send, Recv, Isend and Irecv each spell out elem.BufferOf, which cannot be inlined.
+
 // Send sends buf to rank dst, and returns when buf may be reused. That may be at
 // once, or only when a receive has matched the message.
 //
 // If Send returns the context's error, the message is never received whole: a
 // receive that had matched it gets [ErrCanceled].
 func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
-	return c.inner().Send(ctx, dst, tag, elem.BufferOf(buf))
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalars[reflect.TypeFor[T]().Kind()]}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
+	return c.inner().Send(ctx, dst, tag, b)
 }
 
 // Ssend is [Send] that returns only when a receive has matched the message.
@@ -42,7 +49,11 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // with its *[PeerError]; if there are none, the next that would wait does. Later
 // ones work, for as long as any other member remains.
 func Recv[T any](ctx context.Context, c *Comm, src, tag int, buf []T) (Status, error) {
-	status, err := c.inner().Recv(ctx, src, tag, elem.BufferOf(buf))
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalars[reflect.TypeFor[T]().Kind()]}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
+	status, err := c.inner().Recv(ctx, src, tag, b)
 	return Status(status), err
 }
 
@@ -63,13 +74,18 @@ func RecvAlloc[T any](ctx context.Context, c *Comm, src, tag int) ([]T, Status, 
 // Sendrecv does a [Send] and a [Recv] at once, and returns when both are over.
 // Ranks that all call it never deadlock, and the two slices may overlap.
 func Sendrecv[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, src, recvTag int, recv []T) (Status, error) {
-	status, err := c.inner().Sendrecv(ctx, dst, sendTag, elem.BufferOf(send), src, recvTag, elem.BufferOf(recv))
+	t := elem.Of[T]()
+	status, err := c.inner().Sendrecv(ctx, dst, sendTag, elem.Buffer{Mem: elem.AsBytes(send), Type: t}, src, recvTag, elem.Buffer{Mem: elem.AsBytes(recv), Type: t})
 	return Status(status), err
 }
 
 // Isend starts a [Send], and never waits. Any error comes through the request.
 func Isend[T any](c *Comm, dst, tag int, buf []T) *Request {
-	return (*Request)(c.inner().Isend(dst, tag, elem.BufferOf(buf)))
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalars[reflect.TypeFor[T]().Kind()]}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
+	return (*Request)(c.inner().Isend(dst, tag, b))
 }
 
 // Issend starts an [Ssend], and never waits.
@@ -79,5 +95,9 @@ func Issend[T any](c *Comm, dst, tag int, buf []T) *Request {
 
 // Irecv starts a [Recv], and never waits.
 func Irecv[T any](c *Comm, src, tag int, buf []T) *Request {
-	return (*Request)(c.inner().Irecv(src, tag, elem.BufferOf(buf)))
+	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalars[reflect.TypeFor[T]().Kind()]}
+	if b.Type == nil {
+		b.Type = elem.Of[T]()
+	}
+	return (*Request)(c.inner().Irecv(src, tag, b))
 }

@@ -70,10 +70,10 @@ func (l *Layout) derive(plain *Type) *Type {
 }
 
 // Scattered reports whether a layout picks the sequence from the memory.
-func (b *Buffer) Scattered() bool { return b.Type != nil && b.Type.Layout != nil }
+func (b Buffer) Scattered() bool { return b.Type != nil && b.Type.Layout != nil }
 
 // Len returns the length of the sequence.
-func (b *Buffer) Len() int {
+func (b Buffer) Len() int {
 	if b.Scattered() {
 		return b.Type.Layout.count * b.Type.Size
 	}

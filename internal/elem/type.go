@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weft/weft/internal/base/errs"
 )
@@ -44,6 +45,8 @@ type Type struct {
 	// Restrictions sums up, for one quick test, what keeps a buffer of this type
 	// from simply being copied.
 	Restrictions Restrictions
+
+	of reflect.Type
 }
 
 // Restrictions is a set of reasons why a buffer needs care.
@@ -57,13 +60,17 @@ const (
 )
 
 // Byte is the Type of byte.
-var Byte = scalars[reflect.Uint8]
+var Byte = Scalars[reflect.Uint8]
 
-// Both tables hold facts about types, which never change.
+// Scalars holds what Of returns for a number or bool of each kind, and nil for other
+// kinds. A caller in a hurry tries it first, since Of cannot be inlined.
+var Scalars = describeScalars(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0),
+	uint32(0), uint64(0), uintptr(0), float32(0), 0.0, complex64(0), 0i)
+
+// These hold facts about other types, which never change.
 var (
-	scalars = describeScalars(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0),
-		uint32(0), uint64(0), uintptr(0), float32(0), 0.0, complex64(0), 0i)
-	composites sync.Map // from reflect.Type to *Type
+	composites sync.Map                 // from reflect.Type to *Type
+	latest     [61]atomic.Pointer[Type] // by size; a look here takes a tenth of the time
 )
 
 func describeScalars(examples ...any) (table [reflect.UnsafePointer + 1]*Type) {
@@ -78,26 +85,27 @@ func describeScalars(examples ...any) (table [reflect.UnsafePointer + 1]*Type) {
 // Of returns the description of T.
 func Of[T any]() *Type {
 	t := reflect.TypeFor[T]()
-	if known := Scalar(t.Kind()); known != nil {
+	if known := Scalars[t.Kind()]; known != nil {
 		return known
 	}
-	return composite(t)
+	slot := &latest[t.Size()%uintptr(len(latest))]
+	if known := slot.Load(); known != nil && known.of == t {
+		return known
+	}
+	return composite(t, slot)
 }
 
-// Scalar returns what Of would for a number or bool of the given kind, and otherwise
-// nil. A caller in a hurry tries it first, since it is inlined and Of cannot be.
-func Scalar(kind reflect.Kind) *Type { return scalars[kind] }
-
-func composite(t reflect.Type) *Type {
+func composite(t reflect.Type, slot *atomic.Pointer[Type]) *Type {
 	known, ok := composites.Load(t)
 	if !ok {
 		known, _ = composites.LoadOrStore(t, describe(t))
 	}
+	slot.Store(known.(*Type))
 	return known.(*Type)
 }
 
 func describe(t reflect.Type) *Type {
-	d := &Type{Size: int(t.Size()), Name: t.String(), Class: classOf(t)}
+	d := &Type{of: t, Size: int(t.Size()), Name: t.String(), Class: classOf(t)}
 	shape := fnv.New32a()
 	var walk func(t reflect.Type)
 	walk = func(t reflect.Type) {

@@ -57,6 +57,7 @@ type Engine struct {
 	buffered  atomic.Bool  // a link is holding frames back to merge them
 	contended atomic.Bool  // others want this rank's processor
 
+	chores     bool // Unlock has something to see to: the engine is dirty, a peer is busy, or waiters have changed
 	dirty      bool // a thorough round of progress is due
 	woken      bool // and a wake-up has asked for it
 	thorough   bool // this round is one
@@ -65,7 +66,7 @@ type Engine struct {
 	closed     bool
 	sent       uint32  // counts the frames that callers have sent
 	busy       []*Peer // those with something unsent or expected, or a pending knock
-	shared     transport.Mesh
+	rings      transport.InlineMesh
 	network    network
 	self       loopback
 	peers      []Peer
@@ -115,7 +116,7 @@ func (e *Engine) newPeer(rank int) Peer {
 		if p.remote {
 			e.network.mesh = m
 		} else {
-			e.shared = m
+			p.inline, e.rings = link.(transport.Inline), m.(transport.InlineMesh)
 		}
 		break
 	}

@@ -61,7 +61,7 @@ const (
 // takeOver notes that a caller polls, so that nothing need wake the rank.
 func (e *Engine) takeOver() {
 	e.wakeOnUrgent, e.asleep, e.polled = false, false, true
-	e.waitersChanged = e.waitersChanged || e.topics.total > 0
+	e.chores = e.chores || e.topics.total > 0
 	e.arm(0)
 }
 
@@ -109,8 +109,12 @@ func (e *Engine) countKnock() bool {
 // leave readies the engine to be left by the lock's holder. If final, that one is not
 // expected back soon, so nothing is left to the alarm unless another caller is on its way.
 func (e *Engine) leave(rounds int, final bool) {
-	e.waitersChanged = false
 	e.dirty = e.dirty || final && len(e.busy) > 0 && !e.attended()
+	e.doChores(rounds, final)
+	e.chores = e.dirty || len(e.busy) > 0
+}
+
+func (e *Engine) doChores(rounds int, final bool) {
 	for {
 		e.passOn()
 		if e.closed || e.poller == polling {
@@ -254,6 +258,6 @@ func (e *Engine) Await(topic transport.Topic, delta int) {
 	e.topics.add(topic, delta)
 	if delta > 0 {
 		e.arm(0) // which has Unlock publish the new filter
-		e.waitersChanged, e.armLater, e.polled = true, false, false
+		e.chores, e.armLater, e.polled = true, false, false
 	}
 }

@@ -50,7 +50,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	if e.leaving {
 		err = e.sayGoodbye(ctx)
 	}
-	e.closed, e.dirty, e.busy = true, false, nil
+	e.closed, e.dirty, e.busy, e.rings = true, false, nil, nil
 	e.Unlock()
 
 	e.alarm.close()

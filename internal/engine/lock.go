@@ -30,13 +30,17 @@ func (e *Engine) lockSpins() int {
 // Unlock releases the lock, having arranged that whatever is unfinished goes on
 // without the caller.
 func (e *Engine) Unlock() {
-	if e.dirty || e.waitersChanged || len(e.busy) > 0 {
+	if e.chores || !e.mu.state.CompareAndSwap(held, 0) {
+		e.unlockSlowly()
+	}
+}
+
+func (e *Engine) unlockSlowly() {
+	if e.chores {
 		e.leave(callerRounds, false)
 	}
-	if !e.mu.state.CompareAndSwap(held, 0) {
-		e.mu.unlock()
-		e.catchUp(callerRounds, false)
-	}
+	e.mu.unlock()
+	e.catchUp(callerRounds, false)
 }
 
 // lend lets the goroutines that want the lock have it, while the caller keeps

@@ -24,7 +24,7 @@ type loopback struct {
 }
 
 func (l *loopback) Send(h *Header, body elem.Buffer, _ transport.SendFlags) transport.State {
-	l.engine.dirty = true
+	l.engine.markDirty()
 	if h.Kind == transport.Data {
 		if l.data == loopbackDataFrames {
 			return transport.Refused

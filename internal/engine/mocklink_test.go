@@ -62,7 +62,7 @@ func (m *mockMesh) Start(host transport.Host) {
 	}
 }
 
-func (m *mockMesh) Poll() bool {
+func (m *mockMesh) Poll(int) bool {
 	m.mu.Lock()
 	inbox := m.inbox
 	m.inbox = nil

@@ -25,9 +25,8 @@ type waiters struct {
 	unparked int      // callers that have been unparked, and have yet to take the lock
 	topics   topicSet // what those on standby, the sleeping and Await wait for
 
-	notified       bool // a wait has ended during this poll
-	waitersChanged bool // Unlock may have a caller to unpark, or wake-ups to ask for
-	spare          []*waiter
+	notified bool // a wait has ended during this poll
+	spare    []*waiter
 }
 
 type pollerState uint8
@@ -93,7 +92,7 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 	}
 
 	e.Lock()
-	e.waitersChanged, e.asleep = true, false
+	e.chores, e.asleep = true, false
 	e.yields.Slept()
 	if idle && e.sent != sent {
 		e.earlyYields = earlyYields

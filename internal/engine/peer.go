@@ -6,6 +6,7 @@ import (
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 // Peer is this rank's one record of another rank, or of itself. Frames reach it
@@ -19,7 +20,8 @@ type Peer struct {
 
 	engine      *Engine
 	link        transport.Link
-	remote      bool // it is another rank, and no neighbour
+	inline      transport.Inline // the link, if it is one
+	remote      bool             // it is another rank, and no neighbour
 	up          bool
 	busy        bool // on the engine's busy list
 	err         *errs.PeerError
@@ -113,15 +115,38 @@ func (p *Peer) NewID() uint32 {
 	return p.lastID
 }
 
-// TrySend sends a frame if that can be done at once. The peer must not be gone.
-func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
-	out := &p.engine.out
-	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
-	return p.TrySendBuffer(out, elem.Buffer{Mem: body}, flags)
+// Inline returns the link on which a short frame may be sent just now, or nil. The peer
+// must not be gone. SentInline follows each that the link takes.
+func (p *Peer) Inline() transport.Inline {
+	if p.backlog.Len() > 0 {
+		return nil
+	}
+	return p.inline
 }
 
-// TrySendBuffer is TrySend for a body that may be scattered, and a header on the heap.
-func (p *Peer) TrySendBuffer(h *Header, body elem.Buffer, flags transport.SendFlags) bool {
+// SentInline counts a frame with a body of the given size.
+func (p *Peer) SentInline(size int) {
+	p.sentBytes += int64(size)
+	p.engine.sent++
+}
+
+// Inbox returns the ring from a neighbour, and gives r the first look at its frames. It
+// comes before Start. ReceivedInline follows each frame that is taken from there.
+func (p *Peer) Inbox(r transport.InlineReceiver) *ring.Reader { return p.inline.Inbox(r) }
+
+// ReleaseInbox gives a neighbour the room of the frames that have been taken.
+func (p *Peer) ReleaseInbox() { p.inline.Release() }
+
+// ReceivedInline counts a frame with a body of the given size.
+func (p *Peer) ReceivedInline(size int) { p.receivedBytes += int64(size) }
+
+// TrySend sends a frame if that can be done at once. The peer must not be gone.
+func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
+	return p.TrySendBuffer(h, elem.Buffer{Mem: body}, flags)
+}
+
+// TrySendBuffer is TrySend for a body that may be scattered.
+func (p *Peer) TrySendBuffer(h Header, body elem.Buffer, flags transport.SendFlags) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
@@ -134,8 +159,9 @@ func (p *Peer) TrySendBuffer(h *Header, body elem.Buffer, flags transport.SendFl
 	if p.remote {
 		e.network.quiet, e.network.skips = 0, 0
 	}
-	size := body.Len()
-	if state := p.link.Send(h, body, flags); state != 0 {
+	out, size := &e.out, body.Len()
+	out.Kind, out.Flags, out.Code, out.ID, out.Scope, out.Place, out.Size = h.Kind, h.Flags, h.Code, h.ID, h.Scope, h.Place, h.Size
+	if state := p.link.Send(out, body, flags); state != 0 {
 		p.markBusy()
 		if state&transport.Refused != 0 {
 			return false
@@ -160,11 +186,14 @@ func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
 	p.markBusy()
 }
 
-// Enqueue queues a frame that TrySend refused, without copying the body. The owner
+// Enqueue queues a frame that could not be sent at once, without copying the body. The owner
 // hears when it has been sent, unless it is dequeued or the peer goes first.
 func (p *Peer) Enqueue(h Header, body elem.Buffer, flags transport.SendFlags, owner BodyOwner) {
 	p.backlog.Push(queuedFrame{header: h, body: body, flags: flags, owner: owner})
 	p.markBusy()
+	if p.backlog.Len() == 1 {
+		p.engine.markDirty() // the link has yet to hear that something waits for room
+	}
 }
 
 // Dequeue takes an owner's frame out of the backlog.
@@ -194,7 +223,7 @@ func (p *Peer) Schedule(s Sender) {
 	p.senders.Push(s)
 	p.markBusy()
 	if !p.engine.delivering {
-		p.engine.dirty = true
+		p.engine.markDirty()
 	}
 }
 
@@ -205,7 +234,7 @@ func (p *Peer) Unschedule(s Sender) {
 
 func (p *Peer) markBusy() {
 	if !p.busy {
-		p.busy = true
+		p.busy, p.engine.chores = true, true
 		p.engine.busy = append(p.engine.busy, p)
 	}
 }
@@ -258,7 +287,7 @@ func (p *Peer) pump() (moved bool) {
 			return true
 		case Yielded:
 			p.senders.Push(p.senders.Pop())
-			p.engine.dirty = true // the link has room, so no event will prompt the next turn
+			p.engine.markDirty() // the link has room, so no event will prompt the next turn
 			return true
 		case Finished:
 			p.senders.Pop()

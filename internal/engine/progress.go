@@ -36,59 +36,74 @@ type network struct {
 }
 
 // maxSkips rounds take a few microseconds, which is ten times as long as one poll.
-const maxSkips = 1024
+const maxSkips = 64
+
+func (n *network) isDue() bool { return n.skips <= 0 && n.mesh != nil }
+
+func (e *Engine) markDirty() { e.dirty, e.chores = true, true }
 
 // progress sends what it can and delivers what has come, once, and reports
 // whether anything moved.
 func (e *Engine) progress() bool {
 	e.dirty = true
-	moved, _ := e.poll()
+	moved, _ := e.poll(1)
 	return moved
 }
 
 // poll is progress for a caller that will poll again. Unless the engine is dirty, it may
 // pass over the network, and stops once a wait has ended. Slow says that it did poll that.
-func (e *Engine) poll() (moved, slow bool) {
+func (e *Engine) poll(looks int) (moved, slow bool) {
 	e.thorough, e.dirty, e.notified = e.dirty, false, false
 	sent := len(e.busy) > 0 && e.flush()
 	e.delivering = true
 	received := e.self.queue.Len() > 0 && e.self.deliver()
-	if e.shared != nil && e.shared.Poll() {
+	if sent || received || e.notified {
+		looks = 1
+	}
+	if e.rings != nil && e.rings.Poll(looks) {
 		received = true
 	}
-	if n := &e.network; n.mesh != nil {
-		n.skips--
-		slow = e.thorough || n.skips < 0
-		if slow && e.pollNetwork() {
-			received = true
-		}
+	slow = e.network.isDue() || e.thorough && e.network.mesh != nil
+	if slow && e.pollNetwork() {
+		received = true
 	}
+	e.network.skips = max(e.network.skips-1, 0)
 	e.delivering = false
 	if received {
-		if len(e.fresh) > 0 {
-			e.announceDepartures()
+		e.sendAnswers()
+		if e.woken {
+			e.markDirty() // a mesh delivers only so much at a time, and what woke the rank may remain
 		}
-		if len(e.busy) > 0 {
-			e.flush()
-		}
-		// A mesh delivers only so much at a time, and what woke the rank may remain.
-		e.dirty = e.dirty || e.thorough && e.woken
 	}
-	e.woken = e.woken && e.dirty
+	e.woken, e.thorough = e.woken && e.dirty, false
 	return sent || received, slow
 }
 
 func (e *Engine) pollNetwork() bool {
+	const quietPolls = 512 // after so many, the skips are at their most
 	n := &e.network
-	moved := n.mesh.Poll()
-	n.quiet, n.skips = min(n.quiet+1, maxSkips), 0
+	moved := n.mesh.Poll(1)
+	n.quiet, n.skips = min(n.quiet+1, quietPolls), 0
 	if moved {
 		n.quiet = 0
-	} else if e.shared != nil {
-		n.skips = n.quiet * n.quiet / maxSkips
+	} else if e.rings != nil {
+		n.skips = maxSkips * n.quiet * n.quiet / (quietPolls * quietPolls)
 	}
 	return moved
 }
+
+// sendAnswers ends a round in which frames were delivered.
+func (e *Engine) sendAnswers() {
+	if len(e.fresh) > 0 {
+		e.announceDepartures()
+	}
+	if len(e.busy) > 0 {
+		e.flush()
+	}
+}
+
+// Enough reports whether the poll under way may stop, since a wait has ended.
+func (e *Engine) Enough() bool { return e.notified && !e.thorough }
 
 // flush sends what it can to every peer.
 func (e *Engine) flush() (moved bool) {
@@ -99,6 +114,16 @@ func (e *Engine) flush() (moved bool) {
 	}
 	e.review()
 	return moved
+}
+
+// hasUnsent reports whether a busy peer needs more than a knock in due course.
+func (e *Engine) hasUnsent() bool {
+	for _, p := range e.busy {
+		if p.remote || p.err != nil || p.hasQueued() || p.link.State()&^transport.KnockPending != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // review drops the peers that need no more attention from the busy list, and
@@ -139,7 +164,7 @@ func (h *host) Deliver(rank int, header *Header, body []byte) (enough bool, err 
 	if err := h.handlers[header.Kind](from, header, body); err != nil {
 		return false, fmt.Errorf("it sent a malformed frame of kind %d: %w", header.Kind, err)
 	}
-	return h.notified && !h.thorough, nil
+	return (*Engine)(h).Enough(), nil
 }
 
 func (h *host) Land(rank int, header *Header, n int) []byte { return h.peers[rank].land(header, n) }

@@ -40,11 +40,17 @@ const (
 	goschedTime = 50 * time.Microsecond
 	earlyYields = 4
 
-	// Reading the clock costs several polls of a ring, so it is done once a tick. A poll
+	// Reading the clock costs several looks at a ring, so it is done once a tick. A poll
 	// that makes a system call or finds traffic counts as several.
-	pollsPerTick = 128
-	slowPoll     = 16
+	pollsPerTick = 16
+	slowPoll     = 2
+
+	// A poll looks at the rings so many times, which takes about a tenth of a microsecond.
+	looksPerPoll = 32
 )
+
+// FirstLooks is how often the first poll of a wait looks at the rings.
+const FirstLooks = 512
 
 // A spinLimit is how long to spin after the last traffic. It grows with each gap in the
 // traffic that the longest spin would have bridged, and falls faster with each other one.
@@ -90,13 +96,13 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 	}
 	e.takeOver()
 	if e.attended() || !e.ready.Empty() {
-		e.poll()
+		e.poll(1)
 		return false
 	}
 	e.poller = polling
 	yieldNow := e.earlyYields > 0
 	for work := 0; ; work++ {
-		moved, slow := e.poll()
+		moved, slow := e.poll(e.looks())
 		if w.over() || !e.ready.Empty() {
 			break
 		}
@@ -128,6 +134,14 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 	return idle
 }
 
+// looks returns how long the next poll may watch the rings alone.
+func (e *Engine) looks() int {
+	if e.ticksAlways || e.earlyYields > 0 || e.dirty || e.network.isDue() {
+		return 1
+	}
+	return looksPerPoll
+}
+
 // tick does a spinning waiter's chores, and reports whether to spin on.
 func (e *Engine) tick(w *wait) bool {
 	now, moved := clock.Now(), w.moved
@@ -138,7 +152,8 @@ func (e *Engine) tick(w *wait) bool {
 	w.now, w.moved = now, false
 	if e.mu.hasMissed() {
 		e.mu.clearMissed() // the next poll serves it
-		e.dirty, e.woken = true, true
+		e.woken = true
+		e.markDirty()
 	}
 	if len(e.busy) > 0 {
 		e.dirty = true // a link may find room as it knocks, and no event would tell of that again
@@ -180,7 +195,7 @@ func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
 // program has just started to answer a request.
 func (e *Engine) yieldToGoroutines() {
 	sent := e.sent
-	e.poller, e.waitersChanged = yielding, true
+	e.poller, e.chores = yielding, true
 	e.mu.unlock()
 	runtime.Gosched()
 	e.Lock()

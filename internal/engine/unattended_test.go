@@ -21,7 +21,7 @@ type mutePeer struct {
 
 func (m *mutePeer) Name() string                                { return "mute" }
 func (m *mutePeer) Start(host transport.Host)                   { host.Up(1) }
-func (m *mutePeer) Poll() bool                                  { return false }
+func (m *mutePeer) Poll(int) bool                               { return false }
 func (m *mutePeer) Watch(transport.Interest, *transport.Filter) {}
 func (m *mutePeer) Sleeping() int                               { return 0 }
 func (m *mutePeer) Close()                                      {}

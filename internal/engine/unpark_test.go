@@ -16,7 +16,7 @@ type pollRecorder struct {
 	byCaller bool
 }
 
-func (m *pollRecorder) Poll() bool {
+func (m *pollRecorder) Poll(int) bool {
 	m.byCaller = m.byCaller || m.engine.poller == polling
 	return false
 }

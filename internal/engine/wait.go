@@ -36,7 +36,7 @@ func (e *Engine) notify(s *Signal) {
 		w := s.parked.Front().Value
 		e.dequeue(w)
 		e.ready.PushBack(&w.queued)
-		e.waitersChanged = true
+		e.chores = true
 	}
 }
 
@@ -54,25 +54,58 @@ func (w *wait) over() bool { return w.signal.notices != w.notices }
 // Wait makes progress until s is notified, or returns ctx's error. The lock may
 // be released meanwhile. Callers loop until their own condition holds.
 func (e *Engine) Wait(ctx context.Context, s *Signal) error {
-	return e.wait(ctx, &wait{signal: s})
+	return e.WaitFor(ctx, s, transport.AnyTopic)
 }
 
 // WaitFor is Wait for a signal that only a frame of the given topic can lead to, apart
 // from Data and urgent ones. While the caller sleeps, no other frame wakes the rank.
 func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) error {
-	return e.wait(ctx, &wait{signal: s, topic: topic})
+	notices := s.notices
+	s.waiters++
+	// Most waits end with a neighbour's next few frames, while the engine has nothing else to
+	// do. They need no clock, and none of the rest of a spin.
+	for polls := 0; polls < pollsPerTick && e.WatchRings() != nil; polls++ {
+		e.notified, e.delivering = false, true
+		moved := e.rings.Poll(FirstLooks)
+		e.delivering = false
+		if len(e.fresh)|len(e.busy) != 0 {
+			e.sendAnswers()
+		}
+		if s.notices != notices {
+			s.waiters--
+			return nil
+		}
+		if !moved {
+			break
+		}
+	}
+	return e.wait(ctx, &wait{signal: s, notices: notices, topic: topic})
+}
+
+// WatchRings returns the rings for one poll by a caller that must wait, or nil if the engine
+// has more to do than watch them.
+func (e *Engine) WatchRings() transport.InlineMesh {
+	if e.dirty || e.unparked|e.earlyYields != 0 || e.poller != vacant || !e.ready.Empty() || e.ticksAlways || e.network.isDue() ||
+		e.finished != nil || len(e.busy) > 0 && e.hasUnsent() {
+		return nil
+	}
+	if e.armed != 0 || e.wakeOnUrgent || e.topics.total > 0 {
+		e.takeOver()
+	}
+	e.network.skips = max(e.network.skips-1, 0)
+	return e.rings
 }
 
 // WaitInBackground is Wait for a goroutine that works behind the program's back, and must
 // not take a processor from it.
 func (e *Engine) WaitInBackground(ctx context.Context, s *Signal) error {
-	return e.wait(ctx, &wait{signal: s, background: true})
+	s.waiters++
+	return e.wait(ctx, &wait{signal: s, notices: s.notices, background: true})
 }
 
+// wait spins and parks in turn. The caller is counted among the signal's waiters.
 func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 	s := w.signal
-	w.notices = s.notices
-	s.waiters++
 	for turns := standbyTurns; ; turns-- {
 		idle := e.spin(ctx, w)
 		if !w.over() && ctx.Err() == nil {

@@ -74,7 +74,8 @@ func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error
 
 // arrive gives a message to the earliest receive that fits and reports true, or keeps it.
 func (ep *Endpoint) arrive(l *label, body []byte) bool {
-	for o := ep.takePosted(l); o != nil; o = ep.takePosted(l) {
+	for o := ep.earliestPosted(l.from, l.envelope); o != nil; o = ep.earliestPosted(l.from, l.envelope) {
+		o.queue.remove(o)
 		if o.admit(l) {
 			o.take(l, body)
 			return true

@@ -75,7 +75,7 @@ type Call struct {
 	name       string
 	number     int
 	digest     digest
-	header     engine.Header // of its eager messages
+	header     transport.ShortHeader // of its eager messages
 	pending    []*op
 	progressed engine.Signal // a pending op is done
 	err        error
@@ -129,7 +129,7 @@ func (c *Comm) newCall(ctx context.Context, name string, shape *Shape) *Call {
 		k = &Call{comm: c}
 	}
 	k.ctx, k.name, k.number, k.digest, k.background = ctx, name, c.nextCall, shape.digest(), false
-	k.header.Kind, k.header.Flags, k.header.Code = engine.KindEager, k.digest.root, k.digest.code
+	k.header = (&engine.Header{Kind: engine.KindEager, Flags: k.digest.root, Code: k.digest.code}).Short()
 	k.header.Scope, k.header.Place = c.context|collectiveBit, place(k.number, k.digest.bytes)
 	c.nextCall = (c.nextCall + 1) & MaxTag
 	c.calls = append(c.calls, k)
@@ -209,15 +209,15 @@ func (k *Call) Outside(f func()) {
 func (k *Call) StartSend(dst int, buf []byte) { k.startSend(dst, buf, transport.Mergeable) }
 
 func (k *Call) startSend(dst int, buf []byte, flags transport.SendFlags) {
-	if k.err == nil && !k.comm.member(dst).trySend(&k.header, elem.Raw(buf), flags) {
-		k.newOp(send, dst, buf).send(k.ctx, &k.header, flags)
+	if k.err == nil && !k.comm.member(dst).trySend(k.header, elem.Raw(buf), flags) {
+		k.newOp(send, dst, buf).send(k.ctx, k.header, flags)
 	}
 }
 
 // StartRecv begins to receive exactly len(buf) bytes from a member.
 func (k *Call) StartRecv(src int, buf []byte) {
 	if k.err == nil {
-		k.newOp(recv, src, buf).receive(k.header.Scope)
+		k.newOp(recv, src, buf).receive(k.header)
 	}
 }
 
@@ -227,12 +227,12 @@ func (k *Call) StartRecvAlloc(src int, alloc func(size int) []byte) {
 	if k.err == nil {
 		o := k.newOp(recv, src, nil)
 		o.alloc = alloc
-		o.receive(k.header.Scope)
+		o.receive(k.header)
 	}
 }
 
 func (k *Call) newOp(v verb, rank int, buf []byte) *op {
-	o := k.comm.newOp(v, rank, k.number, elem.Raw(buf))
+	o := k.comm.ep.blankOp().prepare(v, k.comm, rank, k.number, elem.Raw(buf))
 	o.call, k.pending = k, append(k.pending, o)
 	return o
 }
@@ -241,23 +241,23 @@ func (k *Call) newOp(v verb, rank int, buf []byte) *op {
 func (k *Call) Wait() {
 	for _, o := range k.pending {
 		for o.stage != done && k.err == nil {
-			if err := k.waitOnce(); err != nil {
+			var err error
+			if k.background {
+				err = o.ep.Engine.WaitInBackground(k.ctx, &k.progressed)
+			} else {
+				err = o.ep.Engine.WaitFor(k.ctx, &k.progressed, transport.AnyTopic)
+			}
+			if err != nil {
 				k.Fail(fmt.Errorf("waiting for rank %d: %w", o.rank, err))
 			}
 		}
 		if o.stage != done {
 			o.abandon(k.err)
 		}
-		k.comm.ep.recycle(o) // its error is the call's already
+		o.call, o.alloc, o.err = nil, nil, nil // its error is the call's already
+		o.ep.recycle(o)
 	}
 	k.pending = k.pending[:0]
-}
-
-func (k *Call) waitOnce() error {
-	if k.background {
-		return k.comm.ep.Engine.WaitInBackground(k.ctx, &k.progressed)
-	}
-	return k.comm.ep.Engine.Wait(k.ctx, &k.progressed)
 }
 
 // finished hears that one of the call's ops is done.
@@ -276,6 +276,13 @@ func (k *Call) Send(dst int, buf []byte) {
 
 // Recv receives from a member, and waits for every transfer.
 func (k *Call) Recv(src int, buf []byte) {
+	if k.err == nil && len(k.pending) == 0 {
+		if p := k.comm.awaitSender(src, k.header); p != nil {
+			if size, _ := p.tryRecv(k.header, elem.Raw(buf)); size != missed {
+				return
+			}
+		}
+	}
 	k.StartRecv(src, buf)
 	k.Wait()
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 // Terms are what a rank will take from each peer without being asked.
@@ -42,17 +43,16 @@ type Endpoint struct {
 	CollectiveBytes int
 
 	restrictions elem.Restrictions // those that matter in this job
-	requests     requestSlab
-	peers        []peerState // by world rank
-	terms        Terms
-	header       engine.Header // of the eager message being sent
-	postedToAny  postedQueue
-	posts        uint64 // how many receives have ever been posted
-	unexpected   unexpectedSet
-	probes       []*op
-	blocks       *Blocks
-	spare        []*op
-	anyDone      engine.Signal // a Request has completed
+	requests
+	peers       []peerState // by world rank
+	terms       Terms
+	postedToAny postedQueue
+	posts       uint64 // how many receives have ever been posted
+	unexpected  unexpectedSet
+	probes      []*op
+	blocks      *Blocks
+	spare       []*op
+	anyDone     engine.Signal // a Request has completed
 
 	comms            map[uint64]*Comm             // by context
 	collectiveErrors map[uint64]*collectiveErrors // by collective context
@@ -63,6 +63,7 @@ type Endpoint struct {
 // peerState is the point-to-point state for one peer.
 type peerState struct {
 	*engine.Peer
+	ep         *Endpoint
 	eagerBytes int
 	credit     int // that this rank may still spend on the peer
 	spent      int // that the peer has spent on this rank
@@ -72,6 +73,7 @@ type peerState struct {
 	sentCount, arrivedCount int64
 
 	posted postedQueue
+	inbox  *ring.Reader // of a neighbour
 
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it
@@ -89,7 +91,7 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
 	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size())}
 	ep.restrictions = elem.Invalid
-	ep.header.Kind = engine.KindEager
+	ep.requests.init(ep)
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
 	}
@@ -99,9 +101,13 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 		peer := e.Peer(rank)
 		ep.peers[rank] = peerState{
 			Peer:       peer,
+			ep:         ep,
 			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager),
 			returnAt:   ep.terms.Credit / 4,
 			credit:     terms[rank].Credit,
+		}
+		if p := &ep.peers[rank]; p.Neighbour {
+			p.inbox = peer.Inbox(p)
 		}
 	}
 	e.Handle(engine.KindEager, ep.onEager)

@@ -17,6 +17,16 @@ type postedQueue struct {
 // maxScan is how many receives a message passes over before they are all indexed.
 const maxScan = 8
 
+func (q *postedQueue) empty() bool { return q.recent.Empty() && q.older.count == 0 }
+
+// front returns the first receive of all, unless that is in the index.
+func (q *postedQueue) front() *op {
+	if n := q.recent.Front(); n != nil && q.older.count == 0 {
+		return n.Value.item
+	}
+	return nil
+}
+
 // earliest returns the first posted of the receives that a message fits. The envelope has
 // the source that they all have.
 func (q *postedQueue) earliest(v envelope) *op {
@@ -48,11 +58,10 @@ func (q *postedQueue) indexAll() {
 }
 
 func (q *postedQueue) remove(o *op) {
-	if o.node.List() == &q.recent {
-		o.node.Remove()
-	} else {
-		q.older.remove(&o.node)
+	if o.node.List() != &q.recent {
+		q.older.count--
 	}
+	o.node.Remove()
 }
 
 func (q *postedQueue) appendTo(ops []*op) []*op {
@@ -67,22 +76,13 @@ func earlier(a, b *op) *op {
 	return a
 }
 
-// queue returns where a receive is posted.
-func (ep *Endpoint) queue(o *op) *postedQueue {
-	if o.peer == nil {
-		return &ep.postedToAny
+// earliestPosted returns the earliest receive that a peer's message fits, or nil.
+func (ep *Endpoint) earliestPosted(from *peerState, v envelope) (o *op) {
+	if !from.posted.empty() {
+		o = from.posted.earliest(v)
 	}
-	return &o.peer.posted
-}
-
-// takePosted removes and returns the earliest receive that a message fits, or nil.
-func (ep *Endpoint) takePosted(m *label) *op {
-	o := m.from.posted.earliest(m.envelope)
-	if wild := &ep.postedToAny; !wild.recent.Empty() || wild.older.count > 0 {
-		o = earlier(o, wild.earliest(m.envelope.blur(anySource)))
-	}
-	if o != nil {
-		ep.queue(o).remove(o)
+	if !ep.postedToAny.empty() {
+		o = earlier(o, ep.postedToAny.earliest(v.blur(anySource)))
 	}
 	return o
 }
@@ -136,13 +136,6 @@ func (s *unexpectedSet) remove(m *message) {
 
 // earliest returns the first to arrive of the messages that a receive fits.
 func (s *unexpectedSet) earliest(v envelope) *message {
-	if s.arrivals.Empty() {
-		return nil
-	}
-	return s.search(v)
-}
-
-func (s *unexpectedSet) search(v envelope) *message {
 	if p := v.pattern(); p != exact && !slices.Contains(s.wild, p) {
 		s.wild = append(s.wild, p)
 		for n := s.arrivals.Front(); n != nil; n = n.Next() {

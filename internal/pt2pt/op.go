@@ -78,15 +78,20 @@ type op struct {
 	peer      *peerState // nil for AnySource
 	request   *Request
 	call      *Call // if the op is part of a collective
-	// alloc, if not nil, makes the buffer of a receive once its size is known.
-	alloc func(count int) []byte
 
-	node     list.Node[entry[op]] // in a posted queue; its key is what a receive matches
-	turn     uint64               // its place among all posted receives
-	status   Status
-	err      error // once done; before that, what a receive will report after its flow
+	// Of a receive.
+	node  list.Node[entry[op]] // its key is what it matches
+	queue *postedQueue
+	turn  uint64                 // its place among all posted receives
+	want  transport.ShortHeader  // the header of a message that needs only copying
+	alloc func(count int) []byte // makes the buffer once its size is known
+
+	// The status and the error are its result. Before it is done, the error is what a
+	// receive will report after its flow.
+	requestState
 	finished engine.Signal
 	done     chan struct{} // of its request, if that has been asked for
+	inactive *requestState // of its request between starts, if that is persistent
 	flows    *flows        // made at the op's first rendezvous, and kept
 }
 
@@ -101,18 +106,24 @@ func (ep *Endpoint) blankOp() *op {
 		ep.spare = ep.spare[:last]
 		return o
 	}
-	return new(op)
+	o := new(op)
+	o.ep, o.op, o.node.Value.item = ep, o, o
+	return o
 }
 
 func (ep *Endpoint) recycle(o *op) {
-	o.buf.Mem, o.request, o.call, o.alloc, o.err = nil, nil, nil, nil, nil
+	o.buf.Mem = nil
 	ep.spare = append(ep.spare, o)
 }
 
-func (c *Comm) newOp(v verb, rank, tag int, buf elem.Buffer) *op {
-	o := c.ep.blankOp()
+// prepare readies an op for a call. Its other pointers are nil.
+func (o *op) prepare(v verb, c *Comm, rank, tag int, buf elem.Buffer) *op {
 	o.verb, o.stage, o.comm, o.rank, o.tag, o.buf, o.status = v, starting, c, rank, tag, buf, Status{}
 	return o
+}
+
+func (c *Comm) newOp(v verb, rank, tag int, buf elem.Buffer) *op {
+	return c.ep.blankOp().prepare(v, c, rank, tag, buf)
 }
 
 // mayStart reports whether a user's op has anything to do. If not, it has finished.
@@ -132,12 +143,11 @@ func (o *op) mayStart() bool {
 }
 
 // collect returns the result of an op that is done, and recycles it.
-func (o *op) collect() (Status, error) {
-	err := o.err
-	if err != nil {
-		err = o.wrap(err)
+func (o *op) collect() (status Status, err error) {
+	if o.err != nil {
+		err, o.err = o.wrap(o.err), nil
 	}
-	o.comm.ep.recycle(o)
+	o.ep.recycle(o)
 	return o.status, err
 }
 
@@ -151,21 +161,31 @@ func (o *op) wrap(err error) error {
 
 // finish completes an op that is in no list any more.
 func (o *op) finish(err error) {
-	o.stage, o.err = done, err
+	ep, r := o.ep, o.request
+	o.stage = done
+	if err != nil {
+		o.err = err
+	}
 	switch {
-	case o.request != nil:
-		o.request.complete()
 	case o.call != nil:
 		o.call.finished(err)
+		return
+	case r == nil:
+	case err != nil || o.inactive != nil || o.done != nil:
+		r.finishRarely(o)
 	default:
-		o.comm.ep.Engine.Notify(&o.finished)
+		o.request = nil
+		r.publish(ep.success(&o.status))
+		ep.recycle(o)
+		ep.Engine.Notify(&ep.anyDone)
 	}
+	ep.Engine.Notify(&o.finished)
 }
 
 // abandon ends an op at whatever stage, with an error unless it is a send that
 // is too far on its way. Its buffer is not touched again.
 func (o *op) abandon(cause error) {
-	ep, p := o.comm.ep, o.peer
+	ep, p := o.ep, o.peer
 	switch o.stage {
 	case queued:
 		p.Dequeue(o)
@@ -178,7 +198,7 @@ func (o *op) abandon(cause error) {
 	case offered:
 		o.withdraw()
 	case posted:
-		ep.queue(o).remove(o)
+		o.queue.remove(o)
 	case probing:
 		ep.probes = slices.DeleteFunc(ep.probes, func(other *op) bool { return other == o })
 	case receiving:
@@ -209,7 +229,7 @@ const lingerTime = time.Second
 
 // await waits until the op is done, or ctx has ended and the op has been wound up.
 func (o *op) await(ctx context.Context) {
-	for e := o.comm.ep.Engine; o.stage != done; {
+	for e := o.ep.Engine; o.stage != done; {
 		if err := e.WaitFor(ctx, &o.finished, o.topic()); err != nil {
 			o.giveUp(err)
 		}
@@ -224,7 +244,7 @@ func (o *op) giveUp(cause error) {
 		return
 	}
 	in := &o.flows.in
-	if !o.comm.ep.Engine.Linger(&o.finished, lingerTime, func() (int64, bool) { return int64(in.Received), o.stage == done }) {
+	if !o.ep.Engine.Linger(&o.finished, lingerTime, func() (int64, bool) { return int64(in.Received), o.stage == done }) {
 		o.abandon(fmt.Errorf("%w, and the rest of the message did not come: %w", cause, errs.ErrTruncated))
 	}
 }

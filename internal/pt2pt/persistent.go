@@ -3,7 +3,6 @@ package pt2pt
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
@@ -27,9 +26,12 @@ func (c *Comm) persistent(v verb, rank, tag int, buf elem.Buffer) (*Request, err
 	if err := c.check(v, rank, tag, buf.Type); err != nil {
 		return nil, c.wrapCall(v, rank, tag, err)
 	}
-	r := &Request{ep: c.ep, state: inactive}
-	r.adopt(&op{verb: v, stage: done, comm: c, rank: rank, tag: tag, buf: buf, status: nullStatus})
-	return r, nil
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	o := c.newOp(v, rank, tag, buf)
+	o.stage, o.status, o.inactive = done, nullStatus, &requestState{phase: inactive, ep: c.ep, op: o}
+	o.request = &Request{o.inactive}
+	return o.request, nil
 }
 
 var (
@@ -42,13 +44,13 @@ func (r *Request) Start() (err error) {
 	if r == nil {
 		return nil
 	}
-	if r.ep == nil {
+	if r.load().phase == finished {
 		return errNotPersistent
 	}
-	e := r.ep.Engine
+	e := r.endpoint().Engine
 	e.Lock()
-	switch o := r.op; {
-	case o == nil || o.verb != sendInit && o.verb != recvInit:
+	switch o := r.state.op; {
+	case o == nil || o.inactive == nil:
 		err = errNotPersistent
 	case o.stage != done:
 		err = o.comm.wrapCall(o.verb, o.rank, o.tag, errActive)
@@ -61,23 +63,15 @@ func (r *Request) Start() (err error) {
 
 func (o *op) restart() {
 	o.status, o.err = Status{}, nil
-	if o.verb == sendInit && o.comm.trySend(o.rank, o.tag, o.buf, transport.Mergeable) {
+	c, t := o.comm, o.buf.Type
+	if o.verb == sendInit && c.ordinary(o.rank, o.tag, t) && c.member(o.rank).trySend(c.eager(o.tag, t), o.buf, transport.Mergeable) {
 		return
 	}
 	o.stage = starting
-	atomic.StoreUint32(&o.request.state, pending)
+	o.request.publish(&o.requestState)
 	if o.verb == sendInit {
 		o.startSend(context.Background(), transport.Mergeable)
 	} else {
 		o.startRecv()
 	}
-}
-
-// lastResult returns that of a persistent request.
-func (r *Request) lastResult() (Status, error) {
-	e := r.ep.Engine
-	e.Lock()
-	status, err := r.op.status, r.op.err
-	e.Unlock()
-	return status, err
 }

@@ -28,7 +28,8 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 	ep.Engine.Poll()
 	o := c.newOp(v, src, tag, elem.Raw(nil))
 	if o.mayStart() {
-		if m := ep.unexpected.earliest(o.address(c.context)); m != nil {
+		o.address(c.context)
+		if m := ep.unexpected.earliest(o.node.Value.key); m != nil {
 			o.describe(&m.label)
 			o.finish(nil)
 		} else if o.mayWait() && v == probe {

@@ -22,6 +22,15 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 	}
 	e := c.ep.Engine
 	e.Lock()
+	if c.ordinary(src, tag, buf.Type) || c.ordinaryWithWildcards(src, tag, buf.Type) {
+		want := c.eager(tag, buf.Type)
+		if p := c.awaitSender(src, want); p != nil {
+			if size, tag := p.tryRecv(want, buf); size != missed {
+				e.Unlock()
+				return Status{c.sourceOf(src, p), tag, buf.Type.Count(size), int64(size)}, nil
+			}
+		}
+	}
 	o := c.newOp(recv, src, tag, buf)
 	o.startRecv()
 	o.await(ctx)
@@ -41,6 +50,7 @@ func (c *Comm) RecvAlloc(ctx context.Context, src, tag int, t *elem.Type, alloc 
 	o.alloc = alloc
 	o.startRecv()
 	o.await(ctx)
+	o.alloc = nil
 	return o.collect()
 }
 
@@ -51,56 +61,76 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	}
 	e := c.ep.Engine
 	e.Lock()
-	r := c.ep.NewRequest()
-	r.adopt(c.newOp(irecv, src, tag, buf)).startRecv()
+	o := c.ep.blankOp().prepare(irecv, c, src, tag, buf)
+	r := c.ep.newRequest(&o.requestState)
+	o.request = r
+	if c.ordinary(src, tag, buf.Type) || o.mayStart() {
+		o.receive(c.eager(tag, buf.Type))
+	}
 	e.Unlock()
 	return r
 }
 
 // startRecv begins a receive on a user's behalf.
 func (o *op) startRecv() {
-	if c := o.comm; c.ordinary(o.rank, o.tag, o.buf.Type) && c.ep.Engine.Err() == nil || o.mayStart() {
-		o.receive(c.context)
+	if o.comm.ordinary(o.rank, o.tag, o.buf.Type) || o.mayStart() {
+		o.receive(o.comm.eager(o.tag, o.buf.Type))
 	}
 }
 
-// address sets what o matches, and returns that.
-func (o *op) address(context uint64) envelope {
-	v := envelope{context, AnySource, int32(o.tag)}
-	o.peer = nil
-	if o.rank != AnySource {
-		o.peer = o.comm.member(o.rank)
-		v.source = int32(o.peer.Rank)
+// address sets what o matches.
+func (o *op) address(context uint64) {
+	key := &o.node.Value.key
+	key.context, key.source, key.tag = context, AnySource, int32(o.tag)
+	if o.rank == AnySource {
+		o.peer, o.queue = nil, &o.ep.postedToAny
+		return
 	}
-	o.node.Value = entry[op]{v, o}
-	return v
+	world := o.comm.group.World(o.rank)
+	p := &o.ep.peers[world]
+	o.peer, o.queue, key.source = p, &p.posted, int32(world)
 }
 
-// receive is how every receive begins: it takes the earliest message that waits for it, or
-// is posted. A posted one is filled straight from the link, by whoever polls.
-func (o *op) receive(context uint64) {
-	ep, v := o.comm.ep, o.address(context)
+// receive is how every receive begins that has an op. It takes
+// the earliest message that waits for it, or is posted.
+func (o *op) receive(want transport.ShortHeader) {
+	ep := o.ep
+	o.want = want
+	o.address(want.Scope)
+	if !ep.unexpected.arrivals.Empty() && o.takeWaiting() {
+		return
+	}
+	if p := o.peer; p != nil && p.eagerBytes >= 0 && p.Linked() || o.mayWait() {
+		ep.posts++
+		o.stage, o.turn = posted, ep.posts
+		o.queue.recent.PushBack(&o.node)
+	}
+}
+
+// takeWaiting reports whether a message has arrived before o, which has then dealt with it.
+func (o *op) takeWaiting() bool {
+	ep, v := o.ep, o.node.Value.key
 	m := ep.unexpected.earliest(v)
 	if m != nil && m.offered {
 		ep.Engine.Poll() // its withdrawal may have arrived
 		m = ep.unexpected.earliest(v)
 	}
-	switch {
-	case m != nil && o.admit(&m.label):
+	if m != nil && o.admit(&m.label) {
 		// The record and its body stay intact until the next message arrives.
 		ep.forget(m)
 		o.take(&m.label, m.body)
-	case m == nil && (o.peer != nil && o.peer.Linked() || o.mayWait()):
-		ep.posts++
-		o.stage, o.turn = posted, ep.posts
-		ep.queue(o).recent.PushBack(&o.node)
 	}
+	return m != nil
 }
 
 // mayWait fails an op whose message cannot come, and otherwise makes sure that
 // it will hear if that changes.
 func (o *op) mayWait() bool {
-	if err := o.comm.sourceErr(o.peer); err != nil {
+	err := o.ep.Engine.Err()
+	if err == nil {
+		err = o.comm.sourceErr(o.peer)
+	}
+	if err != nil {
 		o.finish(err)
 		return false
 	}
@@ -112,11 +142,15 @@ func (o *op) mayWait() bool {
 
 // describe records in o's status the message that it has found.
 func (o *op) describe(m *label) {
-	source := o.rank
-	if source == AnySource {
-		source = o.comm.group.Rank(m.from.Rank)
+	o.status = Status{Source: o.comm.sourceOf(o.rank, m.from), Tag: int(m.envelope.tag), Bytes: m.size}
+}
+
+// sourceOf returns the rank in c of the sender of a message, for a receive from the given one.
+func (c *Comm) sourceOf(asked int, sender *peerState) int {
+	if asked == AnySource {
+		return c.group.Rank(sender.Rank)
 	}
-	o.status = Status{Source: source, Tag: int(m.envelope.tag), Bytes: m.size}
+	return asked
 }
 
 // admit reports whether o can take a message. If not, o fails, and the message
@@ -142,9 +176,7 @@ func (o *op) take(m *label, body []byte) {
 		o.accept(m, n, err)
 		return
 	}
-	if o.buf.Scattered() || !elem.CopyWords(o.buf.Mem, body[:n]) {
-		o.buf.Unpack(body[:n], 0)
-	}
+	o.buf.Unpack(body[:n], 0)
 	o.finish(err)
 }
 

@@ -2,106 +2,141 @@ package pt2pt
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/elem"
 )
 
-// Request is the user's handle on a nonblocking operation. It is the one allocation
-// that such a call makes, and the garbage collector's work grows with its size, so it
-// is kept to 32 bytes. Once it has finished, nothing in it changes.
+// Request is the user's handle on a nonblocking operation. It is the one allocation that
+// such a call makes, and how often garbage is collected grows with its size. So it is one
+// word, and requests that end alike share their state.
 type Request struct {
-	ep *Endpoint
-	op *op // while it is pending; afterwards only for a result that does not fit here
-
-	state        uint32 // stored atomically once the user has the request
-	source, tag  int32
-	count, bytes uint16
+	state *requestState // accessed atomically once the user has the request
 }
 
-// The states of a request.
+// A requestState never changes while a request points to it, except that the lock guards
+// the status and the error in an op's own.
+type requestState struct {
+	phase  phase
+	ep     *Endpoint
+	op     *op // nil once it has finished, and for another layer's until it needs one
+	status Status
+	err    error
+}
+
+type phase uint8
+
 const (
-	pending  = iota
-	finished // for good
-	inactive // it is persistent, and its op holds its result under the lock
+	pending  phase = iota
+	finished       // for good
+	inactive       // it is persistent, and its op has its last result
 )
 
-// A requestSlab hands out requests that were allocated together, which costs a
-// fraction of allocating each. None is ever reused.
-type requestSlab struct {
-	requests *[slabRequests]Request
-	left     int
+// The casts let a fresh request be set by a plain store, which atomic.Pointer does not allow.
+
+func (r *Request) load() *requestState {
+	return (*requestState)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&r.state))))
 }
 
-const slabRequests = 63 // with the allocator's header, these fill a size class
+func (r *Request) publish(s *requestState) {
+	atomic.StorePointer((*unsafe.Pointer)(unsafe.Pointer(&r.state)), unsafe.Pointer(s))
+}
 
-// NewRequest returns a pending request. The lock is held.
-func (ep *Endpoint) NewRequest() *Request {
-	s := &ep.requests
-	if s.left == 0 {
-		s.requests, s.left = new([slabRequests]Request), slabRequests
+// requests is where an endpoint's requests and their states come from. Both are allocated
+// many at a time, which costs a fraction of allocating each. None is ever reused.
+type requests struct {
+	fresh       []Request
+	freshStates []requestState
+
+	foreign   *requestState     // of another layer's pending requests
+	noStatus  *requestState     // of a success with nothing to report
+	successes [64]*requestState // of others lately, by a hash of their status
+}
+
+// With the allocator's header, these about fill size classes.
+const slabRequests, slabStates = 255, 28
+
+func (q *requests) init(ep *Endpoint) {
+	q.foreign, q.noStatus = &requestState{ep: ep}, &requestState{phase: finished, ep: ep}
+	for i := range q.successes {
+		q.successes[i] = q.noStatus
 	}
-	s.left--
-	r := &s.requests[s.left]
-	r.ep = ep
+}
+
+func (q *requests) newRequest(s *requestState) *Request {
+	if len(q.fresh) == 0 {
+		q.fresh = make([]Request, slabRequests)
+	}
+	last := len(q.fresh) - 1
+	r := &q.fresh[last]
+	r.state, q.fresh = s, q.fresh[:last]
 	return r
 }
 
-// Completed returns a request that is over already.
-func Completed(err error) *Request { return &Request{op: &op{err: err}, state: finished} }
-
-func (r *Request) isDone() bool { return r == nil || atomic.LoadUint32(&r.state) != pending }
-
-// adopt makes r stand for an op that has not started, and returns that. The lock is held.
-func (r *Request) adopt(o *op) *op {
-	r.op, o.request = o, r
-	return o
+// success returns the state of a request that has finished with the given status.
+func (q *requests) success(status *Status) *requestState {
+	latest := &q.successes[uint(status.Source*5+status.Tag)%uint(len(q.successes))]
+	if was := &(*latest).status; was.Source != status.Source || was.Tag != status.Tag || was.Bytes != status.Bytes || was.Count != status.Count {
+		if len(q.freshStates) == 0 {
+			q.freshStates = make([]requestState, slabStates)
+		}
+		*latest, q.freshStates = &q.freshStates[0], q.freshStates[1:]
+		(*latest).phase, (*latest).ep, (*latest).status = finished, q.noStatus.ep, *status
+	}
+	return *latest
 }
 
-// pendingOp returns the op of a pending request. Another layer's gets one only if it needs one.
+// NewRequest returns a pending request for another layer. The lock is held.
+func (ep *Endpoint) NewRequest() *Request { return ep.newRequest(ep.foreign) }
+
+// Completed returns a request that is over already.
+func Completed(err error) *Request { return &Request{&requestState{phase: finished, err: err}} }
+
+func (r *Request) isDone() bool { return r == nil || r.load().phase != pending }
+
+// endpoint returns that of a request which is not nil. It is nil for one from Completed.
+func (r *Request) endpoint() *Endpoint { return r.load().ep }
+
+// pendingOp returns the op of a pending request. The lock is held.
 func (r *Request) pendingOp() *op {
-	if r.op == nil {
-		o := r.adopt(r.ep.blankOp())
-		o.verb, o.stage, o.status = foreign, starting, Status{}
+	if r.state.op == nil {
+		o := r.state.ep.blankOp().prepare(foreign, nil, 0, 0, elem.Buffer{})
+		o.request = r
+		r.publish(&o.requestState)
 	}
-	return r.op
+	return r.state.op
 }
 
 // Finish completes a pending request of another layer. The lock is held.
 func (r *Request) Finish(err error) {
-	if r.op == nil && err == nil {
-		atomic.StoreUint32(&r.state, finished)
-		r.ep.Engine.Notify(&r.ep.anyDone)
+	if ep := r.state.ep; r.state.op == nil && err == nil {
+		r.publish(ep.noStatus)
+		ep.Engine.Notify(&ep.anyDone)
 		return
 	}
 	r.pendingOp().finish(err)
 }
 
-// complete follows the end of r's op.
-func (r *Request) complete() {
-	ep, o, state := r.ep, r.op, uint32(finished)
+// finishRarely follows the end of r's op if that has failed, is persistent, or has a channel.
+func (r *Request) finishRarely(o *op) {
+	ep := o.ep
 	if o.err != nil {
 		o.err = o.wrap(o.err)
 	}
-	done := o.done
-	switch s := &o.status; {
-	case o.verb == sendInit || o.verb == recvInit:
-		state = inactive
-	case o.err != nil || s.Bytes > math.MaxUint16:
-		r.op = &op{status: *s, err: o.err}
-		ep.recycle(o)
-	default:
-		r.op, r.source, r.tag, r.count, r.bytes = nil, int32(s.Source), int32(s.Tag), uint16(s.Count), uint16(s.Bytes)
+	if o.inactive != nil {
+		r.publish(o.inactive)
+	} else {
+		r.publish(&requestState{phase: finished, ep: ep, status: o.status, err: o.err})
+		o.request, o.err = nil, nil
 		ep.recycle(o)
 	}
-	atomic.StoreUint32(&r.state, state)
-	if done != nil {
+	if o.done != nil {
+		close(o.done)
 		o.done = nil
-		close(done)
 		ep.Engine.Await(o.topic(), -1)
 	}
-	ep.Engine.Notify(&o.finished)
 	ep.Engine.Notify(&ep.anyDone)
 }
 
@@ -111,16 +146,17 @@ func (r *Request) result() (Status, error) {
 	if r == nil {
 		return nullStatus, nil
 	}
-	if r.ep != nil && r.ep.Engine.InBurst() {
-		r.ep.Engine.EndBurst()
+	s := r.load()
+	if s.ep != nil && s.ep.Engine.InBurst() {
+		s.ep.Engine.EndBurst()
 	}
-	if atomic.LoadUint32(&r.state) != finished {
-		return r.lastResult()
+	if s.phase == finished {
+		return s.status, s.err
 	}
-	if o := r.op; o != nil {
-		return o.status, o.err
-	}
-	return Status{int(r.source), int(r.tag), int(r.count), int64(r.bytes)}, nil
+	s.ep.Engine.Lock()
+	status, err := s.op.status, s.op.err
+	s.ep.Engine.Unlock()
+	return status, err
 }
 
 // Wait waits until r is done or ctx ends.
@@ -134,7 +170,7 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 }
 
 func (r *Request) await(ctx context.Context) (err error) {
-	e := r.ep.Engine
+	e := r.endpoint().Engine
 	e.Lock()
 	for err == nil && !r.isDone() {
 		o := r.pendingOp()
@@ -149,7 +185,7 @@ func (r *Request) await(ctx context.Context) (err error) {
 // Test makes what progress it can, and reports whether r is done.
 func (r *Request) Test() (Status, bool, error) {
 	if !r.isDone() {
-		r.ep.poll()
+		r.endpoint().poll()
 		if !r.isDone() {
 			return Status{}, false, nil
 		}
@@ -175,7 +211,7 @@ func (r *Request) Done() <-chan struct{} {
 	if r.isDone() {
 		return closedChannel
 	}
-	e := r.ep.Engine
+	e := r.endpoint().Engine
 	e.Lock()
 	defer e.Unlock()
 	e.Poll()
@@ -195,13 +231,14 @@ func (r *Request) Cancel() bool {
 	if r.isDone() {
 		return false
 	}
-	e := r.ep.Engine
+	e := r.endpoint().Engine
 	e.Lock()
 	defer e.Unlock()
 	e.Poll()
-	if r.op == nil || r.op.stage != posted {
+	o := r.state.op
+	if o == nil || o.stage != posted {
 		return false
 	}
-	r.op.abandon(errs.ErrCanceled)
+	o.abandon(errs.ErrCanceled)
 	return true
 }

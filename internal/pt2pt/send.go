@@ -10,28 +10,9 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// trySend is how every message leaves that need not wait: it is short, and both its credit
-// and the link allow it to go at once. Any other needs an op.
-func (p *peerState) trySend(h *engine.Header, buf elem.Buffer, flags transport.SendFlags) bool {
-	size := buf.Len()
-	if size > p.eagerBytes || charge(size) > p.credit || !p.TrySendBuffer(h, buf, flags) {
-		return false
-	}
-	p.credit -= charge(size)
-	p.sentCount++
-	return true
-}
-
-// trySend is the peer's trySend for a user's message, if its arguments are ordinary.
-func (c *Comm) trySend(dst, tag int, buf elem.Buffer, flags transport.SendFlags) bool {
-	return c.ordinary(dst, tag, buf.Type) && c.member(dst).trySend(c.eager(tag, buf.Type), buf, flags)
-}
-
-// eager returns the header of a user's eager message, valid until the next call.
-func (c *Comm) eager(tag int, t *elem.Type) *engine.Header {
-	h := &c.ep.header
-	h.Scope, h.Place = c.context, place(tag, uint32(t.Signature))
-	return h
+// eager returns the header of a user's eager message.
+func (c *Comm) eager(tag int, t *elem.Type) transport.ShortHeader {
+	return transport.ShortHeader{Lead: uint64(engine.KindEager), Scope: c.context, Place: place(tag, uint32(t.Signature))}
 }
 
 // place packs a message's tag with its signature, which lets the receiver check that
@@ -45,7 +26,7 @@ func (c *Comm) Send(ctx context.Context, dst, tag int, buf elem.Buffer) (err err
 	}
 	e := c.ep.Engine
 	e.Lock()
-	if !c.trySend(dst, tag, buf, 0) {
+	if !c.ordinary(dst, tag, buf.Type) || !c.member(dst).trySend(c.eager(tag, buf.Type), buf, 0) {
 		err = c.newOp(send, dst, tag, buf).sendAndWait(ctx)
 	}
 	e.Unlock()
@@ -76,11 +57,11 @@ func (c *Comm) Isend(dst, tag int, buf elem.Buffer) *Request {
 	}
 	e := c.ep.Engine
 	e.Lock()
-	r := c.ep.NewRequest()
-	if c.trySend(dst, tag, buf, transport.Mergeable) {
-		r.state = finished
+	var r *Request
+	if c.ordinary(dst, tag, buf.Type) && c.member(dst).trySend(c.eager(tag, buf.Type), buf, transport.Mergeable) {
+		r = c.ep.newRequest(c.ep.noStatus)
 	} else {
-		r.adopt(c.newOp(isend, dst, tag, buf)).startSend(context.Background(), transport.Mergeable)
+		r = c.newOp(isend, dst, tag, buf).sendWithRequest()
 	}
 	e.Unlock()
 	return r
@@ -93,8 +74,13 @@ func (c *Comm) Issend(dst, tag int, buf elem.Buffer) *Request {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	r := c.ep.NewRequest()
-	r.adopt(c.newOp(issend, dst, tag, buf)).startSend(context.Background(), transport.Mergeable)
+	return c.newOp(issend, dst, tag, buf).sendWithRequest()
+}
+
+func (o *op) sendWithRequest() *Request {
+	r := o.ep.newRequest(&o.requestState)
+	o.request = r
+	o.startSend(context.Background(), transport.Mergeable)
 	return r
 }
 
@@ -106,12 +92,12 @@ func (o *op) startSend(ctx context.Context, flags transport.SendFlags) {
 }
 
 // send begins a send that may have to wait, given the header that it has if it is eager.
-func (o *op) send(ctx context.Context, h *engine.Header, flags transport.SendFlags) {
+func (o *op) send(ctx context.Context, h transport.ShortHeader, flags transport.SendFlags) {
 	p, size := o.comm.member(o.rank), o.buf.Len()
 	o.peer = p
 	eager := o.verb != ssend && o.verb != issend && size <= p.eagerBytes
 	if eager && p.credit < charge(size) {
-		o.comm.ep.Engine.Poll() // more may have come back
+		o.ep.Engine.Poll() // more may have come back
 		eager = p.credit >= charge(size)
 	}
 	switch {
@@ -122,12 +108,12 @@ func (o *op) send(ctx context.Context, h *engine.Header, flags transport.SendFla
 	case eager:
 		o.stage, p.credit = queued, p.credit-charge(size)
 		p.sentCount++
-		p.Enqueue(*h, o.buf, flags, o)
+		p.Enqueue(h.Header(), o.buf, flags, o)
 	case ctx.Err() != nil:
 		o.finish(ctx.Err()) // an offer withdrawn at once could only spoil a receive
 	default:
 		p.sentCount++
-		o.offer(*h, flags)
+		o.offer(h.Header(), flags)
 	}
 }
 
@@ -164,7 +150,7 @@ func (o *op) withdraw() {
 	id := o.flows.out.ID
 	o.flows.out = engine.Outflow{}
 	delete(o.peer.sends, id)
-	if o.comm.ep.Engine.Err() == nil { // or else the goodbye says it all
+	if o.ep.Engine.Err() == nil { // or else the goodbye says it all
 		o.peer.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
 	}
 }
@@ -184,7 +170,7 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 	e.Lock()
 	defer e.Unlock()
 	var sent *op
-	if !c.trySend(dst, sendTag, out, 0) {
+	if !c.ordinary(dst, sendTag, out.Type) || !c.member(dst).trySend(c.eager(sendTag, out.Type), out, 0) {
 		if elem.Overlap(out.Mem, in.Mem) {
 			e.Unlock()
 			staged := pool.Get(out.Len())

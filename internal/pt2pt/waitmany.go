@@ -5,22 +5,31 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"sync/atomic"
 )
 
 // WaitAll waits for every request that is not nil, and joins their errors.
 func WaitAll(ctx context.Context, reqs []*Request) error {
 	// The last tends to finish last, so that one wait serves for all.
-	for _, r := range slices.Backward(reqs) {
-		if !r.isDone() && r.await(ctx) != nil {
+	plain := true
+	for i := len(reqs) - 1; i >= 0; i-- {
+		if reqs[i] == nil {
+			continue
+		}
+		s := reqs[i].load()
+		if s.phase == pending && reqs[i].await(ctx) == nil {
+			s = reqs[i].load()
+		}
+		if s.phase == pending {
+			plain = false
 			break
 		}
+		plain = plain && s.phase == finished && s.err == nil && !s.ep.Engine.InBurst()
+	}
+	if plain {
+		return nil
 	}
 	var failures []error
 	for _, r := range reqs {
-		if r.succeeded() {
-			continue
-		}
 		if _, err := r.Wait(ctx); err != nil {
 			failures = append(failures, err)
 			if !r.isDone() {
@@ -29,11 +38,6 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// succeeded reports whether Wait would have nothing to do, and no error to return.
-func (r *Request) succeeded() bool {
-	return r != nil && atomic.LoadUint32(&r.state) == finished && r.op == nil && !r.ep.Engine.InBurst()
 }
 
 // TestAll makes what progress it can, and is WaitAll if every request is then done.
@@ -55,8 +59,8 @@ func TestAny(reqs []*Request) (int, Status, bool, error) {
 func pollFor(reqs []*Request) {
 	var last *Endpoint
 	for _, r := range reqs {
-		if !r.isDone() && r.ep != last {
-			last = r.ep
+		if !r.isDone() && r.endpoint() != last {
+			last = r.endpoint()
 			last.poll()
 		}
 	}
@@ -120,8 +124,8 @@ func WaitSome(ctx context.Context, reqs []*Request) ([]int, error) {
 
 // awaitAny returns when one of the requests, which are not all nil, may be done.
 func awaitAny(ctx context.Context, reqs []*Request) error {
-	ep := reqs[slices.IndexFunc(reqs, func(r *Request) bool { return r != nil })].ep
-	if slices.ContainsFunc(reqs, func(r *Request) bool { return r != nil && r.ep != ep }) {
+	ep := reqs[slices.IndexFunc(reqs, func(r *Request) bool { return r != nil })].endpoint()
+	if slices.ContainsFunc(reqs, func(r *Request) bool { return r != nil && r.endpoint() != ep }) {
 		return selectAny(ctx, reqs)
 	}
 	ep.Engine.Lock()

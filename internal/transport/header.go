@@ -26,17 +26,38 @@ type Header struct {
 	Size  uint64 // a length, usually of more than this frame's body
 }
 
+// A ShortHeader is a Header whose Size is zero, packed so that it is passed in registers.
+type ShortHeader struct {
+	Lead         uint64 // Kind, Flags, Code and ID; with only a Kind, it is that Kind
+	Scope, Place uint64
+}
+
+// Short returns h without its Size.
+func (h *Header) Short() ShortHeader {
+	return ShortHeader{uint64(h.Kind) | uint64(h.Flags)<<8 | uint64(h.Code)<<16 | uint64(h.ID)<<32, h.Scope, h.Place}
+}
+
+// Header unpacks h.
+func (h ShortHeader) Header() Header {
+	return Header{Kind(h.Lead), uint8(h.Lead >> 8), uint16(h.Lead >> 16), uint32(h.Lead >> 32), h.Scope, h.Place, 0}
+}
+
+// Put encodes h into b.
+func (h ShortHeader) Put(b *[ShortHeaderBytes]byte) {
+	binary.LittleEndian.PutUint64(b[:], h.Lead)
+	binary.LittleEndian.PutUint64(b[8:], h.Scope)
+	binary.LittleEndian.PutUint64(b[16:], h.Place)
+}
+
+// GetShortHeader decodes b.
+func GetShortHeader(b *[ShortHeaderBytes]byte) ShortHeader {
+	return ShortHeader{binary.LittleEndian.Uint64(b[:]), binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:])}
+}
+
 // Put encodes h at the start of b.
 func (h *Header) Put(b []byte) {
 	binary.LittleEndian.PutUint64(b[ShortHeaderBytes:], h.Size)
-	h.PutShort((*[ShortHeaderBytes]byte)(b))
-}
-
-// PutShort encodes h without its Size.
-func (h *Header) PutShort(b *[ShortHeaderBytes]byte) {
-	binary.LittleEndian.PutUint64(b[:], uint64(h.Kind)|uint64(h.Flags)<<8|uint64(h.Code)<<16|uint64(h.ID)<<32)
-	binary.LittleEndian.PutUint64(b[8:], h.Scope)
-	binary.LittleEndian.PutUint64(b[16:], h.Place)
+	h.Short().Put((*[ShortHeaderBytes]byte)(b))
 }
 
 // Get decodes h from the start of b.
@@ -45,7 +66,7 @@ func (h *Header) Get(b []byte) {
 	h.Size = binary.LittleEndian.Uint64(b[ShortHeaderBytes:])
 }
 
-// GetShort decodes a header without its Size, which it takes to be zero.
+// GetShort decodes h from a ShortHeader.
 func (h *Header) GetShort(b *[ShortHeaderBytes]byte) {
 	w := binary.LittleEndian.Uint64(b[:])
 	h.Kind, h.Flags, h.Code, h.ID = Kind(w), uint8(w>>8), uint16(w>>16), uint32(w>>32)

@@ -25,7 +25,7 @@ func TagTopic(scope uint64, tag uint32) Topic {
 }
 
 // Topics returns the two topics that h's frame belongs to.
-func (h *Header) Topics() (scope, tag Topic) {
+func (h ShortHeader) Topics() (scope, tag Topic) {
 	return ScopeTopic(h.Scope), TagTopic(h.Scope, uint32(h.Place>>32))
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/transport/ring"
 )
 
 // SendFlags says how a frame should travel.
@@ -65,8 +66,8 @@ type Limits struct {
 	Data  int // in a Data frame
 	Eager int // in a message that is faster sent at once than by rendezvous
 
-	// SharedMemory says that the peer maps this rank's memory. Such a link is polled
-	// without a system call, and each of its ends sees the other's process end.
+	// SharedMemory says that the peer maps this rank's memory. Such a link is Inline,
+	// and each of its ends sees the other's process end.
 	SharedMemory bool
 }
 
@@ -100,6 +101,32 @@ type Link interface {
 	End(cause error)
 }
 
+// An Inline link is one in shared memory. There a short frame, which is neither urgent
+// nor Data, is one record of a ring: a ShortHeader and then the body. The first byte of
+// any other record is no Kind.
+type Inline interface {
+	// SendShort sends a short frame, unless there is no room.
+	SendShort(h ShortHeader, body elem.Buffer) bool
+	// Inbox returns the ring on which frames arrive, and gives r the first look at them.
+	Inbox(r InlineReceiver) *ring.Reader
+	// Release gives the peer the room of what has been read from that ring.
+	Release()
+}
+
+// An InlineReceiver takes short frames straight from a ring.
+type InlineReceiver interface {
+	// FillPosted takes those that it can from the front. Its result is as for Host.Deliver.
+	FillPosted() (enough bool)
+}
+
+// An InlineMesh is a Mesh of Inline links.
+type InlineMesh interface {
+	Mesh
+	// Await looks up to so many times for a link that has a frame, and returns its rank
+	// or -1. Links take turns, and nothing is delivered.
+	Await(looks int) (rank int)
+}
+
 // An Addressed link can say where it leads.
 type Addressed interface {
 	// Address returns the other end, or nothing before the link is open.
@@ -115,8 +142,9 @@ type Mesh interface {
 	// Start begins to report to the host.
 	Start(host Host)
 	// Poll delivers a bounded amount of what has arrived, and reports whether
-	// there was anything. It may stop early if the host has had enough.
-	Poll() bool
+	// there was anything. It may stop early if the host has had enough. If looking costs
+	// no system call, it looks up to so many times for the first frame.
+	Poll(looks int) bool
 	// Watch sets the events that wake the host. One waking may clear them all.
 	// What arrived before the call is found by the next Poll.
 	Watch(Interest, *Filter)

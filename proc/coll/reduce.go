@@ -48,7 +48,7 @@ func Reduce[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T, 
 
 // Allreduce combines all ranks' send, element by element, into every rank's recv.
 func Allreduce[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
-	t := elem.Scalar(reflect.TypeFor[T]().Kind())
+	t := elem.Scalars[reflect.TypeFor[T]().Kind()]
 	predefined, _ := op.(elem.Op)
 	kernel := scalarKernel(t, predefined)
 	if kernel == nil || len(send) != len(recv) {

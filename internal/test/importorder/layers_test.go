@@ -23,8 +23,8 @@ var layers = [][]string{
 	{"internal/bootstrap/network", "internal/bootstrap/pmi"},
 	{"shm"},
 	{"tcp"},
-	{"rcache", "internal/transport", "internal/transport/ring"},
-	{"internal/elem"},
+	{"rcache", "internal/transport"},
+	{"internal/elem", "internal/transport/ring"},
 	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/list", "internal/base/pages", "internal/base/pool"},
 	{"internal/base/clock", "internal/base/errs", "internal/base/race"},
 }

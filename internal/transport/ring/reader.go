@@ -41,10 +41,27 @@ func (r *Reader) Next() ([]byte, error) {
 	return nil, nil
 }
 
+// Peek returns the record that Ready has just announced, without moving past it. It
+// returns nil where Next would have to do more than look.
+func (r *Reader) Peek() []byte {
+	rest, length := r.data[r.position&r.mask+recordHeadBytes:], r.head(r.position).length
+	if length > r.maxRecord() || int(length) > len(rest) {
+		return nil
+	}
+	return rest[:length]
+}
+
+// Skip moves past the record that Peek has just returned.
+func (r *Reader) Skip(record []byte) { r.position += span(uint32(len(record))) }
+
 // Held returns how many bytes of the ring have been read but not released. A
 // reader that releases whenever this reaches a quarter of the capacity never
 // leaves the writer waiting on an empty ring.
 func (r *Reader) Held() int { return int(r.position - r.released) }
+
+// HoldsEnough reports whether it is time to Release. That is done seldom, since it takes
+// a cache line from a writer that is short of room.
+func (r *Reader) HoldsEnough() bool { return r.position-r.released > r.mask/16 }
 
 // Release gives the room of all records read so far back to the writer. It is a
 // full memory barrier.

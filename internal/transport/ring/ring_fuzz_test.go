@@ -34,10 +34,14 @@ func FuzzRecordsStayInsideTheRing(f *testing.F) {
 			r.head(at).length = binary.LittleEndian.Uint32(lengths)
 		}
 		for first := r.Position(); ; {
+			var peeked []byte
 			before := r.Position()
+			if r.Ready() {
+				peeked = r.Peek()
+			}
 			record, err := r.Next()
-			if err != nil && !errors.Is(err, ErrCorrupt) {
-				t.Fatalf("at %d Next gives %v", before, err)
+			if err != nil && !errors.Is(err, ErrCorrupt) || peeked != nil && (record == nil || len(peeked) != len(record)) {
+				t.Fatalf("at %d Peek gives %d bytes, and Next %d and %v", before, len(peeked), len(record), err)
 			}
 			if record == nil {
 				break

@@ -44,11 +44,12 @@ const blockedKnockDelay = 100 * time.Microsecond
 
 // link is the pair of rings between this rank and one peer.
 type link struct {
-	in     ring.Reader
-	out    ring.Writer
-	mesh   *Mesh
-	rank   int
-	limits transport.Limits
+	in       ring.Reader
+	out      ring.Writer
+	mesh     *Mesh
+	receiver transport.InlineReceiver
+	rank     int
+	limits   transport.Limits
 
 	segment      *shm.Segment  // the peer's, which holds out
 	controlBlock *controlBlock // the peer's
@@ -77,43 +78,85 @@ func bodyOffset(kind transport.Kind) int {
 	return bodyAt
 }
 
-func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
-	at, urgent := shortBodyAt, flags&transport.Urgent
-	if h.Size != 0 || urgent != 0 || h.Kind == transport.Data || l.answering {
-		at = bodyOffset(h.Kind)
+func (l *link) SendShort(h transport.ShortHeader, body elem.Buffer) bool {
+	if l.answering {
+		return l.sendFull(new(h.Header()), body, 0)
 	}
-	size := at + body.Len()
+	size := shortBodyAt + body.Len()
 	record := l.out.ReserveKnown(size)
 	if record == nil {
 		record = l.out.Reserve(size)
 		if record == nil {
-			return l.refuse(size)
+			return false
 		}
 	}
-	if body.Scattered() {
-		body.Pack(record[at:], 0)
-	} else if !elem.CopyWords(record[at:], body.Mem) {
-		l.out.Fill(record[at:], body.Mem)
+	if body.Scattered() || !elem.CopyWords(record[shortBodyAt:], body.Mem) {
+		l.fill(record[shortBodyAt:], body)
 	}
 	// The header shares the line that the peer polls, so it is written last.
-	if at == shortBodyAt {
-		h.PutShort((*[shortBodyAt]byte)(record))
-	} else {
-		h.Put(record[headerAt:])
-		binary.LittleEndian.PutUint64(record, plainMark|uint64(urgent)|uint64(l.in.Position())<<(8*seenAt))
-		l.answering = false
-	}
+	h.Put((*[shortBodyAt]byte)(record))
 	race.Release()
 	l.out.Commit()
-
-	// Commit is a full barrier. So either the peer's last poll, before it sleeps or stops
-	// polling this ring, finds this frame, or these loads find that it has.
-	peer := l.controlBlock
-	if peer.announced.Load()&l.bit == 0 {
-		peer.announced.Or(l.bit)
+	if !l.isWatched() {
+		l.alert(h, 0)
 	}
-	if peer.interest.Load() != 0 && l.wake(peer.eventsOf(h, flags)) || urgent == 0 {
-		return 0
+	return true
+}
+
+func (l *link) fill(room []byte, body elem.Buffer) {
+	if body.Scattered() {
+		body.Pack(room, 0)
+	} else {
+		l.out.Fill(room, body.Mem)
+	}
+}
+
+// isWatched reports whether the peer polls this ring, and has asked for no wake-up. It
+// follows a Commit, which is a full barrier. So either the peer's last poll, before it
+// sleeps or drops the ring, finds the frame, or these loads find that it has done so.
+func (l *link) isWatched() bool {
+	return l.controlBlock.announced.Load()&l.bit != 0 && l.controlBlock.interest.Load() == 0
+}
+
+// alert tells the peer of a frame as far as it has asked, and reports whether that woke it.
+func (l *link) alert(h transport.ShortHeader, flags transport.SendFlags) bool {
+	if l.controlBlock.announced.Load()&l.bit == 0 {
+		l.controlBlock.announced.Or(l.bit)
+	}
+	return l.wake(l.controlBlock.eventsOf(h, flags))
+}
+
+func (l *link) Inbox(r transport.InlineReceiver) *ring.Reader {
+	l.receiver = r
+	return &l.in
+}
+
+func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
+	urgent := flags & transport.Urgent
+	switch {
+	case h.Size == 0 && urgent == 0 && h.Kind != transport.Data && l.SendShort(h.Short(), body):
+	case !l.sendFull(h, body, urgent):
+		return l.refuse(bodyOffset(h.Kind) + body.Len())
+	case urgent != 0 && l.unread:
+		return transport.KnockPending
+	}
+	return 0
+}
+
+func (l *link) sendFull(h *transport.Header, body elem.Buffer, urgent transport.SendFlags) bool {
+	at := bodyOffset(h.Kind)
+	record := l.out.Reserve(at + body.Len())
+	if record == nil {
+		return false
+	}
+	l.fill(record[at:], body)
+	h.Put(record[headerAt:])
+	binary.LittleEndian.PutUint64(record, plainMark|uint64(urgent)|uint64(l.in.Position())<<(8*seenAt))
+	l.answering = false
+	race.Release()
+	l.out.Commit()
+	if !l.isWatched() && l.alert(h.Short(), urgent) || urgent == 0 {
+		return true
 	}
 	l.unread, l.urgentEnd = true, l.out.Position()
 	// Short frames leave seen to age, until it could wrap round and pass for an answer.
@@ -121,7 +164,7 @@ func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendF
 	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
 		l.seen = l.urgentEnd - l.out.Capacity()
 	}
-	return transport.KnockPending
+	return true
 }
 
 func (l *link) refuse(size int) transport.State {
@@ -215,8 +258,8 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if urgent || l.holdsEnough() {
-			l.release()
+		if urgent || l.in.HoldsEnough() {
+			l.Release()
 		}
 		stopped = enough && !all
 	}
@@ -241,11 +284,7 @@ func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
 	return record[min(bodyOffset(h.Kind), len(record)):], urgent, nil
 }
 
-// holdsEnough keeps releases rare, since each takes a cache line from a writer
-// that is short of room.
-func (l *link) holdsEnough() bool { return uint32(l.in.Held()) >= l.mesh.ringBytes/16 }
-
-func (l *link) release() {
+func (l *link) Release() {
 	l.in.Release()
 	l.wake(transport.OnRoom)
 }

@@ -8,55 +8,77 @@ type pollSet struct {
 	announced uint32  // the word that polled was chosen by
 	active    uint32  // the bits of the rings that have had frames in this period
 	polls     uint32
-	waited    bool // the last poll found nothing
+	turn      int  // the place in polled of the last to be looked at
+	waited    bool // the last look found nothing
 }
 
 const (
 	// So few rings are cheaper polled for ever than announced again.
 	alwaysPolled = 4
 	// A ring that is quiet for a whole period of so many polls is dropped.
-	periodPolls = 512
+	periodPolls = 128
 )
 
 // Poll delivers what the rings hold.
-func (m *Mesh) Poll() (moved bool) {
-	if len(m.polled) > alwaysPolled {
-		m.polls++
-		if m.polls%periodPolls == 0 {
-			m.dropQuiet()
-		}
-	}
+func (m *Mesh) Poll(looks int) (moved bool) {
 	// All that has arrived is delivered before any link ends.
 	reaping := m.mustReap.Load() || m.controlBlock.cut.Load() != 0
-	if announced := m.controlBlock.announced.Load(); announced != m.announced {
-		m.choosePolled(announced)
-	}
-	for i, l := range m.polled {
-		if !l.in.Ready() {
-			continue
-		}
-		if m.waited {
-			l.out.Anticipate() // a frame that was waited for is often answered at once
-		}
-		moved, m.waited, m.active = true, false, m.active|l.ownBit
-		stopped, err := l.receive(reaping)
-		if err != nil {
-			m.cut(l, err)
-			return true
+	for turns := 1; m.Await(looks) >= 0; turns++ {
+		l := m.polled[m.turn]
+		moved, looks = true, 1
+		stopped := !reaping && l.receiver != nil && l.receiver.FillPosted()
+		if !stopped && l.in.Ready() {
+			var err error
+			if stopped, err = l.receive(reaping); err != nil {
+				m.cut(l, err)
+				return true
+			}
 		}
 		if stopped {
-			m.putLast(i)
 			return true
+		}
+		if turns >= len(m.polled) {
+			break
 		}
 	}
 	if reaping {
 		m.mustReap.Store(false)
 		m.controlBlock.cut.Store(0)
 		m.reap()
-		return true
 	}
-	m.waited = !moved
-	return moved
+	return moved || reaping
+}
+
+// Await looks up to so many times for a ring that has a frame. It starts after the one
+// that it found last, so that none can starve the others.
+func (m *Mesh) Await(looks int) (rank int) {
+	if len(m.polled) > alwaysPolled {
+		looks = looks * alwaysPolled / len(m.polled)
+		m.dropQuiet()
+	}
+	for {
+		if announced := m.controlBlock.announced.Load(); announced != m.announced {
+			m.choosePolled(announced)
+		}
+		for range m.polled {
+			m.turn++
+			if m.turn >= len(m.polled) {
+				m.turn = 0
+			}
+			if l := m.polled[m.turn]; l.in.Ready() {
+				if m.waited {
+					l.out.Anticipate() // a frame that was waited for is often answered at once
+				}
+				m.waited, m.active = false, m.active|l.ownBit
+				return l.rank
+			}
+		}
+		m.waited = true
+		looks--
+		if looks <= 0 {
+			return -1
+		}
+	}
 }
 
 func (m *Mesh) choosePolled(announced uint32) {
@@ -68,14 +90,11 @@ func (m *Mesh) choosePolled(announced uint32) {
 	}
 }
 
-// putLast keeps a ring that always satisfies its reader from starving those after it.
-func (s *pollSet) putLast(i int) {
-	for ; i+1 < len(s.polled); i++ {
-		s.polled[i], s.polled[i+1] = s.polled[i+1], s.polled[i]
-	}
-}
-
 func (m *Mesh) dropQuiet() {
+	m.polls++
+	if m.polls%periodPolls != 0 {
+		return
+	}
 	quiet := m.announced &^ m.active
 	m.active = 0
 	if quiet == 0 {

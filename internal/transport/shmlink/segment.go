@@ -43,12 +43,13 @@ const armingShift = 8
 func announcedBit(slot int) uint32 { return 1 << (uint(slot) % 32) }
 
 // eventsOf returns the events that a frame is for c's owner.
-func (c *controlBlock) eventsOf(h *transport.Header, flags transport.SendFlags) transport.Interest {
+func (c *controlBlock) eventsOf(h transport.ShortHeader, flags transport.SendFlags) transport.Interest {
 	events := transport.OnFrame
 	if flags&transport.Urgent != 0 {
 		events |= transport.OnUrgent
 	}
-	if scope, tag := h.Topics(); h.Kind == transport.Data || c.admits(scope) || c.admits(tag) {
+	scope, tag := h.Topics()
+	if transport.Kind(h.Lead) == transport.Data || c.admits(scope) || c.admits(tag) {
 		events |= transport.OnTopic
 	}
 	return events

@@ -133,7 +133,7 @@ func (m *Mesh) Start(host transport.Host) {
 }
 
 // Poll delivers what the sockets hold.
-func (m *Mesh) Poll() (moved bool) {
+func (m *Mesh) Poll(int) (moved bool) {
 	m.polls++
 	for _, l := range m.poller.ready(m.up) {
 		if l.receive() {
