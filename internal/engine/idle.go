@@ -96,10 +96,11 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 // sleeping caller had better poll. Others' accesses to this rank's windows complete nothing
 // that it waits for, and would otherwise each cost a waking for as long as it slept.
 func (e *Engine) countKnock() bool {
-	if !e.asleep || e.ticksAlways {
+	now := clock.Now()
+	if !e.asleep || e.cfg.Spin == SpinNever || e.cfg.SharesProcess || e.oversubscribed(now) {
 		return false
 	}
-	if now := clock.Now(); now.Sub(e.knocksSince) > busyTime {
+	if now.Sub(e.knocksSince) > busyTime {
 		e.knocks, e.knocksSince = 0, now
 	}
 	e.knocks++

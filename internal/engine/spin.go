@@ -52,6 +52,13 @@ const (
 // FirstLooks is how often the first poll of a wait looks at the rings.
 const FirstLooks = 512
 
+const (
+	// A rank whose waits are all short still yields the processor this often. Threads of
+	// its own runtime may be queued behind it, and a collection lasts until they have run.
+	busyYieldInterval = 200 * time.Microsecond
+	watchesPerClock   = 32
+)
+
 // A spinLimit is how long to spin after the last traffic. It grows with each gap in the
 // traffic that the longest spin would have bridged, and falls faster with each other one.
 // So it is high in a solver, whose gaps are alike, and low in a server with random ones.
@@ -73,6 +80,10 @@ type spinning struct {
 	earlyYields int  // waits that are yet to begin by yielding to other goroutines
 	ticksAlways bool // every poll that finds nothing is followed by a tick
 
+	watches   uint // calls of WatchRings
+	yieldDue  bool
+	yieldedAt clock.Time
+
 	counted   int // sleeping neighbours
 	countedAt clock.Time
 }
@@ -81,7 +92,6 @@ type spinning struct {
 type pace struct {
 	now        clock.Time // as last read, or zero
 	quietSince clock.Time // the last traffic
-	yielded    clock.Time
 	gosched    time.Duration
 	moved      bool // since the last tick
 	knocked    bool
@@ -112,6 +122,8 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		switch {
 		case e.wanting.Load() > 0:
 			e.lend()
+		case e.yieldDue:
+			e.yieldToSystem(clock.Now())
 		case yieldNow:
 			yieldNow = false
 			e.earlyYields--
@@ -146,7 +158,7 @@ func (e *Engine) looks() int {
 func (e *Engine) tick(w *wait) bool {
 	now, moved := clock.Now(), w.moved
 	if moved || w.quietSince == 0 {
-		w.quietSince, w.yielded, w.knocked, w.gosched = now, now, false, goschedTime
+		w.quietSince, w.knocked, w.gosched = now, false, goschedTime
 		w.signal.since = cmp.Or(w.signal.since, now)
 	}
 	w.now, w.moved = now, false
@@ -174,7 +186,17 @@ func (e *Engine) tick(w *wait) bool {
 		w.gosched = 2 * max(quiet, goschedTime)
 		e.yieldToGoroutines()
 	}
-	return e.yieldToSystem(w, quiet)
+	if e.yields.Suspended(now) {
+		return e.cfg.Spin == SpinAlways || quiet < unyieldingSpinTime && !e.oversubscribed(now)
+	}
+	if e.yields.Contended() || now.Sub(max(e.yieldedAt, w.quietSince)) > cpu.YieldInterval {
+		e.yieldToSystem(now)
+		w.now = e.yieldedAt
+		if away := w.now.Sub(now); e.yields.Contended() && away > cpu.YieldInterval {
+			w.quietSince += clock.Time(away - away/awayDiscount)
+		}
+	}
+	return true
 }
 
 func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
@@ -208,25 +230,21 @@ func (e *Engine) yieldToGoroutines() {
 	}
 }
 
-// yieldToSystem lets other processes run, and reports whether to spin on.
-func (e *Engine) yieldToSystem(w *wait, quiet time.Duration) bool {
-	if e.yields.Suspended(w.now) {
-		return e.cfg.Spin == SpinAlways || quiet < unyieldingSpinTime && !e.oversubscribed(w.now)
-	}
-	if !e.yields.Contended() && w.now.Sub(w.yielded) <= cpu.YieldInterval {
-		return true
-	}
+// isYieldDue reports whether a rank that is kept busy should yield in its next spin.
+func (e *Engine) isYieldDue() bool {
+	now := clock.Now()
+	e.yieldDue = now.Sub(e.yieldedAt) > busyYieldInterval && !e.yields.Suspended(now)
+	return e.yieldDue
+}
+
+// yieldToSystem lets other threads have the processor.
+func (e *Engine) yieldToSystem(now clock.Time) {
 	e.mu.unlock()
 	cpu.Yield()
 	e.Lock()
-	w.yielded = clock.Now()
-	e.yields.Returned(w.now, w.yielded, e.oversubscribed(w.yielded))
-	if away := w.yielded.Sub(w.now); e.yields.Contended() && away > cpu.YieldInterval {
-		w.quietSince += clock.Time(away - away/awayDiscount)
-	}
-	w.now, e.network.skips = w.yielded, 0
+	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
+	e.yields.Returned(now, e.yieldedAt, e.oversubscribed(e.yieldedAt))
 	e.setPace()
-	return true
 }
 
 // setPace adapts polling and locking to whether others want this processor.

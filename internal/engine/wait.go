@@ -85,8 +85,12 @@ func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) 
 // WatchRings returns the rings for one poll by a caller that must wait, or nil if the engine
 // has more to do than watch them.
 func (e *Engine) WatchRings() transport.InlineMesh {
-	if e.dirty || e.unparked|e.earlyYields != 0 || e.poller != vacant || !e.ready.Empty() || e.ticksAlways || e.network.isDue() ||
+	if e.dirty || e.yieldDue || e.unparked|e.earlyYields != 0 || e.poller != vacant || !e.ready.Empty() || e.ticksAlways || e.network.isDue() ||
 		e.finished != nil || len(e.busy) > 0 && e.hasUnsent() {
+		return nil
+	}
+	e.watches++
+	if e.watches%watchesPerClock == 0 && e.isYieldDue() {
 		return nil
 	}
 	if e.armed != 0 || e.wakeOnUrgent || e.topics.total > 0 {

@@ -118,7 +118,10 @@ func (ep *Endpoint) recycle(o *op) {
 
 // prepare readies an op for a call. Its other pointers are nil.
 func (o *op) prepare(v verb, c *Comm, rank, tag int, buf elem.Buffer) *op {
-	o.verb, o.stage, o.comm, o.rank, o.tag, o.buf, o.status = v, starting, c, rank, tag, buf, Status{}
+	o.verb, o.stage, o.rank, o.tag, o.buf.Mem, o.status = v, starting, rank, tag, buf.Mem, Status{}
+	if o.comm != c || o.buf.Type != buf.Type { // storing a pointer is dear while garbage is collected
+		o.comm, o.buf.Type = c, buf.Type
+	}
 	return o
 }
 

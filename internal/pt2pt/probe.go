@@ -27,19 +27,23 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 	defer ep.Engine.Unlock()
 	ep.Engine.Poll()
 	o := c.newOp(v, src, tag, elem.Raw(nil))
-	if o.mayStart() {
-		o.address(c.context)
-		if m := ep.unexpected.earliest(o.node.Value.key); m != nil {
-			o.describe(&m.label)
-			o.finish(nil)
-		} else if o.mayWait() && v == probe {
-			o.stage, ep.probes = probing, append(ep.probes, o)
-			o.await(ctx)
-		}
+	o.startRecv()
+	if o.stage == probing {
+		o.await(ctx)
 	}
 	found := o.stage == done
 	status, err := o.collect()
 	return status, found && err == nil, err
+}
+
+// look answers a probe from the messages that wait, or has it wait for one if it may.
+func (o *op) look() {
+	if m := o.ep.unexpected.earliest(o.node.Value.key); m != nil {
+		o.describe(&m.label)
+		o.finish(nil)
+	} else if o.mayWait() && o.verb == probe {
+		o.stage, o.ep.probes = probing, append(o.ep.probes, o)
+	}
 }
 
 // answerProbes completes the probes that a newly waiting message fits.

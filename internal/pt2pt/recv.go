@@ -78,32 +78,31 @@ func (o *op) startRecv() {
 	}
 }
 
-// address sets what o matches.
-func (o *op) address(context uint64) {
-	key := &o.node.Value.key
-	key.context, key.source, key.tag = context, AnySource, int32(o.tag)
-	if o.rank == AnySource {
-		o.peer, o.queue = nil, &o.ep.postedToAny
-		return
-	}
-	world := o.comm.group.World(o.rank)
-	p := &o.ep.peers[world]
-	o.peer, o.queue, key.source = p, &p.posted, int32(world)
-}
-
 // receive is how every receive begins that has an op. It takes
 // the earliest message that waits for it, or is posted.
 func (o *op) receive(want transport.ShortHeader) {
 	ep := o.ep
-	o.want = want
-	o.address(want.Scope)
+	source, p, queue := AnySource, (*peerState)(nil), &ep.postedToAny
+	if o.rank != AnySource {
+		source = o.comm.group.World(o.rank)
+		p = &ep.peers[source]
+		queue = &p.posted
+	}
+	if o.peer != p || o.queue != queue {
+		o.peer, o.queue = p, queue
+	}
+	o.want, o.node.Value.key = want, envelope{want.Scope, int32(source), int32(o.tag)}
+	if o.verb >= probe {
+		o.look()
+		return
+	}
 	if !ep.unexpected.arrivals.Empty() && o.takeWaiting() {
 		return
 	}
-	if p := o.peer; p != nil && p.eagerBytes >= 0 && p.Linked() || o.mayWait() {
+	if p != nil && p.eagerBytes >= 0 && p.Linked() || o.mayWait() {
 		ep.posts++
 		o.stage, o.turn = posted, ep.posts
-		o.queue.recent.PushBack(&o.node)
+		queue.recent.PushBack(&o.node)
 	}
 }
 

@@ -47,7 +47,8 @@ func (r *Request) publish(s *requestState) {
 // requests is where an endpoint's requests and their states come from. Both are allocated
 // many at a time, which costs a fraction of allocating each. None is ever reused.
 type requests struct {
-	fresh       []Request
+	fresh       *[slabRequests]Request
+	left        uint8 // of those
 	freshStates []requestState
 
 	foreign   *requestState     // of another layer's pending requests
@@ -66,12 +67,12 @@ func (q *requests) init(ep *Endpoint) {
 }
 
 func (q *requests) newRequest(s *requestState) *Request {
-	if len(q.fresh) == 0 {
-		q.fresh = make([]Request, slabRequests)
+	if q.left == 0 {
+		q.fresh, q.left = new([slabRequests]Request), slabRequests
 	}
-	last := len(q.fresh) - 1
-	r := &q.fresh[last]
-	r.state, q.fresh = s, q.fresh[:last]
+	q.left--
+	r := &q.fresh[q.left]
+	r.state = s
 	return r
 }
 
