@@ -85,6 +85,12 @@ func (w *window) flushAll(ctx context.Context, call string, remote bool) error {
 // asks them all before it waits for any.
 func (w *window) flush(ctx context.Context, targets []*target, remote bool) error {
 	for _, t := range targets {
+		if t.channel != nil && remote && w.flavor != dynamic {
+			t.channel.ConfirmInline()
+		}
+	}
+	w.table.AwaitInline()
+	for _, t := range targets {
 		t.cover(remote)
 	}
 	if err := w.drain(ctx, targets); err != nil {
@@ -117,11 +123,17 @@ func (w *window) drain(ctx context.Context, targets []*target) error {
 // collect returns the first failure among the drained operations on some targets.
 func (w *window) collect(targets []*target) (err error) {
 	for _, t := range targets {
-		if t.channel != nil {
-			err = cmp.Or(err, t.channel.TakeFault())
+		if t.channel == nil {
+			continue
+		}
+		if fault := t.channel.TakeFault(); err == nil {
+			err = fault
 		}
 	}
 	race.Release()
+	if err == nil && w.ended == nil {
+		return nil
+	}
 	return cmp.Or(w.broken, w.engine.Err(), w.explain(err))
 }
 

@@ -49,12 +49,14 @@ func offsetOf(disp, elemBytes int) int64 {
 	return math.MaxInt64
 }
 
-
 func (w *window) do(o *operation) error {
 	w.engine.Lock()
 	_, err := w.issue(o)
 	w.engine.Unlock()
-	return w.wrapAt(o.call, o.rank, err)
+	if err != nil {
+		return w.wrapAt(o.call, o.rank, err)
+	}
+	return nil
 }
 
 func (w *window) request(o *operation) *proc.Request {
@@ -158,7 +160,7 @@ func (o *operation) check() (err error) {
 			return err
 		}
 	}
-	if o.op == proc.NoOp {
+	if o.verb == fetch && o.op == proc.NoOp {
 		o.data.Mem = nil
 	} else if o.verb == fetch && o.data.Len() != o.size {
 		return fmt.Errorf("%w: src has %d elements and result has %d", proc.ErrCount, o.data.Len()/o.elem.Size, o.size/o.elem.Size)

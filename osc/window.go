@@ -69,7 +69,7 @@ type target struct {
 	mem  []byte
 	word *lockWord
 
-	guard    guard
+	guard   guard
 	opened  bool // it is among the window's opened
 	copying int  // direct operations on it that are running without the engine's lock
 

@@ -41,7 +41,7 @@ const (
 	earlyYields = 4
 
 	// Reading the clock costs several looks at a ring, so it is done once a tick. A poll
-	// that makes a system call or finds traffic counts as several.
+	// that makes a system call counts as several.
 	pollsPerTick = 16
 	slowPoll     = 2
 
@@ -110,20 +110,22 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		return false
 	}
 	e.poller = polling
+	if e.yieldDue {
+		e.yieldToSystem(clock.Now())
+	}
 	yieldNow := e.earlyYields > 0
-	for work := 0; ; work++ {
+	for work := 0; !w.over() && !e.closed; work++ {
 		moved, slow := e.poll(e.looks())
 		if w.over() || !e.ready.Empty() {
 			break
 		}
-		if moved || slow {
-			w.moved, work = w.moved || moved, work+slowPoll
+		w.moved = w.moved || moved
+		if slow {
+			work += slowPoll
 		}
 		switch {
 		case e.wanting.Load() > 0:
 			e.lend()
-		case e.yieldDue:
-			e.yieldToSystem(clock.Now())
 		case yieldNow:
 			yieldNow = false
 			e.earlyYields--
@@ -138,7 +140,7 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		default:
 			continue
 		}
-		if idle || w.over() || e.closed || e.unparked > 0 {
+		if idle || e.unparked > 0 {
 			break
 		}
 	}
@@ -230,11 +232,10 @@ func (e *Engine) yieldToGoroutines() {
 	}
 }
 
-// isYieldDue reports whether a rank that is kept busy should yield in its next spin.
-func (e *Engine) isYieldDue() bool {
+// checkYieldDue has a rank that is kept busy yield in its next spin, if it is time.
+func (e *Engine) checkYieldDue() {
 	now := clock.Now()
 	e.yieldDue = now.Sub(e.yieldedAt) > busyYieldInterval && !e.yields.Suspended(now)
-	return e.yieldDue
 }
 
 // yieldToSystem lets other threads have the processor.

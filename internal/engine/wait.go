@@ -60,38 +60,45 @@ func (e *Engine) Wait(ctx context.Context, s *Signal) error {
 // WaitFor is Wait for a signal that only a frame of the given topic can lead to, apart
 // from Data and urgent ones. While the caller sleeps, no other frame wakes the rank.
 func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) error {
+	if e.WaitBriefly(s) {
+		return nil
+	}
+	return e.wait(ctx, &wait{signal: s, topic: topic})
+}
+
+// WaitBriefly polls the rings for a microsecond or two, unless the engine has more to do,
+// and reports whether s was notified. The lock is not released. Most waits end so, with a
+// neighbour's next few frames, and need no clock and none of the rest of a spin.
+func (e *Engine) WaitBriefly(s *Signal) bool {
 	notices := s.notices
 	s.waiters++
-	// Most waits end with a neighbour's next few frames, while the engine has nothing else to
-	// do. They need no clock, and none of the rest of a spin.
-	for polls := 0; polls < pollsPerTick && e.WatchRings() != nil; polls++ {
+	for polls, moved := 0, true; moved && s.notices == notices && polls < pollsPerTick && e.WatchRings() != nil; polls++ {
 		e.notified, e.delivering = false, true
-		moved := e.rings.Poll(FirstLooks)
+		moved = e.rings.Poll(FirstLooks)
 		e.delivering = false
 		if len(e.fresh)|len(e.busy) != 0 {
 			e.sendAnswers()
 		}
-		if s.notices != notices {
-			s.waiters--
-			return nil
-		}
-		if !moved {
-			break
-		}
 	}
-	return e.wait(ctx, &wait{signal: s, notices: notices, topic: topic})
+	s.waiters--
+	return s.notices != notices
+}
+
+// MayWaitBriefly reports whether the engine has nothing to do but watch its rings.
+func (e *Engine) MayWaitBriefly() bool {
+	return !e.dirty && !e.yieldDue && !e.ticksAlways && e.unparked|e.earlyYields == 0 && e.poller == vacant && e.ready.Empty() &&
+		!e.network.isDue() && e.finished == nil
 }
 
 // WatchRings returns the rings for one poll by a caller that must wait, or nil if the engine
 // has more to do than watch them.
 func (e *Engine) WatchRings() transport.InlineMesh {
-	if e.dirty || e.yieldDue || e.unparked|e.earlyYields != 0 || e.poller != vacant || !e.ready.Empty() || e.ticksAlways || e.network.isDue() ||
-		e.finished != nil || len(e.busy) > 0 && e.hasUnsent() {
+	if !e.MayWaitBriefly() || len(e.busy) > 0 && e.hasUnsent() {
 		return nil
 	}
 	e.watches++
-	if e.watches%watchesPerClock == 0 && e.isYieldDue() {
-		return nil
+	if e.watches%watchesPerClock == 0 {
+		e.checkYieldDue()
 	}
 	if e.armed != 0 || e.wakeOnUrgent || e.topics.total > 0 {
 		e.takeOver()
@@ -103,13 +110,14 @@ func (e *Engine) WatchRings() transport.InlineMesh {
 // WaitInBackground is Wait for a goroutine that works behind the program's back, and must
 // not take a processor from it.
 func (e *Engine) WaitInBackground(ctx context.Context, s *Signal) error {
-	s.waiters++
-	return e.wait(ctx, &wait{signal: s, notices: s.notices, background: true})
+	return e.wait(ctx, &wait{signal: s, background: true})
 }
 
-// wait spins and parks in turn. The caller is counted among the signal's waiters.
+// wait spins and parks in turn.
 func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 	s := w.signal
+	w.notices = s.notices
+	s.waiters++
 	for turns := standbyTurns; ; turns-- {
 		idle := e.spin(ctx, w)
 		if !w.over() && ctx.Err() == nil {

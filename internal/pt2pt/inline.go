@@ -73,7 +73,7 @@ func tagOf(h transport.ShortHeader) int { return int(int32(h.Place >> 32)) }
 // FillPosted gives the frames at the front of a neighbour's ring to posted receives, for
 // whoever polls. It implements transport.InlineReceiver.
 func (p *peerState) FillPosted() (enough bool) {
-	for ep := p.ep; !enough && p.inbox.Ready(); enough = ep.Engine.Enough() {
+	for ep := p.ep; !enough && p.inbox.Ready() && transport.Kind(p.inbox.FirstByte()) == engine.KindEager; enough = ep.Engine.Enough() {
 		size, tag := missed, 0
 		o := p.posted.front()
 		if o != nil && o.alloc == nil && ep.postedToAny.empty() {

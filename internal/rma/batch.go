@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
 )
@@ -51,6 +52,50 @@ func (c *Channel) newBatch() *pool.Buffer {
 	}
 	b.B = b.B[:0]
 	return b
+}
+
+// An inlineAck is an acknowledgement that a channel has asked for with no Op.
+type inlineAck struct {
+	channel *Channel
+	id      uint32
+}
+
+// ConfirmInline sends a neighbour the writes collected so far, if they are all that is
+// outstanding, in a frame that needs no Op and no knock. AwaitInline must follow before the
+// lock is released. If that gives up, Confirm asks again and the first acknowledgement is
+// dropped, so this is not for regions where a write can fail.
+func (c *Channel) ConfirmInline() {
+	p, t := c.peer, c.table
+	if c.batch == nil || c.open.Len() > 0 || p.Inline() == nil || !t.Engine.MayWaitBriefly() {
+		return
+	}
+	h := engine.Header{Kind: engine.KindWrites, Flags: flagReply, ID: p.NewID(), Scope: uint64(c.batchKey)}
+	if p.Inline().SendShort(h.Short(), elem.Raw(c.batch.B)) {
+		p.SentInline(len(c.batch.B))
+		t.keepBatch(c.batch)
+		c.batch, t.acks = nil, append(t.acks, inlineAck{c, h.ID})
+	}
+}
+
+// AwaitInline waits a moment for what ConfirmInline has asked for.
+func (t *Table) AwaitInline() {
+	if len(t.acks) > 0 {
+		t.Engine.WaitBriefly(&t.acked)
+		t.acks = t.acks[:0]
+	}
+}
+
+func (t *Table) onInlineAck(from *engine.Peer, id uint32) {
+	for i, ack := range t.acks {
+		if ack.id == id && ack.channel.peer == from {
+			last := len(t.acks) - 1
+			ack.channel.unconfirmed, t.acks[i], t.acks = false, t.acks[last], t.acks[:last]
+			if last == 0 {
+				t.Engine.Notify(&t.acked)
+			}
+			return
+		}
+	}
 }
 
 func (t *Table) keepBatch(b *pool.Buffer) {

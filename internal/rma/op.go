@@ -240,7 +240,10 @@ func (o *Op) Flowed() {
 func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error {
 	a := t.awaited[from.Rank].find(h.ID)
 	if a.op == nil {
-		return nil // to a channel that has been aborted, or has asked again
+		if outcome(h.Code) == succeeded {
+			t.onInlineAck(from, h.ID)
+		}
+		return nil // or it is to a channel that has been aborted, or has asked again
 	}
 	code := outcome(h.Code)
 	if code >= outcomes || h.Place > uint64(a.size) || len(body) > a.size-int(h.Place) || code == succeeded && a.op.flow.in.Owner != nil {

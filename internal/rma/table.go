@@ -65,6 +65,8 @@ type Table struct {
 
 	spareOps       *Op
 	spareBatch     *pool.Buffer
+	acks           []inlineAck
+	acked          engine.Signal // the last of those has come
 	spareTransfers *transfer
 }
 

@@ -41,6 +41,9 @@ func (r *Reader) Next() ([]byte, error) {
 	return nil, nil
 }
 
+// FirstByte returns that of the record that Ready has just announced, if it has any.
+func (r *Reader) FirstByte() byte { return r.data[r.position&r.mask+recordHeadBytes] }
+
 // Peek returns the record that Ready has just announced, without moving past it. It
 // returns nil where Next would have to do more than look.
 func (r *Reader) Peek() []byte {
