@@ -133,7 +133,7 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		case work >= pollsPerTick || e.ticksAlways && !moved:
 			work = 0
 			if ctx.Err() != nil {
-				e.poller = vacant
+				e.vacate()
 				return false
 			}
 			idle = !e.tick(w)
@@ -144,9 +144,13 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 			break
 		}
 	}
-	e.poller = vacant
+	e.vacate()
 	return idle
 }
+
+// vacate gives up the poller's role. Those that have parked meanwhile rely on it, so
+// the next Unlock must pass it on or ask for wake-ups.
+func (e *Engine) vacate() { e.poller, e.chores = vacant, e.chores || e.topics.total > 0 }
 
 // looks returns how long the next poll may watch the rings alone.
 func (e *Engine) looks() int {
