@@ -38,7 +38,7 @@ type Outflow struct {
 	ID     uint32
 	Pulled bool // the receiver chose the ID
 	Data   elem.Buffer
-	Size   int // flags much of Data to send
+	Size   int // how much of Data to send
 	Owner  FlowOwner
 	Last   transport.SendFlags // of the last frame
 
@@ -129,7 +129,7 @@ type Inflow struct {
 	ID     uint32
 	Pulled bool // this end chose the ID
 	Data   elem.Buffer
-	Size   int // flags much of Data to fill
+	Size   int // how much of Data to fill
 	Owner  FlowOwner
 
 	Received int

@@ -38,8 +38,8 @@ const (
 	backgroundRounds = 256
 
 	// alarmTime is how long merged frames and pending knocks wait for a caller to
-	// return, and armTime how long sleepers do. The alarm is pushed back only when half
-	// has gone, so a busy rank makes few system calls for it and it never fires.
+	// return, and armTime how long sleepers do. The alarm is pushed back only when it
+	// is near, so a busy rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
 	armTime   = 400 * time.Microsecond
 
@@ -110,7 +110,10 @@ func (e *Engine) countKnock() bool {
 // leave readies the engine to be left by the lock's holder. If final, that one is not
 // expected back soon, so nothing is left to the alarm unless another caller is on its way.
 func (e *Engine) leave(rounds int, final bool) {
-	e.dirty = e.dirty || final && len(e.busy) > 0 && !e.attended()
+	if final {
+		e.armLater, e.polled = false, false // the alarm may have been spent
+		e.dirty = e.dirty || len(e.busy) > 0 && !e.attended()
+	}
 	e.doChores(rounds, final)
 	e.chores = e.dirty || len(e.busy) > 0
 }
@@ -143,7 +146,7 @@ func (e *Engine) doChores(rounds int, final bool) {
 			e.sendDueKnocks(states, false)
 			return
 		}
-		if want := e.interest(states, final); want&^e.armed != 0 {
+		if want := e.interest(states); want&^e.armed != 0 {
 			// What arrived before the arming woke nobody, so look once more.
 			e.arm(want)
 			e.dirty = true
@@ -158,11 +161,11 @@ func (e *Engine) doChores(rounds int, final bool) {
 }
 
 // interest returns the events that must wake the engine if it is left now.
-func (e *Engine) interest(states transport.State, final bool) (want transport.Interest) {
-	if e.topics.total > 0 && !e.putOffArming(final) {
+func (e *Engine) interest(states transport.State) (want transport.Interest) {
+	if e.topics.total > 0 && !e.putOffArming(states) {
 		want = e.topics.interest()
 		if e.asleep {
-			want |= transport.Asleep
+			want |= transport.Asleep | transport.OnUrgent
 		}
 	}
 	if e.wakeOnUrgent || states&transport.Expecting != 0 {
@@ -176,10 +179,8 @@ func (e *Engine) interest(states transport.State, final bool) (want transport.In
 
 // putOffArming reports whether the sleepers are left to the next caller, or failing
 // that to the alarm.
-func (e *Engine) putOffArming(final bool) bool {
+func (e *Engine) putOffArming(states transport.State) bool {
 	switch {
-	case final:
-		e.armLater, e.polled = false, false
 	case e.polled:
 		now := clock.Now()
 		if now.Sub(e.leftAt) > returnTime {
@@ -190,6 +191,8 @@ func (e *Engine) putOffArming(final bool) bool {
 		if e.armLater {
 			e.keepAlarm(now, armTime)
 		}
+	case e.armLater && states != 0: // calls that do not poll are pushing the alarm back
+		e.armLater = clock.Now().Sub(e.leftAt) < armTime
 	}
 	return e.armLater
 }
@@ -241,9 +244,9 @@ func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
 	return knocked
 }
 
-// keepAlarm has the alarm fire within the given time, but not in its first half.
+// keepAlarm has the alarm fire within the given time, but not before a caller can return.
 func (e *Engine) keepAlarm(now clock.Time, within time.Duration) {
-	if left := e.alarmAt.Sub(now); left < within/2 || left > within {
+	if left := e.alarmAt.Sub(now); left < returnTime || left > within {
 		e.setAlarm(now, within)
 	}
 }

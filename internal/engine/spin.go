@@ -114,7 +114,10 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		e.yieldToSystem(clock.Now())
 	}
 	yieldNow := e.earlyYields > 0
-	for work := 0; !w.over() && !e.closed; work++ {
+	if yieldNow {
+		e.earlyYields--
+	}
+	for work := 0; !w.over() && !e.closed && !idle && e.unparked == 0; work++ {
 		moved, slow := e.poll(e.looks())
 		if w.over() || !e.ready.Empty() {
 			break
@@ -124,11 +127,8 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 			work += slowPoll
 		}
 		switch {
-		case e.wanting.Load() > 0:
-			e.lend()
 		case yieldNow:
 			yieldNow = false
-			e.earlyYields--
 			e.yieldToGoroutines()
 		case work >= pollsPerTick || e.ticksAlways && !moved:
 			work = 0
@@ -137,11 +137,9 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 				return false
 			}
 			idle = !e.tick(w)
-		default:
-			continue
 		}
-		if idle || e.unparked > 0 {
-			break
+		if e.wanting.Load() > 0 {
+			e.lend()
 		}
 	}
 	e.vacate()
@@ -274,6 +272,9 @@ func (e *Engine) oversubscribed(now clock.Time) bool {
 }
 
 func (e *Engine) sleepingNeighbours() (n int) {
+	if e.closed {
+		return 0 // the meshes may have been unmapped while the lock was lent
+	}
 	for _, m := range e.cfg.Meshes {
 		n += m.Sleeping()
 	}

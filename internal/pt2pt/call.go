@@ -245,7 +245,7 @@ func (k *Call) Wait() {
 			if k.background {
 				err = o.ep.Engine.WaitInBackground(k.ctx, &k.progressed)
 			} else {
-				err = o.ep.Engine.WaitFor(k.ctx, &k.progressed, transport.AnyTopic)
+				err = o.ep.Engine.Wait(k.ctx, &k.progressed)
 			}
 			if err != nil {
 				k.Fail(fmt.Errorf("waiting for rank %d: %w", o.rank, err))

@@ -58,10 +58,11 @@ func (q *postedQueue) indexAll() {
 }
 
 func (q *postedQueue) remove(o *op) {
-	if o.node.List() != &q.recent {
-		q.older.count--
+	if o.node.List() == &q.recent {
+		o.node.Remove()
+	} else {
+		q.older.remove(&o.node)
 	}
-	o.node.Remove()
 }
 
 func (q *postedQueue) appendTo(ops []*op) []*op {

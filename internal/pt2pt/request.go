@@ -77,14 +77,14 @@ func (q *requests) newRequest(s *requestState) *Request {
 }
 
 // success returns the state of a request that has finished with the given status.
-func (q *requests) success(status *Status) *requestState {
-	latest := &q.successes[uint(status.Source*5+status.Tag)%uint(len(q.successes))]
+func (ep *Endpoint) success(status *Status) *requestState {
+	latest := &ep.successes[uint(status.Source*5+status.Tag)%uint(len(ep.successes))]
 	if was := &(*latest).status; was.Source != status.Source || was.Tag != status.Tag || was.Bytes != status.Bytes || was.Count != status.Count {
-		if len(q.freshStates) == 0 {
-			q.freshStates = make([]requestState, slabStates)
+		if len(ep.freshStates) == 0 {
+			ep.freshStates = make([]requestState, slabStates)
 		}
-		*latest, q.freshStates = &q.freshStates[0], q.freshStates[1:]
-		(*latest).phase, (*latest).ep, (*latest).status = finished, q.noStatus.ep, *status
+		*latest, ep.freshStates = &ep.freshStates[0], ep.freshStates[1:]
+		(*latest).phase, (*latest).ep, (*latest).status = finished, ep, *status
 	}
 	return *latest
 }

@@ -9,6 +9,7 @@ type pollSet struct {
 	active    uint32  // the bits of the rings that have had frames in this period
 	polls     uint32
 	turn      int  // the place in polled of the last to be looked at
+	unserved  bool // Await has found that one, and its caller may have left it alone
 	waited    bool // the last look found nothing
 }
 
@@ -23,9 +24,12 @@ const (
 func (m *Mesh) Poll(looks int) (moved bool) {
 	// All that has arrived is delivered before any link ends.
 	reaping := m.mustReap.Load() || m.controlBlock.cut.Load() != 0
+	if m.unserved {
+		m.turn, m.unserved = m.turn-1, false
+	}
 	for turns := 1; m.Await(looks) >= 0; turns++ {
 		l := m.polled[m.turn]
-		moved, looks = true, 1
+		moved, looks, m.unserved = true, 1, false
 		stopped := !reaping && l.receiver != nil && l.receiver.FillPosted()
 		if !stopped && l.in.Ready() {
 			var err error
@@ -69,7 +73,7 @@ func (m *Mesh) Await(looks int) (rank int) {
 				if m.waited {
 					l.out.Anticipate() // a frame that was waited for is often answered at once
 				}
-				m.waited, m.active = false, m.active|l.ownBit
+				m.waited, m.unserved, m.active = false, true, m.active|l.ownBit
 				return l.rank
 			}
 		}
