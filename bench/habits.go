@@ -16,8 +16,8 @@ const (
 	stepTime    = time.Microsecond     // of a solver's computing between its messages
 	requestTime = 2 * time.Millisecond // between the requests to a lightly loaded server
 
-	// pingPongsPerRound makes starting the goroutines a small part of a round.
-	pingPongsPerRound = 4096
+	// pingPongsPerRound makes starting and ending the goroutines a small part of a round.
+	pingPongsPerRound = 1 << 17
 )
 
 // solver exchanges a halo, computes and sums a residual in each round.

@@ -111,7 +111,7 @@ func (e *Engine) countKnock() bool {
 // expected back soon, so nothing is left to the alarm unless another caller is on its way.
 func (e *Engine) leave(rounds int, final bool) {
 	if final {
-		e.armLater, e.polled = false, false // the alarm may have been spent
+		e.armLater, e.polled, e.turn.long = false, false, false // the alarm may have been spent
 		e.dirty = e.dirty || len(e.busy) > 0 && !e.attended()
 	}
 	e.doChores(rounds, final)
@@ -139,7 +139,7 @@ func (e *Engine) doChores(rounds int, final bool) {
 			continue
 		}
 		states := e.review()
-		if !e.ready.Empty() && e.unparked == 0 {
+		if e.othersDue() && e.unparked == 0 {
 			continue // the review has ended a wait
 		}
 		if e.attended() {
@@ -245,8 +245,9 @@ func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
 }
 
 // keepAlarm has the alarm fire within the given time, but not before a caller can return.
+// The one that bounds a long turn is never pushed back.
 func (e *Engine) keepAlarm(now clock.Time, within time.Duration) {
-	if left := e.alarmAt.Sub(now); left < returnTime || left > within {
+	if left := e.alarmAt.Sub(now); !e.turn.long && (left < returnTime || left > within) {
 		e.setAlarm(now, within)
 	}
 }

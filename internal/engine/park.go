@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -24,6 +23,8 @@ type waiters struct {
 	poller   pollerState
 	unparked int      // callers that have been unparked, and have yet to take the lock
 	topics   topicSet // what those on standby, the sleeping and Await wait for
+
+	turn turnPolicy
 
 	notified bool // a wait has ended during this poll
 	spare    []*waiter
@@ -57,8 +58,8 @@ type waiter struct {
 	afterSleep       bool // a wake-up has unparked it, so the process may have been idle
 }
 
-// attended reports whether a caller polls, or is about to run and will see to that.
-func (e *Engine) attended() bool { return e.poller != vacant || e.unparked > 0 }
+// attended reports whether a caller polls, or is expected at any moment and will see to that.
+func (e *Engine) attended() bool { return e.poller != vacant || e.unparked > 0 || e.turn.long }
 
 // park blocks a caller until its wait is over, it is its turn to poll, or ctx ends. Idle
 // says that it has polled for as long as is worth while, which also holds for the others.
@@ -67,7 +68,7 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 	w.topic, w.background = call.topic, call.background
 	call.signal.parked.PushBack(&w.onSignal)
 	if call.signal.since == 0 {
-		call.signal.since = cmp.Or(call.now, clock.Now())
+		call.signal.since = clock.Now()
 	}
 	e.topics.add(w.topic, +1)
 	if idle && !call.background {
@@ -138,7 +139,8 @@ func (e *Engine) resume(call *wait, w *waiter, woken bool) {
 	}
 	e.unparked--
 	call.now, call.moved = clock.Now(), true // if it polls again, it spins afresh
-	if call.now.Sub(w.unparkedAt) > lateTime && !e.closed && (!e.ready.Empty() || !e.standby.Empty()) {
+	othersInLine := !e.closed && (!e.ready.Empty() || !e.standby.Empty())
+	if othersInLine && !e.beginTurn(call.now) && call.now.Sub(w.unparkedAt) > lateTime {
 		e.progress()
 		for !e.ready.Empty() {
 			e.unpark(e.ready.Front().Value)
@@ -146,10 +148,10 @@ func (e *Engine) resume(call *wait, w *waiter, woken bool) {
 	}
 }
 
-// passOn unparks the next caller, unless one is on its way.
+// passOn unparks the next caller, unless one is on its way or has a long turn.
 func (e *Engine) passOn() {
 	switch {
-	case e.unparked > 0:
+	case e.unparked > 0 || e.turn.long:
 	case !e.ready.Empty():
 		e.unpark(e.ready.Front().Value)
 	case !e.standby.Empty() && e.poller == vacant:

@@ -105,7 +105,7 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 		return false
 	}
 	e.takeOver()
-	if e.attended() || !e.ready.Empty() {
+	if e.poller != vacant || e.othersDue() {
 		e.poll(1)
 		return false
 	}
@@ -119,7 +119,7 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 	}
 	for work := 0; !w.over() && !e.closed && !idle && e.unparked == 0; work++ {
 		moved, slow := e.poll(e.looks())
-		if w.over() || !e.ready.Empty() {
+		if w.over() || e.othersDue() {
 			break
 		}
 		w.moved = w.moved || moved
@@ -166,16 +166,18 @@ func (e *Engine) tick(w *wait) bool {
 		w.signal.since = cmp.Or(w.signal.since, now)
 	}
 	w.now, w.moved = now, false
+	e.checkTurn(now)
 	if e.mu.hasMissed() {
 		e.mu.clearMissed() // the next poll serves it
 		e.woken = true
+		e.endTurn() // it may have been the alarm
 		e.markDirty()
 	}
 	if len(e.busy) > 0 {
 		e.dirty = true // a link may find room as it knocks, and no event would tell of that again
 		w.knocked = e.knock(now, false) || w.knocked
 	}
-	if e.alarmAt > now && e.alarmAt.Sub(now) < alarmTime/4 {
+	if !e.turn.long && e.alarmAt > now && e.alarmAt.Sub(now) < alarmTime/4 {
 		e.alarmAt = 0
 		e.alarm.stop() // it would wake a thread for what this one is doing
 	}
@@ -237,6 +239,7 @@ func (e *Engine) yieldToGoroutines() {
 // checkYieldDue has a rank that is kept busy yield in its next spin, if it is time.
 func (e *Engine) checkYieldDue() {
 	now := clock.Now()
+	e.checkTurn(now)
 	e.yieldDue = now.Sub(e.yieldedAt) > busyYieldInterval && !e.yields.Suspended(now)
 }
 

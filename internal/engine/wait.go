@@ -86,7 +86,7 @@ func (e *Engine) WaitBriefly(s *Signal) bool {
 
 // MayWaitBriefly reports whether the engine has nothing to do but watch its rings.
 func (e *Engine) MayWaitBriefly() bool {
-	return !e.dirty && !e.yieldDue && !e.ticksAlways && e.unparked|e.earlyYields == 0 && e.poller == vacant && e.ready.Empty() &&
+	return !e.dirty && !e.yieldDue && !e.ticksAlways && e.earlyYields == 0 && e.poller == vacant && !e.othersDue() &&
 		!e.network.isDue() && e.finished == nil
 }
 
