@@ -181,7 +181,10 @@ func (j *joiner) mixedWords() bool {
 func (j *joiner) processors() (here cpu.Share, oversubscribedEverywhere bool) {
 	own := &j.infos[j.Rank]
 	ranks, cpus := map[string]int{}, map[string]cpu.Set{}
-	for _, c := range j.infos {
+	for rank, c := range j.infos {
+		if rank == j.Rank {
+			here.Place = ranks[c.Machine]
+		}
 		set := cpus[c.Machine]
 		set.Add(c.CPUs)
 		ranks[c.Machine], cpus[c.Machine] = ranks[c.Machine]+1, set

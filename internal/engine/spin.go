@@ -136,7 +136,7 @@ func (e *Engine) spin(ctx context.Context, w *wait) (idle bool) {
 				e.vacate()
 				return false
 			}
-			idle = !e.tick(w)
+			idle = !e.tick(w, moved)
 		}
 		if e.wanting.Load() > 0 {
 			e.lend()
@@ -158,10 +158,11 @@ func (e *Engine) looks() int {
 	return looksPerPoll
 }
 
-// tick does a spinning waiter's chores, and reports whether to spin on.
-func (e *Engine) tick(w *wait) bool {
-	now, moved := clock.Now(), w.moved
-	if moved || w.quietSince == 0 {
+// tick does a spinning waiter's chores, and reports whether to spin on. Moved says that
+// the last poll found something.
+func (e *Engine) tick(w *wait, moved bool) bool {
+	now := clock.Now()
+	if w.moved || w.quietSince == 0 {
 		w.quietSince, w.knocked, w.gosched = now, false, goschedTime
 		w.signal.since = cmp.Or(w.signal.since, now)
 	}
@@ -249,7 +250,11 @@ func (e *Engine) yieldToSystem(now clock.Time) {
 	cpu.Yield()
 	e.Lock()
 	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
-	e.yields.Returned(now, e.yieldedAt, e.oversubscribed(e.yieldedAt))
+	oversubscribed := e.oversubscribed(e.yieldedAt)
+	e.yields.Returned(now, e.yieldedAt, oversubscribed)
+	if oversubscribed && e.counted == 0 {
+		e.yields.Spread(now, e.yieldedAt, &e.cfg.Processors)
+	}
 	e.setPace()
 }
 

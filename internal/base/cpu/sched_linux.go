@@ -33,22 +33,46 @@ var syscallTime = sync.OnceValue(func() time.Duration {
 // monitor thread and so lets another thread return to the network poller.
 func YieldAfterSleep() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
-// Move takes the calling thread to another of the processors that it may run on,
-// and leaves it as free as it was.
-func Move() {
+// moveAway takes the calling thread to another of the processors that it may run on.
+func moveAway() {
+	move(func(allowed unix.CPUSet, current int) unix.CPUSet {
+		allowed.Clear(current)
+		return allowed
+	})
+}
+
+// moveTo takes the calling thread to the nth processor that it may run on, provided that
+// there are so many in all. It reports whether the thread was elsewhere.
+func moveTo(n, of int) bool {
+	return move(func(allowed unix.CPUSet, _ int) (target unix.CPUSet) {
+		for cpu := 0; n >= 0 && allowed.Count() == of; cpu++ {
+			if allowed.IsSet(cpu) {
+				target.Zero()
+				target.Set(cpu)
+				n--
+			}
+		}
+		return target
+	})
+}
+
+// move takes the calling thread to one of the chosen processors, unless it is on one or
+// there are none, and leaves it as free as it was. It reports whether it did.
+func move(choose func(allowed unix.CPUSet, current int) unix.CPUSet) bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed unix.CPUSet
 	var current uint32
 	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0) // x/sys has no wrapper
 	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil {
-		return
+		return false
 	}
-	others := allowed
-	others.Clear(int(current))
-	if others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
-		_ = unix.SchedSetaffinity(0, &allowed) // a superset of what has just been accepted
+	chosen := choose(allowed, int(current))
+	if chosen.Count() == 0 || chosen.IsSet(int(current)) || unix.SchedSetaffinity(0, &chosen) != nil {
+		return false
 	}
+	_ = unix.SchedSetaffinity(0, &allowed) // a superset of what has just been accepted
+	return true
 }
 
 // Allowed returns the processors that this process may run on.

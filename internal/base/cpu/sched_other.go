@@ -20,8 +20,10 @@ func OwnQuota() Quota { return Quota{} }
 // YieldAfterSleep is Yield for a goroutine that has just been woken.
 func YieldAfterSleep() {}
 
-// Move would take the calling thread to another processor, if it could.
-func Move() {}
+// Only Linux lets a thread choose its processor.
+
+func moveAway()            {}
+func moveTo(_, _ int) bool { return false }
 
 // Allowed returns the processors that this process may run on.
 func Allowed() Set { return all() }

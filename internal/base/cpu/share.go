@@ -18,6 +18,7 @@ func Usable() int {
 // A Share is what the ranks on one machine have between them.
 type Share struct {
 	Ranks, Processors int
+	Place             int // how many of the ranks come before this one
 
 	Quota      float64 // that of this rank's cgroup, in processors, or zero
 	QuotaRanks int     // how many of the ranks are under it

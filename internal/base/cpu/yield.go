@@ -31,6 +31,10 @@ const (
 	// The bounds of the pause after a move to another processor.
 	minMovePause = 100 * time.Microsecond
 	maxMovePause = 100 * time.Millisecond
+
+	// Ranks that keep a processor no longer than this spread themselves out, at most so often.
+	shortTurnTime  = 25 * time.Microsecond
+	minSpreadPause = time.Millisecond
 )
 
 // YieldPolicy is what a spinning goroutine learns from how soon it gets its processor
@@ -99,6 +103,22 @@ func (p *YieldPolicy) Returned(before, now clock.Time, oversubscribed bool) {
 		// If moving does not help, every processor is wanted.
 		p.movePause = min(max(2*p.movePause, minMovePause), maxMovePause)
 		p.taken, p.mayMoveAt = 0, now+clock.Time(p.movePause)
-		Move()
+		moveAway()
 	}
+}
+
+// Spread follows a yield among more ranks than processors, all of them awake. While they only
+// wait for each other, the processor with the most sets the pace, and a scheduler
+// lets five and three pass for even. So each goes to its own place, beside its neighbours.
+func (p *YieldPolicy) Spread(before, now clock.Time, s *Share) {
+	if now < p.mayMoveAt || now.Sub(before) > shortTurnTime*time.Duration(s.Ranks)/time.Duration(s.Processors) {
+		return
+	}
+	if moveTo(s.Place*s.Processors/s.Ranks, s.Processors) {
+		p.movePause = min(2*p.movePause, maxMovePause) // the scheduler may have its reasons
+	} else {
+		p.movePause /= 2
+	}
+	p.movePause = max(p.movePause, minSpreadPause)
+	p.mayMoveAt = now + clock.Time(p.movePause)
 }
