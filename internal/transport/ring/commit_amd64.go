@@ -18,3 +18,6 @@ func commit(w *Writer)
 
 //go:noescape
 func fetchForWriting(line *recordHead)
+
+//go:noescape
+func fetchForReading(line *recordHead)

@@ -53,3 +53,9 @@ TEXT ·fetchForWriting(SB), NOSPLIT, $0-8
 	MOVQ line+0(FP), SI
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x0e // PREFETCHW (SI)
 	RET
+
+// func fetchForReading(line *recordHead)
+TEXT ·fetchForReading(SB), NOSPLIT, $0-8
+	MOVQ line+0(FP), SI
+	PREFETCHT0 (SI)
+	RET

@@ -8,3 +8,4 @@ func commit(w *Writer) {
 }
 
 func fetchForWriting(*recordHead) {}
+func fetchForReading(*recordHead) {}

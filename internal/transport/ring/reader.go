@@ -75,3 +75,14 @@ func (r *Reader) Release() {
 
 // Position returns how many bytes of the ring have been read, modulo 2^32.
 func (r *Reader) Position() uint32 { return r.position }
+
+// Anticipate says that the record that Ready has just announced probably begins a run of
+// so many bytes. Their lines then cross from the writer together, and not one by one.
+func (r *Reader) Anticipate(bytes uint32) {
+	if r.head(r.position).length >= anticipatedBytes {
+		return
+	}
+	for at := uint32(lineBytes); at < min(bytes, anticipatedBytes); at += lineBytes {
+		fetchForReading(r.head(r.position + at))
+	}
+}

@@ -34,6 +34,10 @@ const (
 	skipMark        = 1<<32 - 1
 )
 
+// anticipatedBytes is the most that either end fetches before it is needed. A record that
+// is longer itself is copied fastest if the processor is left to stream it.
+const anticipatedBytes = 16 * lineBytes
+
 // The bounds of a ring's capacity.
 const (
 	MinCapacity = 1 << 10

@@ -57,9 +57,16 @@ func (w *Writer) ReserveKnown(n int) []byte {
 // Commit publishes the record that was last reserved. It is a full memory barrier.
 func (w *Writer) Commit() { commit(w) }
 
-// Anticipate says that a record is about to be written. The reader's polling holds its
-// line, and taking that back can overlap the work of preparing the record.
-func (w *Writer) Anticipate() { fetchForWriting(w.head(w.position)) }
+// Anticipate says that about so many bytes of the ring are about to be written. The reader
+// holds their first lines, and taking those back can overlap the work of preparing them.
+func (w *Writer) Anticipate(bytes uint32) {
+	if w.reserved >= anticipatedBytes {
+		bytes = lineBytes
+	}
+	for at := uint32(0); at < min(bytes, anticipatedBytes); at += lineBytes {
+		fetchForWriting(w.head(w.position + at))
+	}
+}
 
 // Position returns how many bytes of the ring have been written, modulo 2^32.
 // The reader has seen them all when its own Position is the same.

@@ -50,6 +50,7 @@ type link struct {
 	receiver transport.InlineReceiver
 	rank     int
 	limits   transport.Limits
+	exchange struct{ in, out uint32 } // the rings' positions when the last one began
 
 	segment      *shm.Segment  // the peer's, which holds out
 	controlBlock *controlBlock // the peer's

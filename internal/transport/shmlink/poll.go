@@ -10,7 +10,6 @@ type pollSet struct {
 	polls     uint32
 	turn      int  // the place in polled of the last to be looked at
 	unserved  bool // Await has found that one, and its caller may have left it alone
-	waited    bool // the last look found nothing
 }
 
 const (
@@ -70,19 +69,27 @@ func (m *Mesh) Await(looks int) (rank int) {
 				m.turn = 0
 			}
 			if l := m.polled[m.turn]; l.in.Ready() {
-				if m.waited {
-					l.out.Anticipate() // a frame that was waited for is often answered at once
+				if l.out.Position() != l.exchange.out {
+					l.beginExchange()
 				}
-				m.waited, m.unserved, m.active = false, true, m.active|l.ownBit
+				m.unserved, m.active = true, m.active|l.ownBit
 				return l.rank
 			}
 		}
-		m.waited = true
 		looks--
 		if looks <= 0 {
 			return -1
 		}
 	}
+}
+
+// beginExchange follows the first frame to arrive since this rank wrote to the peer. Programs
+// repeat themselves, so about as much will now go each way as did since the last such frame.
+func (l *link) beginExchange() {
+	in, out := l.in.Position(), l.out.Position()
+	l.in.Anticipate(in - l.exchange.in)
+	l.out.Anticipate(out - l.exchange.out)
+	l.exchange.in, l.exchange.out = in, out
 }
 
 func (m *Mesh) choosePolled(announced uint32) {
