@@ -16,8 +16,13 @@ import (
 	"github.com/weft/weft/internal/base/epoll"
 )
 
-// directReads is the most sockets that are cheaper read blindly than asked about.
-const directReads = 2
+const (
+	// directReads is the most sockets that are cheaper read blindly than asked about.
+	directReads = 2
+	// Those leave the epoll set after so many polls with no arming, since being in
+	// it adds a twentieth to the time of a short message.
+	unlistPolls = 1024
+)
 
 // rawPoller keeps data sockets in an epoll set of its own, where traffic wakes
 // nobody. To be woken, it arms that set, for one shot, within a second one, the
@@ -27,6 +32,7 @@ type rawPoller struct {
 	sockets, outer *epoll.Set
 	armed          atomic.Bool
 	found          []*link
+	blindPolls     int // since the sockets were last listed
 	running        sync.WaitGroup
 }
 
@@ -56,6 +62,9 @@ func (p *rawPoller) start() {
 }
 
 func (p *rawPoller) watch(on bool) {
+	if on {
+		p.listAll(p.mesh.up)
+	}
 	if p.armed.Swap(on) == on {
 		return
 	}
@@ -68,13 +77,31 @@ func (p *rawPoller) watch(on bool) {
 
 func (p *rawPoller) ready(up []*link) []*link {
 	if len(up) <= directReads {
+		p.blindPolls++
+		if p.blindPolls == unlistPolls && !p.armed.Load() {
+			for _, l := range up {
+				l.socket.(*rawSocket).unlist()
+			}
+		}
+		p.blindPolls = min(p.blindPolls, unlistPolls+1)
 		return up
 	}
+	p.listAll(up)
 	p.found = p.found[:0]
 	for _, event := range p.sockets.Ready() {
 		p.found = append(p.found, p.mesh.links[int(event.Fd)])
 	}
 	return p.found
+}
+
+// listAll puts back into the epoll set any sockets that have left it.
+func (p *rawPoller) listAll(up []*link) {
+	for i := 0; i < len(up) && p.blindPolls >= unlistPolls; i++ {
+		if err := up[i].socket.(*rawSocket).list(up[i].forRoom); err != nil {
+			up[i].End(err)
+		}
+	}
+	p.blindPolls = 0
 }
 
 // adopt takes the socket away from Go's poller, by keeping a duplicate of its
@@ -97,7 +124,7 @@ func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
 	if dupErr != nil {
 		return nil, os.NewSyscallError("dup", dupErr)
 	}
-	if err := p.sockets.Add(s.fd, unix.EPOLLIN, s.id); err != nil {
+	if err := s.list(false); err != nil {
 		unix.Close(s.fd)
 		return nil, err
 	}
@@ -115,6 +142,7 @@ func (p *rawPoller) close() {
 type rawSocket struct {
 	fd, id int
 	set    *epoll.Set
+	listed bool // it is in that
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {
@@ -152,15 +180,33 @@ func result(n uintptr, errno unix.Errno) (int, error) {
 	return 0, errno
 }
 
-func (s *rawSocket) watchRoom(on bool) {
-	events := uint32(unix.EPOLLIN)
-	if on {
-		events |= unix.EPOLLOUT
+func events(room bool) uint32 {
+	if room {
+		return unix.EPOLLIN | unix.EPOLLOUT
 	}
-	s.set.Change(s.fd, events, s.id)
+	return unix.EPOLLIN
+}
+
+func (s *rawSocket) list(room bool) (err error) {
+	if !s.listed {
+		err = s.set.Add(s.fd, events(room), s.id)
+		s.listed = err == nil
+	}
+	return err
+}
+
+func (s *rawSocket) unlist() {
+	s.set.Remove(s.fd)
+	s.listed = false
+}
+
+func (s *rawSocket) watchRoom(on bool) {
+	if s.listed {
+		s.set.Change(s.fd, events(on), s.id)
+	}
 }
 
 func (s *rawSocket) close() {
-	s.set.Remove(s.fd) // closing would not, while a forked child still holds a copy
+	s.unlist() // closing would not, while a forked child still holds a copy
 	unix.Close(s.fd)
 }

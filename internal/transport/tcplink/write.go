@@ -30,13 +30,8 @@ const (
 	// mergeCopyBytes is the same for a body whose copying may save a whole write.
 	mergeCopyBytes = 16 << 10
 
-	// A burst is a run of mergeable frames with no poll and no gap between them.
-	// Its first frames are written at once, so that a lone one is not delayed,
-	// and the rest wait until there are enough or they are old.
-	burstGap   = 5 * time.Microsecond
-	longBurst  = 8 // after a burst this long, only one frame of the next goes alone
+	// mergeBytes is how much may wait for a write.
 	mergeBytes = 32 << 10
-	mergeTime  = 50 * time.Microsecond
 
 	// knockDelay is how long a peer may leave an urgent frame unanswered before it
 	// is taken to be outside the library.
@@ -53,9 +48,7 @@ type writer struct {
 	blocked bool
 	sent    uint64 // bytes written to the socket
 
-	burst, lastBurst int
-	burstPoll        uint64     // the mesh's count of polls when the burst began
-	burstTime        clock.Time // of the last write in the burst, or of the oldest frame that waits
+	burst burst
 
 	seen      uint64 // how far the peer is known to have read
 	urgentEnd uint64 // where the last urgent frame ends
@@ -90,30 +83,18 @@ func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendF
 	switch {
 	case len(l.out) >= mergeBytes || flags&(transport.Mergeable|transport.Deferred) == 0:
 		l.write()
-	case flags&transport.Deferred == 0:
-		l.merge(at == 0)
+	case flags&transport.Deferred == 0 && !l.burst.add(clock.Now(), l.mesh.polls, at == 0):
+		l.write()
+		l.burst.since = clock.Now()
 	}
 	return l.State()
 }
 
-// merge decides whether the newest frame of a burst is written or waits.
-func (l *link) merge(alone bool) {
-	now := clock.Now()
-	if alone && (l.burstPoll != l.mesh.polls || now.Sub(l.burstTime) > burstGap) {
-		l.lastBurst, l.burst, l.burstPoll = l.burst, 0, l.mesh.polls
-	}
-	l.burst++
-	switch {
-	case l.burst == 1, l.burst == 2 && l.lastBurst < longBurst, !alone && now.Sub(l.burstTime) > mergeTime:
-		l.write()
-		l.burstTime = clock.Now()
-	case alone:
-		l.burstTime = now
-	}
-}
-
 // write gives the socket as much as it takes, in one call.
 func (l *link) write() {
+	if l.burst.heldAt != 0 {
+		l.burst.release(clock.Now())
+	}
 	n, err := l.socket.write(l.out[l.outAt:], l.held)
 	if err != nil {
 		// The peer is gone. What it sent may still be there to read, and its end
