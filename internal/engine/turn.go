@@ -16,9 +16,10 @@ import (
 // That pays only if the peer does not do the same for another of its goroutines. So trials
 // come at random, and a rank whose turns have paid outlasts one that is only trying.
 type turnPolicy struct {
-	long    bool // the present turn is
-	began   clock.Time
-	watches uint // the engine's count at that time
+	long      bool // the present turn is
+	beganLong bool // though it may have been ended since
+	began     clock.Time
+	watches   uint // the engine's count at that time
 
 	credit  int // turns are long while there is any
 	quick   int // quick changes since the last trial
@@ -37,35 +38,37 @@ const (
 	minBackOff, maxBackOff              = 64, 1 << 14
 )
 
-// next learns from the last turn, and reports whether the one that begins is to be long.
-func (t *turnPolicy) next(now clock.Time, watches uint) bool {
+// learn judges the turn that has ended, given the count of waits so far.
+func (t *turnPolicy) learn(now clock.Time, watches uint) {
 	switch {
-	case t.credit > 0 && watches-t.watches >= payingWaits:
+	case t.beganLong && watches-t.watches >= payingWaits:
 		t.credit, t.backOff = min(t.credit+1, maxCredit), t.backOff/2
-	case t.credit > failureCost:
+	case t.beganLong && t.credit > failureCost:
 		t.credit -= failureCost
-	case t.credit > 0:
+	case t.beganLong:
 		t.backOff = min(2*max(t.backOff, minBackOff), maxBackOff)
 		t.credit, t.quick = 0, -rand.N(t.backOff)
-	case now.Sub(t.began) > quickTime:
+	case t.credit > 0 || now.Sub(t.began) > quickTime:
 	case t.quick < max(t.backOff, minBackOff):
 		t.quick++
 	default:
 		t.credit = trialCredit
 	}
 	t.began, t.watches = now, watches
-	return t.credit > 0
 }
 
-// beginTurn starts the turn of an unparked caller that has others in line behind it, and
-// reports whether it is long.
+// beginTurn starts the turn of an unparked caller that has others in line behind it. It
+// reports whether they are to go on taking turns one at a time.
 func (e *Engine) beginTurn(now clock.Time) bool {
-	e.turn.long = false
-	if !e.ticksAlways && e.turn.next(now, e.watches) {
+	t := &e.turn
+	t.learn(now, e.watches)
+	wanted := t.credit > 0 && !e.ticksAlways
+	t.long, t.beganLong = false, wanted && e.unparked == 0
+	if t.beganLong {
 		e.keepAlarm(now, alarmTime)
-		e.turn.long = true
+		t.long = true
 	}
-	return e.turn.long
+	return wanted
 }
 
 // checkTurn ends a long turn whose time is up.
