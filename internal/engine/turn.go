@@ -27,9 +27,9 @@ type turnPolicy struct {
 }
 
 const (
-	turnTime = 90 * time.Microsecond
+	turnTime = 200 * time.Microsecond
 	// A long turn pays if it has so many waits, each of which would have ended a short one.
-	payingWaits = 64
+	payingWaits = 128
 	// A short turn is quick if it lasts no longer than this.
 	quickTime = 10 * time.Microsecond
 
@@ -63,10 +63,10 @@ func (e *Engine) beginTurn(now clock.Time) bool {
 	t := &e.turn
 	t.learn(now, e.watches)
 	wanted := t.credit > 0 && !e.ticksAlways
-	t.long, t.beganLong = false, wanted && e.unparked == 0
-	if t.beganLong {
-		e.keepAlarm(now, alarmTime)
-		t.long = true
+	t.long = wanted && e.unparked == 0
+	t.beganLong = t.long
+	if t.long {
+		e.setAlarm(now, turnTime+turnTime/4)
 	}
 	return wanted
 }
