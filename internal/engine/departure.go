@@ -149,7 +149,7 @@ func (e *Engine) announceDepartures() {
 func (p *Peer) sendDepartures(items []byte) {
 	for len(items) > 0 {
 		n := min(len(items), p.Limits.Frame/departureBytes*departureBytes)
-		p.Post(Header{Kind: kindDepartures}, items[:n], transport.Urgent)
+		p.Post(&Header{Kind: kindDepartures}, items[:n], transport.Urgent)
 		items = items[n:]
 	}
 }

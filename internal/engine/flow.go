@@ -59,7 +59,7 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 		if f.sent+len(body) == f.Size {
 			flags = f.Last
 		}
-		if p.holder != nil || !p.TrySend(h, body, flags) {
+		if p.holder != nil || !p.TrySend(&h, body, flags) {
 			return result
 		}
 		f.sent += len(body)

@@ -33,7 +33,7 @@ func TestMalformedFrameFailsThatPeerAloneInAJob(t *testing.T) {
 			world := (*pt2pt.Comm)(r.World)
 			e := world.Endpoint().Engine
 			e.Lock()
-			world.Peer(0).Post(header{Kind: engine.KindCredit, Size: 1 << 40}, nil, transport.Urgent)
+			world.Peer(0).Post(&header{Kind: engine.KindCredit, Size: 1 << 40}, nil, transport.Urgent)
 			e.Unlock()
 		}
 		_, err := proc.Recv[byte](r.Ctx, r.World, other, 0, nil)

@@ -140,13 +140,14 @@ func (p *Peer) ReleaseInbox() { p.inline.Release() }
 // ReceivedInline counts a frame with a body of the given size.
 func (p *Peer) ReceivedInline(size int) { p.receivedBytes += int64(size) }
 
-// TrySend sends a frame if that can be done at once. The peer must not be gone.
-func (p *Peer) TrySend(h Header, body []byte, flags transport.SendFlags) bool {
+// TrySend sends a frame if that can be done at once. The peer must not be gone. Headers
+// are passed by address because copying one that has just been filled stalls the processor.
+func (p *Peer) TrySend(h *Header, body []byte, flags transport.SendFlags) bool {
 	return p.TrySendBuffer(h, elem.Buffer{Mem: body}, flags)
 }
 
 // TrySendBuffer is TrySend for a body that may be scattered.
-func (p *Peer) TrySendBuffer(h Header, body elem.Buffer, flags transport.SendFlags) bool {
+func (p *Peer) TrySendBuffer(h *Header, body elem.Buffer, flags transport.SendFlags) bool {
 	if p.backlog.Len() > 0 {
 		return false
 	}
@@ -173,11 +174,11 @@ func (p *Peer) TrySendBuffer(h Header, body elem.Buffer, flags transport.SendFla
 
 // Post sends a frame now or later, copying the body if need be. A frame for a
 // peer that has gone is dropped.
-func (p *Peer) Post(h Header, body []byte, flags transport.SendFlags) {
+func (p *Peer) Post(h *Header, body []byte, flags transport.SendFlags) {
 	if p.err != nil || p.TrySend(h, body, flags) {
 		return
 	}
-	queued := queuedFrame{header: h, flags: flags}
+	queued := queuedFrame{header: *h, flags: flags}
 	if len(body) > 0 {
 		queued.copy = pool.Copy(body)
 		queued.body.Mem = queued.copy.B

@@ -69,7 +69,7 @@ func TestBacklogIsSentWhenAKnockFindsRoomAsTheWaiterGivesUp(t *testing.T) {
 	}
 	defer e.Close(ctx)
 	e.Lock()
-	e.Peer(1).Post(Header{Kind: kindDepartures}, nil, 0)
+	e.Peer(1).Post(&Header{Kind: kindDepartures}, nil, 0)
 	err = e.Wait(ctx, new(Signal))
 	e.Unlock()
 	if !errors.Is(err, context.Canceled) || link.sent != 1 {

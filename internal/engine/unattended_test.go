@@ -87,7 +87,7 @@ func TestFlowThatYieldsGoesOnWithoutACaller(t *testing.T) {
 func TestCloseHeedsItsContextWhileADrainedLinkIsBusy(t *testing.T) {
 	e := startWithMutePeer(t)
 	e.Lock()
-	e.Peer(1).Post(Header{Kind: kindDepartures}, nil, transport.Urgent)
+	e.Peer(1).Post(&Header{Kind: kindDepartures}, nil, transport.Urgent)
 	e.Unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()

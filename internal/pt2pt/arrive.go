@@ -133,7 +133,7 @@ func (p *peerState) freeCredit(size int) {
 }
 
 func (p *peerState) returnCredit() {
-	p.Post(engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
+	p.Post(&engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
 	p.spent, p.freed = p.spent-p.freed, 0
 }
 

@@ -19,7 +19,7 @@ func (p *peerState) trySend(h transport.ShortHeader, buf elem.Buffer, flags tran
 	}
 	switch link := p.Inline(); {
 	case link == nil:
-		if !p.TrySendBuffer(h.Header(), buf, flags) {
+		if !p.TrySendBuffer(new(h.Header()), buf, flags) {
 			return false
 		}
 	case link.SendShort(h, buf):

@@ -191,7 +191,7 @@ func (o *op) accept(m *label, n int, err error) {
 	o.stage, o.err, o.peer, p.receives[m.id] = receiving, err, p, o
 	o.flows.in = engine.Inflow{ID: m.id, Data: o.buf, Size: n, Owner: o}
 	p.Expect(&o.flows.in)
-	p.Post(engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)
+	p.Post(&engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)
 }
 
 // fit returns how many bytes of a message go into o's buffer, and what is wrong

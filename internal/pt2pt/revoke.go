@@ -127,7 +127,7 @@ func (c *Comm) sendRevoke(v *collectiveError, all bool) {
 	}
 	for rank := range c.Size() {
 		if p := c.Peer(rank); rank != c.rank && (all || p.Linked()) {
-			p.Post(h, nil, transport.Urgent)
+			p.Post(&h, nil, transport.Urgent)
 		}
 	}
 }

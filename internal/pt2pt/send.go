@@ -130,7 +130,7 @@ func (o *op) offer(h engine.Header, flags transport.SendFlags) {
 		p.sends = map[uint32]*op{}
 	}
 	o.stage, o.flows.out, p.sends[h.ID] = offered, engine.Outflow{ID: h.ID, Owner: o}, o
-	p.Post(h, nil, flags|transport.Urgent)
+	p.Post(&h, nil, flags|transport.Urgent)
 }
 
 func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {
@@ -151,7 +151,7 @@ func (o *op) withdraw() {
 	o.flows.out = engine.Outflow{}
 	delete(o.peer.sends, id)
 	if o.ep.Engine.Err() == nil { // or else the goodbye says it all
-		o.peer.Post(engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
+		o.peer.Post(&engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
 	}
 }
 

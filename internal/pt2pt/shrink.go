@@ -123,7 +123,7 @@ func (c *Comm) evicted() bool {
 }
 
 func (a *agreement) send(to *engine.Peer, step uint16, context uint64) {
-	to.Post(engine.Header{Kind: engine.KindAgree, Code: step, ID: a.id.round, Scope: a.id.context, Place: context}, nil, transport.Urgent)
+	to.Post(&engine.Header{Kind: engine.KindAgree, Code: step, ID: a.id.round, Scope: a.id.context, Place: context}, nil, transport.Urgent)
 }
 
 // advance takes the step that is due, if any.
@@ -195,7 +195,7 @@ func (a *agreement) propose() {
 			if n == len(rest) {
 				h.Flags = 1
 			}
-			p.Post(h, rest[:n], transport.Urgent)
+			p.Post(&h, rest[:n], transport.Urgent)
 			h.Size, rest = h.Size+uint64(n), rest[n:]
 		}
 		return true

@@ -195,8 +195,8 @@ func (o *Op) request(p *engine.Peer, h engine.Header, body []byte, at, size int)
 	}
 	if o.kind == engine.KindControl && !o.wantsReply() {
 		// It may give back a lock, so it must get through even if this rank leaves now.
-		p.Post(h, body, flags)
-	} else if !p.TrySend(h, body, flags) {
+		p.Post(&h, body, flags)
+	} else if !p.TrySend(&h, body, flags) {
 		return 0, false
 	}
 	if o.wantsReply() {

@@ -18,7 +18,7 @@ func Reply(to *engine.Peer, id uint32, result []byte) { reply(to, id, succeeded,
 func reply(to *engine.Peer, id uint32, code outcome, result []byte) {
 	for at := 0; ; {
 		n := min(len(result)-at, to.Limits.Frame)
-		to.Post(engine.Header{Kind: engine.KindReply, Code: uint16(code), ID: id, Place: uint64(at)}, result[at:at+n], 0)
+		to.Post(&engine.Header{Kind: engine.KindReply, Code: uint16(code), ID: id, Place: uint64(at)}, result[at:at+n], 0)
 		at += n
 		if at == len(result) {
 			return
@@ -102,7 +102,7 @@ func (t *Table) update(r *Region, from *engine.Peer, h *engine.Header, mem, oper
 
 // SendControl sends a region's Controller a word, outside any channel and with no reply.
 func SendControl(to *engine.Peer, key Key, code uint16, word uint64, flags transport.SendFlags) {
-	to.Post(engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, flags)
+	to.Post(&engine.Header{Kind: engine.KindControl, Code: code, Scope: uint64(key), Place: word}, nil, flags)
 }
 
 // WantsReply reports whether a Control frame must be answered.

@@ -79,6 +79,12 @@ func (r *Reader) Position() uint32 { return r.position }
 // Anticipate says that the record that Ready has just announced probably begins a run of
 // so many bytes. Their lines then cross from the writer together, and not one by one.
 func (r *Reader) Anticipate(bytes uint32) {
+	if bytes > lineBytes {
+		r.fetch(bytes)
+	}
+}
+
+func (r *Reader) fetch(bytes uint32) {
 	if r.head(r.position).length >= anticipatedBytes {
 		return
 	}

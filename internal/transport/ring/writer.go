@@ -60,10 +60,8 @@ func (w *Writer) Commit() { commit(w) }
 // Anticipate says that about so many bytes of the ring are about to be written. The reader
 // holds their first lines, and taking those back can overlap the work of preparing them.
 func (w *Writer) Anticipate(bytes uint32) {
-	if w.reserved >= anticipatedBytes {
-		bytes = lineBytes
-	}
-	for at := uint32(0); at < min(bytes, anticipatedBytes); at += lineBytes {
+	fetchForWriting(w.head(w.position))
+	for at := uint32(lineBytes); at < min(bytes, anticipatedBytes) && w.reserved < anticipatedBytes; at += lineBytes {
 		fetchForWriting(w.head(w.position + at))
 	}
 }

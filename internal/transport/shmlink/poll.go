@@ -59,25 +59,25 @@ func (m *Mesh) Await(looks int) (rank int) {
 		looks = looks * alwaysPolled / len(m.polled)
 		m.dropQuiet()
 	}
-	for {
+	for ; ; looks-- {
 		if announced := m.controlBlock.announced.Load(); announced != m.announced {
 			m.choosePolled(announced)
 		}
-		for range m.polled {
-			m.turn++
-			if m.turn >= len(m.polled) {
-				m.turn = 0
+		polled, turn := m.polled, m.turn
+		for range polled {
+			turn++
+			if uint(turn) >= uint(len(polled)) {
+				turn = 0
 			}
-			if l := m.polled[m.turn]; l.in.Ready() {
+			if l := polled[turn]; l.in.Ready() {
 				if l.out.Position() != l.exchange.out {
 					l.beginExchange()
 				}
-				m.unserved, m.active = true, m.active|l.ownBit
+				m.turn, m.unserved, m.active = turn, true, m.active|l.ownBit
 				return l.rank
 			}
 		}
-		looks--
-		if looks <= 0 {
+		if looks <= 1 {
 			return -1
 		}
 	}
@@ -87,8 +87,8 @@ func (m *Mesh) Await(looks int) (rank int) {
 // repeat themselves, so about as much will now go each way as did since the last such frame.
 func (l *link) beginExchange() {
 	in, out := l.in.Position(), l.out.Position()
-	l.in.Anticipate(in - l.exchange.in)
 	l.out.Anticipate(out - l.exchange.out)
+	l.in.Anticipate(in - l.exchange.in)
 	l.exchange.in, l.exchange.out = in, out
 }
 
