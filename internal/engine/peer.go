@@ -130,9 +130,11 @@ func (p *Peer) SentInline(size int) {
 	p.engine.sent++
 }
 
-// Inbox returns the ring from a neighbour, and gives r the first look at its frames. It
-// comes before Start. ReceivedInline follows each frame that is taken from there.
-func (p *Peer) Inbox(r transport.InlineReceiver) *ring.Reader { return p.inline.Inbox(r) }
+// Rings is that of a neighbour's transport.Inline. It comes before Start. ReceivedInline
+// follows each frame that is taken from the first.
+func (p *Peer) Rings(r transport.InlineReceiver) (in *ring.Reader, out *ring.Writer) {
+	return p.inline.Rings(r)
+}
 
 // ReleaseInbox gives a neighbour the room of the frames that have been taken.
 func (p *Peer) ReleaseInbox() { p.inline.Release() }

@@ -74,6 +74,7 @@ type peerState struct {
 
 	posted postedQueue
 	inbox  *ring.Reader // of a neighbour
+	outbox *ring.Writer
 
 	sends    map[uint32]*op      // offered to it, by ID
 	receives map[uint32]*op      // accepted from it
@@ -107,7 +108,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 			credit:     terms[rank].Credit,
 		}
 		if p := &ep.peers[rank]; p.Neighbour {
-			p.inbox = peer.Inbox(p)
+			p.inbox, p.outbox = peer.Rings(p)
 		}
 	}
 	e.Handle(engine.KindEager, ep.onEager)

@@ -65,6 +65,7 @@ func (p *peerState) tryRecv(want transport.ShortHeader, buf elem.Buffer) (size, 
 	if p.freed >= p.returnAt {
 		p.returnCredit()
 	}
+	p.outbox.Anticipate()
 	return size, tagOf(h)
 }
 

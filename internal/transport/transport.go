@@ -107,9 +107,10 @@ type Link interface {
 type Inline interface {
 	// SendShort sends a short frame, unless there is no room.
 	SendShort(h ShortHeader, body elem.Buffer) bool
-	// Inbox returns the ring on which frames arrive, and gives r the first look at them.
-	Inbox(r InlineReceiver) *ring.Reader
-	// Release gives the peer the room of what has been read from that ring.
+	// Rings returns the ring on which frames arrive, and gives r the first look at them.
+	// The other is returned only so that r can anticipate an answer.
+	Rings(r InlineReceiver) (in *ring.Reader, out *ring.Writer)
+	// Release gives the peer the room of what has been read from the first.
 	Release()
 }
 

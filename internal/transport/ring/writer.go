@@ -8,6 +8,8 @@ type Writer struct {
 	reserved uint32 // the length of the record being written
 	room     uint32 // what is known to be free from position on, within the lap and the longest record
 	route    route
+
+	anticipated uint32 // the position at the last Anticipate
 }
 
 // NewWriter returns the writing end of a ring in mem, which must be zeroed,
@@ -57,13 +59,22 @@ func (w *Writer) ReserveKnown(n int) []byte {
 // Commit publishes the record that was last reserved. It is a full memory barrier.
 func (w *Writer) Commit() { commit(w) }
 
-// Anticipate says that about so many bytes of the ring are about to be written. The reader
-// holds their first lines, and taking those back can overlap the work of preparing them.
-func (w *Writer) Anticipate(bytes uint32) {
+// Anticipate says that about as much is soon to be written as has been since it was last
+// called. The reader holds those lines, and taking them back can overlap the work of
+// preparing the records. Too early, it only has the polling reader take the first again.
+func (w *Writer) Anticipate() {
+	if w.position != w.anticipated {
+		w.fetch()
+	}
+}
+
+func (w *Writer) fetch() {
 	fetchForWriting(w.head(w.position))
-	for at := uint32(lineBytes); at < min(bytes, anticipatedBytes) && w.reserved < anticipatedBytes; at += lineBytes {
+	bytes := min(w.position-w.anticipated, anticipatedBytes)
+	for at := uint32(lineBytes); at < bytes && w.reserved < anticipatedBytes; at += lineBytes {
 		fetchForWriting(w.head(w.position + at))
 	}
+	w.anticipated = w.position
 }
 
 // Position returns how many bytes of the ring have been written, modulo 2^32.

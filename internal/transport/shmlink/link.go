@@ -127,9 +127,9 @@ func (l *link) alert(h transport.ShortHeader, flags transport.SendFlags) bool {
 	return l.wake(l.controlBlock.eventsOf(h, flags))
 }
 
-func (l *link) Inbox(r transport.InlineReceiver) *ring.Reader {
+func (l *link) Rings(r transport.InlineReceiver) (*ring.Reader, *ring.Writer) {
 	l.receiver = r
-	return &l.in
+	return &l.in, &l.out
 }
 
 func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
@@ -255,6 +255,7 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		l.out.Anticipate()
 		enough, err := m.host.Deliver(l.rank, &m.header, body)
 		if err != nil {
 			return false, err

@@ -70,9 +70,7 @@ func (m *Mesh) Await(looks int) (rank int) {
 				turn = 0
 			}
 			if l := polled[turn]; l.in.Ready() {
-				if l.out.Position() != l.exchange.out {
-					l.beginExchange()
-				}
+				l.anticipate()
 				m.turn, m.unserved, m.active = turn, true, m.active|l.ownBit
 				return l.rank
 			}
@@ -83,13 +81,14 @@ func (m *Mesh) Await(looks int) (rank int) {
 	}
 }
 
-// beginExchange follows the first frame to arrive since this rank wrote to the peer. Programs
-// repeat themselves, so about as much will now go each way as did since the last such frame.
-func (l *link) beginExchange() {
-	in, out := l.in.Position(), l.out.Position()
-	l.out.Anticipate(out - l.exchange.out)
-	l.in.Anticipate(in - l.exchange.in)
-	l.exchange.in, l.exchange.out = in, out
+// anticipate precedes the reading of a frame. The first since this rank wrote to the peer
+// begins an exchange, and programs repeat themselves, so about as much will come as last time.
+func (l *link) anticipate() {
+	if l.out.Position() != l.exchange.out {
+		in := l.in.Position()
+		l.in.Anticipate(in - l.exchange.in)
+		l.exchange.in, l.exchange.out = in, l.out.Position()
+	}
 }
 
 func (m *Mesh) choosePolled(announced uint32) {
