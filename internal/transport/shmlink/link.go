@@ -255,7 +255,6 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		l.out.Anticipate()
 		enough, err := m.host.Deliver(l.rank, &m.header, body)
 		if err != nil {
 			return false, err
@@ -263,6 +262,7 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 		if urgent || l.in.HoldsEnough() {
 			l.Release()
 		}
+		l.out.Anticipate()
 		stopped = enough && !all
 	}
 	return stopped, nil
