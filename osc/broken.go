@@ -3,8 +3,8 @@ package osc
 import (
 	"fmt"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"
@@ -17,10 +17,10 @@ import (
 //	the cause's code (16 bits) | its rank (24) | the world rank that saw it (24)
 
 // fail breaks the window because of something that this rank has seen or done.
-func (w *window) fail(err error) { w.markBroken(pt2pt.CauseOf(err), w.engine.Rank(), err, true) }
+func (w *window) fail(err error) { w.markBroken(errs.CauseOf(err), w.engine.Rank(), err, true) }
 
 func (w *window) onBroken(word uint64) error {
-	cause, reporter := pt2pt.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
+	cause, reporter := errs.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
 	if !cause.Valid(w.engine.Size()) {
 		return errBadNotice
 	}
@@ -33,7 +33,7 @@ func (w *window) onBroken(word uint64) error {
 
 // markBroken breaks the window, unless it has ended. Seen is the cause as this rank saw
 // it, if it did.
-func (w *window) markBroken(cause pt2pt.Cause, reporter int, seen error, tellAll bool) {
+func (w *window) markBroken(cause errs.Cause, reporter int, seen error, tellAll bool) {
 	if w.broken != nil || w.freed || w.engine.Err() != nil {
 		return
 	}
@@ -52,7 +52,7 @@ func (w *window) markBroken(cause pt2pt.Cause, reporter int, seen error, tellAll
 	w.engine.Notify(&w.changed)
 }
 
-func (w *window) tell(cause pt2pt.Cause, reporter int, all bool) {
+func (w *window) tell(cause errs.Cause, reporter int, all bool) {
 	word := uint64(cause.Code)<<48 | uint64(cause.Rank)<<24 | uint64(reporter)
 	for rank := range w.targets {
 		if t := &w.targets[rank]; rank != w.comm.Rank() && (all || t.peer.Linked()) {
@@ -68,7 +68,7 @@ func (c *client) PeerGone(p *engine.Peer) {
 	w := (*window)(c)
 	w.shutGuards()
 	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
-		w.markBroken(pt2pt.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
+		w.markBroken(errs.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
 	}
 	w.engine.Notify(&w.changed)
 }
@@ -78,7 +78,7 @@ func (c *client) PeerGone(p *engine.Peer) {
 func (c *client) Closing() {
 	w, self := (*window)(c), c.engine.Rank()
 	if w.broken == nil && w.engine.Leaving() && w.quiet() != nil {
-		w.tell(pt2pt.CauseOf(&proc.PeerError{Rank: self, Err: proc.ErrLeft}), self, true)
+		w.tell(errs.CauseOf(&proc.PeerError{Rank: self, Err: proc.ErrLeft}), self, true)
 	}
 	w.ended = proc.ErrClosed
 	w.shutGuards()

@@ -7,6 +7,7 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/base/list"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -27,7 +28,7 @@ type waiters struct {
 	turn turnPolicy
 
 	notified bool // a wait has ended during this poll
-	spare    []*waiter
+	spare    pool.Spares[waiter]
 }
 
 type pollerState uint8
@@ -99,17 +100,15 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 		e.earlyYields = earlyYields
 	}
 	e.resume(call, w, woken)
-	e.spare = append(e.spare, w)
+	e.spare.Put(w)
 }
 
 func (e *Engine) newWaiter() *waiter {
-	if last := len(e.spare) - 1; last >= 0 {
-		w := e.spare[last]
-		e.spare = e.spare[:last]
-		return w
+	w := e.spare.Get()
+	if w == nil {
+		w = &waiter{wake: make(chan struct{}, 1)}
+		w.onSignal.Value, w.queued.Value = w, w
 	}
-	w := &waiter{wake: make(chan struct{}, 1)}
-	w.onSignal.Value, w.queued.Value = w, w
 	return w
 }
 

@@ -54,10 +54,9 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 	p.arrivedCount++
 	l := label{size: int64(len(body))}
 	l.read(p, h)
-	if !ep.arrive(&l, body) {
-		return nil
+	if ep.arrive(&l, body) {
+		p.freeCredit(len(body))
 	}
-	p.freeCredit(len(body))
 	return nil
 }
 
@@ -84,7 +83,7 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 	if ep.errorOfCall(l.envelope.context, int(l.envelope.tag)) != nil {
 		return true // of a collective that has failed
 	}
-	m := ep.unexpected.new()
+	m := ep.unexpected.spare.GetOrNew()
 	m.label = *l
 	ep.blocks.store(m, body, &ep.unexpected.arrivals)
 	ep.unexpected.add(m)
@@ -114,9 +113,7 @@ func (ep *Endpoint) forget(m *message) {
 
 // discard forgets the waiting messages that nothing will receive.
 func (ep *Endpoint) discard(unwanted func(*message) bool) {
-	for n := ep.unexpected.arrivals.Front(); n != nil; {
-		m := n.Value
-		n = n.Next()
+	for m := range ep.unexpected.arrivals.All() {
 		if unwanted(m) {
 			ep.forget(m)
 		}

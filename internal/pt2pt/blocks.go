@@ -5,6 +5,7 @@ import (
 
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/base/pages"
+	"github.com/weft/weft/internal/base/pool"
 )
 
 // Blocks is the fixed set of receive blocks in which eager messages wait for
@@ -15,7 +16,7 @@ import (
 // together, and a message that is never received pins nothing but itself.
 type Blocks struct {
 	all     []block
-	free    []*block
+	free    pool.Spares[block]
 	current *block
 	unmap   func(mem []byte)
 }
@@ -43,7 +44,7 @@ func newBlocks(count int, mapOne func() ([]byte, error), unmap func([]byte)) (*B
 	}
 	b.current = &b.all[0]
 	for i := count - 1; i > 0; i-- {
-		b.free = append(b.free, &b.all[i])
+		b.free.Put(&b.all[i])
 	}
 	return b, nil
 }
@@ -58,8 +59,8 @@ func (b *Blocks) store(m *message, body []byte, waiting *list.List[*message]) {
 		return
 	}
 	if len(body) > len(b.current.mem)-b.current.used {
-		if last := len(b.free) - 1; last >= 0 {
-			b.current, b.free = b.free[last], b.free[:last]
+		if next := b.free.Get(); next != nil {
+			b.current = next
 		} else {
 			b.compact(waiting)
 		}
@@ -84,8 +85,8 @@ func (b *Blocks) compact(waiting *list.List[*message]) {
 		}
 	}
 	b.current.used = 0
-	for n := waiting.Front(); n != nil; n = n.Next() {
-		if m := n.Value; m.block == b.current {
+	for m := range waiting.All() {
+		if m.block == b.current {
 			m.body = b.current.put(m.body)
 		}
 	}
@@ -101,7 +102,7 @@ func (b *Blocks) release(m *message) {
 	if k.live == 0 {
 		k.used = 0
 		if k != b.current {
-			b.free = append(b.free, k)
+			b.free.Put(k)
 		}
 	}
 }
@@ -111,5 +112,5 @@ func (b *Blocks) Close() {
 	for _, k := range b.all {
 		b.unmap(k.mem)
 	}
-	b.all, b.free, b.current = nil, nil, nil
+	*b = Blocks{}
 }

@@ -111,17 +111,6 @@ func (c *Comm) ordinary(rank, tag int, t *elem.Type) bool {
 	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.freed
 }
 
-// ordinaryWithWildcards is ordinary for a receive.
-func (c *Comm) ordinaryWithWildcards(rank, tag int, t *elem.Type) bool {
-	if rank == AnySource {
-		rank = 0
-	}
-	if tag == AnyTag {
-		tag = 0
-	}
-	return c.ordinary(rank, tag, t)
-}
-
 // check rejects bad arguments. It takes no lock.
 func (c *Comm) check(v verb, rank, tag int, t *elem.Type) error {
 	if uint(rank) >= uint(c.group.size) && rank != Null && (v < recv || rank != AnySource) {

@@ -26,20 +26,15 @@ func (l *layer) Describe(d *engine.Description) {
 		for _, owner := range p.BodyOwners() {
 			ops = append(ops, owner.(*op))
 		}
-		for _, o := range p.sends {
-			ops = append(ops, o)
-		}
-		for _, o := range p.receives {
-			ops = append(ops, o)
-		}
+		ops = append(ops, p.rendezvous()...)
 	}
 	for _, o := range ops {
 		if o.call == nil {
 			d.Pending(&o.finished, "%s%s: %s", o.verb.describe(o.rank, o.tag), o.comm.label(), stageNames[o.stage])
 		}
 	}
-	for n := ep.unexpected.arrivals.Front(); n != nil; n = n.Next() {
-		ep.describeHeld(d, n.Value)
+	for m := range ep.unexpected.arrivals.All() {
+		ep.describeHeld(d, m)
 	}
 }
 
@@ -90,5 +85,5 @@ func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
 // Queues returns how many receives wait for a message, and how many messages for a
 // receive. The lock is held.
 func (ep *Endpoint) Queues() (posted, unexpected int) {
-	return len(ep.allPosted()), ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
+	return len(ep.waiting()) - len(ep.probes), ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
 }

@@ -18,7 +18,11 @@
 package pt2pt
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
@@ -51,7 +55,7 @@ type Endpoint struct {
 	unexpected  unexpectedSet
 	probes      []*op
 	blocks      *Blocks
-	spare       []*op
+	spare       pool.Spares[op]
 	anyDone     engine.Signal // a Request has completed
 
 	comms            map[uint64]*Comm             // by context
@@ -90,9 +94,8 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // over the blocks. Terms has an entry for each rank, and mixedWords says that the
 // job has both 32- and 64-bit ranks.
 func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
-	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size())}
-	ep.restrictions = elem.Invalid
-	ep.requests.init(ep)
+	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size()), restrictions: elem.Invalid}
+	ep.initRequests()
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
 	}
@@ -177,15 +180,11 @@ func (l *layer) Closing() {
 
 // waiting returns the receives and probes that have no message yet.
 func (ep *Endpoint) waiting() []*op {
-	return append(ep.allPosted(), ep.probes...)
-}
-
-func (ep *Endpoint) allPosted() []*op {
 	ops := ep.postedToAny.appendTo(nil)
 	for rank := range ep.peers {
 		ops = ep.peers[rank].posted.appendTo(ops)
 	}
-	return ops
+	return append(ops, ep.probes...)
 }
 
 // abandon fails the transfers under way with a peer.
@@ -194,10 +193,12 @@ func (p *peerState) abandon(cause error) {
 	for _, owner := range p.DequeueAll() {
 		owner.(*op).finish(cause)
 	}
-	for _, op := range p.sends {
+	for _, op := range p.rendezvous() {
 		op.abandon(cause)
 	}
-	for _, op := range p.receives {
-		op.abandon(cause)
-	}
+}
+
+// rendezvous returns the sends that have been offered to a peer, and the receives accepted from it.
+func (p *peerState) rendezvous() []*op {
+	return slices.AppendSeq(slices.Collect(maps.Values(p.sends)), maps.Values(p.receives))
 }

@@ -7,9 +7,6 @@ type Group struct {
 	index map[int]int // the inverse of world
 }
 
-// Size returns the number of members.
-func (g *Group) Size() int { return g.size }
-
 // World returns the world rank of a member.
 func (g *Group) World(rank int) int {
 	if g.world == nil {

@@ -105,8 +105,8 @@ func (x *index[T]) appendTo(items []*T) []*T {
 }
 
 func appendItems[T any](items []*T, l *list.List[entry[T]]) []*T {
-	for n := l.Front(); n != nil; n = n.Next() {
-		items = append(items, n.Value.item)
+	for e := range l.All() {
+		items = append(items, e.item)
 	}
 	return items
 }

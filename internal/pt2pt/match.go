@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weft/weft/internal/base/list"
+	"github.com/weft/weft/internal/base/pool"
 )
 
 // A postedQueue holds the receives that wait for a message from one source, or those
@@ -42,19 +43,14 @@ func (q *postedQueue) earliest(v envelope) *op {
 		}
 		passed++
 		if passed > maxScan {
-			q.indexAll()
+			for n = q.recent.Front(); n != nil; n = q.recent.Front() {
+				n.Remove()
+				q.older.add(n)
+			}
 			return q.earliest(v)
 		}
 	}
 	return nil
-}
-
-func (q *postedQueue) indexAll() {
-	for !q.recent.Empty() {
-		n := q.recent.Front()
-		n.Remove()
-		q.older.add(n)
-	}
 }
 
 func (q *postedQueue) remove(o *op) {
@@ -95,17 +91,7 @@ type unexpectedSet struct {
 	arrivals list.List[*message]
 	index    index[message]
 	wild     []pattern
-	spare    []*message
-}
-
-// new returns a record that is in no list.
-func (s *unexpectedSet) new() *message {
-	if last := len(s.spare) - 1; last >= 0 {
-		m := s.spare[last]
-		s.spare = s.spare[:last]
-		return m
-	}
-	return new(message)
+	spare    pool.Spares[message]
 }
 
 func (s *unexpectedSet) add(m *message) {
@@ -132,15 +118,15 @@ func (s *unexpectedSet) remove(m *message) {
 	for _, p := range s.wild {
 		s.index.remove(&m.wild[p-1])
 	}
-	s.spare = append(s.spare, m)
+	s.spare.Put(m)
 }
 
 // earliest returns the first to arrive of the messages that a receive fits.
 func (s *unexpectedSet) earliest(v envelope) *message {
 	if p := v.pattern(); p != exact && !slices.Contains(s.wild, p) {
 		s.wild = append(s.wild, p)
-		for n := s.arrivals.Front(); n != nil; n = n.Next() {
-			s.addUnder(p, n.Value)
+		for m := range s.arrivals.All() {
+			s.addUnder(p, m)
 		}
 	}
 	return s.index.oldest(v)

@@ -101,19 +101,17 @@ type flows struct {
 }
 
 func (ep *Endpoint) blankOp() *op {
-	if last := len(ep.spare) - 1; last >= 0 {
-		o := ep.spare[last]
-		ep.spare = ep.spare[:last]
-		return o
+	o := ep.spare.Get()
+	if o == nil {
+		o = new(op)
+		o.ep, o.op, o.node.Value.item = ep, o, o
 	}
-	o := new(op)
-	o.ep, o.op, o.node.Value.item = ep, o, o
 	return o
 }
 
 func (ep *Endpoint) recycle(o *op) {
 	o.buf.Mem = nil
-	ep.spare = append(ep.spare, o)
+	ep.spare.Put(o)
 }
 
 // prepare readies an op for a call. Its other pointers are nil.
@@ -143,6 +141,24 @@ func (o *op) mayStart() bool {
 	}
 	o.finish(err)
 	return false
+}
+
+// start begins an op on a user's behalf. The context and the flags are for a send.
+func (o *op) start(ctx context.Context, flags transport.SendFlags) {
+	switch c, t := o.comm, o.buf.Type; {
+	case !c.ordinary(o.rank, o.tag, t) && !o.mayStart():
+	case o.verb >= recv:
+		o.receive(c.eager(o.tag, t))
+	default:
+		o.send(ctx, c.eager(o.tag, t), flags)
+	}
+}
+
+// run is all of a blocking call.
+func (o *op) run(ctx context.Context) (Status, error) {
+	o.start(ctx, 0)
+	o.await(ctx)
+	return o.collect()
 }
 
 // collect returns the result of an op that is done, and recycles it.

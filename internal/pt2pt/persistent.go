@@ -69,9 +69,5 @@ func (o *op) restart() {
 	}
 	o.stage = starting
 	o.request.publish(&o.requestState)
-	if o.verb == sendInit {
-		o.startSend(context.Background(), transport.Mergeable)
-	} else {
-		o.startRecv()
-	}
+	o.start(context.Background(), transport.Mergeable)
 }

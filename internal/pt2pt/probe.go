@@ -27,7 +27,7 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 	defer ep.Engine.Unlock()
 	ep.Engine.Poll()
 	o := c.newOp(v, src, tag, elem.Raw(nil))
-	o.startRecv()
+	o.start(ctx, 0)
 	if o.stage == probing {
 		o.await(ctx)
 	}

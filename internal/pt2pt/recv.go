@@ -22,7 +22,7 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 	}
 	e := c.ep.Engine
 	e.Lock()
-	if c.ordinary(src, tag, buf.Type) || c.ordinaryWithWildcards(src, tag, buf.Type) {
+	if c.ordinary(src, tag, buf.Type) || src != Null && !c.freed && c.check(recv, src, tag, buf.Type) == nil {
 		want := c.eager(tag, buf.Type)
 		if p := c.awaitSender(src, want); p != nil {
 			if size, tag := p.tryRecv(want, buf); size != missed {
@@ -31,10 +31,7 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 			}
 		}
 	}
-	o := c.newOp(recv, src, tag, buf)
-	o.startRecv()
-	o.await(ctx)
-	status, err := o.collect()
+	status, err := c.newOp(recv, src, tag, buf).run(ctx)
 	e.Unlock()
 	return status, err
 }
@@ -48,10 +45,9 @@ func (c *Comm) RecvAlloc(ctx context.Context, src, tag int, t *elem.Type, alloc 
 	defer c.ep.Engine.Unlock()
 	o := c.newOp(recvAlloc, src, tag, elem.Buffer{Type: t})
 	o.alloc = alloc
-	o.startRecv()
-	o.await(ctx)
+	status, err := o.run(ctx)
 	o.alloc = nil
-	return o.collect()
+	return status, err
 }
 
 // Irecv starts a receive.
@@ -69,13 +65,6 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	}
 	e.Unlock()
 	return r
-}
-
-// startRecv begins a receive on a user's behalf.
-func (o *op) startRecv() {
-	if o.comm.ordinary(o.rank, o.tag, o.buf.Type) || o.mayStart() {
-		o.receive(o.comm.eager(o.tag, o.buf.Type))
-	}
 }
 
 // receive is how every receive begins that has an op. It takes
@@ -154,10 +143,8 @@ func (c *Comm) sourceOf(asked int, sender *peerState) int {
 
 // admit reports whether o can take a message. If not, o fails, and the message
 // is left for another receive.
-func (o *op) admit(m *label) bool { return o.alloc == nil || o.admitToAlloc(m) }
-
-func (o *op) admitToAlloc(m *label) bool {
-	if m.size > MaxAllocBytes {
+func (o *op) admit(m *label) bool {
+	if o.alloc != nil && m.size > MaxAllocBytes {
 		o.describe(m)
 		o.finish(fmt.Errorf("%w: the message has %d bytes, over the limit of %d for a call that allocates; it is left for Recv",
 			errs.ErrCount, m.size, int64(MaxAllocBytes)))

@@ -59,10 +59,10 @@ type requests struct {
 // With the allocator's header, these about fill size classes.
 const slabRequests, slabStates = 255, 28
 
-func (q *requests) init(ep *Endpoint) {
-	q.foreign, q.noStatus = &requestState{ep: ep}, &requestState{phase: finished, ep: ep}
-	for i := range q.successes {
-		q.successes[i] = q.noStatus
+func (ep *Endpoint) initRequests() {
+	ep.foreign, ep.noStatus = &requestState{ep: ep}, &requestState{phase: finished, ep: ep}
+	for i := range ep.successes {
+		ep.successes[i] = ep.noStatus
 	}
 }
 
@@ -185,20 +185,8 @@ func (r *Request) await(ctx context.Context) (err error) {
 
 // Test makes what progress it can, and reports whether r is done.
 func (r *Request) Test() (Status, bool, error) {
-	if !r.isDone() {
-		r.endpoint().poll()
-		if !r.isDone() {
-			return Status{}, false, nil
-		}
-	}
-	status, err := r.result()
-	return status, true, err
-}
-
-func (ep *Endpoint) poll() {
-	ep.Engine.Lock()
-	ep.Engine.Poll()
-	ep.Engine.Unlock()
+	_, status, done, err := TestAny([]*Request{r})
+	return status, done, err
 }
 
 var closedChannel = func() chan struct{} {

@@ -16,61 +16,13 @@ import (
 // Revoke frame: Scope is the collective context, Place the call's number, Code
 // and ID the Cause, and Size the world rank that first saw the failure.
 
-// Cause is an error in a form that can be sent to another rank.
-type Cause struct {
-	Code uint16
-	Rank uint32 // the world rank that died or left
-}
-
-// The codes of a Cause. Those below causeCanceled index rejections.
-const (
-	causeCanceled = uint16(len(rejections)) + iota
-	causeDied
-	causeLeft
-	causes
-)
-
-var rejections = [...]error{errs.ErrCount, errs.ErrRank, errs.ErrType, errs.ErrOp}
-
-// CauseOf classifies an error.
-func CauseOf(err error) Cause {
-	if gone, ok := errors.AsType[*errs.PeerError](err); ok {
-		if engine.Left(gone) {
-			return Cause{causeLeft, uint32(gone.Rank)}
-		}
-		return Cause{causeDied, uint32(gone.Rank)}
-	}
-	for code, rejection := range rejections {
-		if errors.Is(err, rejection) {
-			return Cause{Code: uint16(code)}
-		}
-	}
-	return Cause{Code: causeCanceled}
-}
-
-// Valid reports whether c could have come from CauseOf in a job of the given size.
-func (c Cause) Valid(size int) bool { return c.Code < causes && c.Rank < uint32(size) }
-
-// Err returns the error that a valid cause stands for, as told by a world rank.
-func (c Cause) Err(reporter int) error {
-	switch c.Code {
-	case causeCanceled:
-		return fmt.Errorf("%w: rank %d gave up waiting", errs.ErrCanceled, reporter)
-	case causeDied:
-		return &errs.PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", reporter)}
-	case causeLeft:
-		return &errs.PeerError{Rank: int(c.Rank), Err: errs.ErrLeft}
-	}
-	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], reporter)
-}
-
 type collectiveError struct {
 	call     int
-	cause    Cause
+	cause    errs.Cause
 	reporter int
 }
 
-func (v *collectiveError) breaks() bool { return v.cause.Code >= causeCanceled }
+func (v *collectiveError) breaks() bool { return !v.cause.Rejection() }
 
 // notAfter compares call numbers, which wrap.
 func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
@@ -93,10 +45,10 @@ func (vs *collectiveErrors) on(call int) *collectiveError {
 
 // errorOfCall returns the error that a collective call is known to end with.
 func (ep *Endpoint) errorOfCall(context uint64, call int) error {
-	if len(ep.collectiveErrors) == 0 || ep.collectiveErrors[context] == nil {
+	vs := ep.collectiveErrors[context]
+	if vs == nil {
 		return nil
 	}
-	vs := ep.collectiveErrors[context]
 	delete(vs.rejected, (call+MaxTag/2)&MaxTag) // long before its number recurs
 	v := vs.on(call)
 	if v == nil {
@@ -113,7 +65,7 @@ func (c *Comm) revoke(call int, err error) {
 	if c.ep.Engine.Err() != nil {
 		return
 	}
-	v := &collectiveError{call, CauseOf(err), c.ep.Engine.Rank()}
+	v := &collectiveError{call, errs.CauseOf(err), c.ep.Engine.Rank()}
 	if c.ep.record(c.context|collectiveBit, v) {
 		c.sendRevoke(v, true)
 	}
@@ -160,7 +112,7 @@ func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
 }
 
 func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, _ []byte) error {
-	v := &collectiveError{int(h.Place & MaxTag), Cause{h.Code, h.ID}, int(h.Size & MaxTag)}
+	v := &collectiveError{int(h.Place & MaxTag), errs.Cause{Code: h.Code, Rank: h.ID}, int(h.Size & MaxTag)}
 	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
 		return errors.New("a revoke with no such cause")
 	}
@@ -192,7 +144,7 @@ func (ep *Endpoint) resendRevokes(reporter int) {
 }
 
 // Break fails c's collectives, pending and later, on this rank alone. The lock is held.
-func (c *Comm) Break(cause Cause, reporter int) {
+func (c *Comm) Break(cause errs.Cause, reporter int) {
 	first := c.nextCall
 	if len(c.calls) > 0 {
 		first = c.calls[0].number

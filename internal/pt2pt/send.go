@@ -27,7 +27,7 @@ func (c *Comm) Send(ctx context.Context, dst, tag int, buf elem.Buffer) (err err
 	e := c.ep.Engine
 	e.Lock()
 	if !c.ordinary(dst, tag, buf.Type) || !c.member(dst).trySend(c.eager(tag, buf.Type), buf, 0) {
-		err = c.newOp(send, dst, tag, buf).sendAndWait(ctx)
+		_, err = c.newOp(send, dst, tag, buf).run(ctx)
 	}
 	e.Unlock()
 	return err
@@ -40,13 +40,7 @@ func (c *Comm) Ssend(ctx context.Context, dst, tag int, buf elem.Buffer) error {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	return c.newOp(ssend, dst, tag, buf).sendAndWait(ctx)
-}
-
-func (o *op) sendAndWait(ctx context.Context) error {
-	o.startSend(ctx, 0)
-	o.await(ctx)
-	_, err := o.collect()
+	_, err := c.newOp(ssend, dst, tag, buf).run(ctx)
 	return err
 }
 
@@ -80,15 +74,8 @@ func (c *Comm) Issend(dst, tag int, buf elem.Buffer) *Request {
 func (o *op) sendWithRequest() *Request {
 	r := o.ep.newRequest(&o.requestState)
 	o.request = r
-	o.startSend(context.Background(), transport.Mergeable)
+	o.start(context.Background(), transport.Mergeable)
 	return r
-}
-
-// startSend begins a send on a user's behalf.
-func (o *op) startSend(ctx context.Context, flags transport.SendFlags) {
-	if o.mayStart() {
-		o.send(ctx, o.comm.eager(o.tag, o.buf.Type), flags)
-	}
 }
 
 // send begins a send that may have to wait, given the header that it has if it is eager.
@@ -179,10 +166,10 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 			e.Lock()
 		}
 		sent = c.newOp(sendrecvTo, dst, sendTag, out)
-		sent.startSend(ctx, 0)
+		sent.start(ctx, 0)
 	}
 	received := c.newOp(sendrecvFrom, src, recvTag, in)
-	received.startRecv()
+	received.start(ctx, 0)
 	var sendErr error
 	if sent != nil {
 		sent.await(ctx)

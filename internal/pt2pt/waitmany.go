@@ -46,7 +46,7 @@ func TestAll(reqs []*Request) (bool, error) {
 	if slices.ContainsFunc(reqs, func(r *Request) bool { return !r.isDone() }) {
 		return false, nil
 	}
-	return true, results(reqs, func(int) {})
+	return true, WaitAll(context.Background(), reqs)
 }
 
 // TestAny makes what progress it can, and is WaitAny if that need not wait.
@@ -61,7 +61,9 @@ func pollFor(reqs []*Request) {
 	for _, r := range reqs {
 		if !r.isDone() && r.endpoint() != last {
 			last = r.endpoint()
-			last.poll()
+			last.Engine.Lock()
+			last.Engine.Poll()
+			last.Engine.Unlock()
 		}
 	}
 }
@@ -83,22 +85,6 @@ func firstDone(reqs []*Request) (int, Status, bool, error) {
 	return Undefined, Status{}, false, nil
 }
 
-// results calls found with the index of each request that is done and not nil, and joins
-// their errors.
-func results(reqs []*Request, found func(int)) error {
-	var failures []error
-	for i, r := range reqs {
-		if r == nil || !r.isDone() {
-			continue
-		}
-		found(i)
-		if _, err := r.result(); err != nil {
-			failures = append(failures, err)
-		}
-	}
-	return errors.Join(failures...)
-}
-
 // WaitAny waits for any request that is not nil, and returns its index.
 func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
 	for {
@@ -118,8 +104,14 @@ func WaitSome(ctx context.Context, reqs []*Request) ([]int, error) {
 	}
 	pollFor(reqs) // a wait ends with the first, though others may have come with it
 	var indices []int
-	err := results(reqs, func(i int) { indices = append(indices, i) })
-	return indices, err
+	var failures []error
+	for i, r := range reqs {
+		if r != nil && r.isDone() {
+			_, err := r.result()
+			indices, failures = append(indices, i), append(failures, err)
+		}
+	}
+	return indices, errors.Join(failures...)
 }
 
 // awaitAny returns when one of the requests, which are not all nil, may be done.

@@ -2,6 +2,8 @@
 // that linking allocates nothing.
 package list
 
+import "iter"
+
 // A Node is an item's place in at most one List.
 type Node[T any] struct {
 	next, prev *Node[T]
@@ -20,6 +22,19 @@ func (l *List[T]) Back() *Node[T] { return l.back }
 
 // Empty reports whether l has no node.
 func (l *List[T]) Empty() bool { return l.front == nil }
+
+// All yields the values in order. The loop may remove the node of the one that it has.
+func (l *List[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for n := l.front; n != nil; {
+			value, next := n.Value, n.next
+			if !yield(value) {
+				return
+			}
+			n = next
+		}
+	}
+}
 
 // PushBack adds a node that is in no list.
 func (l *List[T]) PushBack(n *Node[T]) {
