@@ -70,6 +70,7 @@ type Engine struct {
 	network    network
 	self       loopback
 	peers      []Peer
+	neighbours int // how many of those share memory with this rank
 	handlers   [kinds]Handler
 	out        Header // the frame being sent; here, it does not escape to the heap
 
@@ -117,6 +118,7 @@ func (e *Engine) newPeer(rank int) Peer {
 			e.network.mesh = m
 		} else {
 			p.inline, e.rings = link.(transport.Inline), m.(transport.InlineMesh)
+			e.neighbours++
 		}
 		break
 	}

@@ -27,6 +27,8 @@ type wakeUps struct {
 	knocksSince clock.Time
 	lookedAt    clock.Time // when pending knocks were last looked at, if the processor is contended
 
+	bufferedAt clock.Time // since when links have held frames back
+
 	alarm   *alarm
 	alarmAt clock.Time
 }
@@ -80,6 +82,7 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 		e.mu.clearMissed()
 		if !e.closed {
 			e.arm(0) // the waking has used up whatever was armed
+			e.endTurn()
 			e.dirty, e.woken, e.waking = true, true, true
 			e.wakeOnUrgent = e.wakeOnUrgent || knocked && e.poller != polling
 			if e.cfg.Spin == SpinAlways || knocked && e.countKnock() {
@@ -111,7 +114,8 @@ func (e *Engine) countKnock() bool {
 // expected back soon, so nothing is left to the alarm unless another caller is on its way.
 func (e *Engine) leave(rounds int, final bool) {
 	if final {
-		e.armLater, e.polled, e.turn.long = false, false, false // the alarm may have been spent
+		e.endTurn()
+		e.armLater, e.polled = false, false // the alarm may have been spent
 		e.dirty = e.dirty || len(e.busy) > 0 && !e.attended()
 	}
 	e.doChores(rounds, final)
@@ -139,8 +143,12 @@ func (e *Engine) doChores(rounds int, final bool) {
 			continue
 		}
 		states := e.review()
-		if e.othersDue() && e.unparked == 0 {
+		if !e.ready.Empty() && e.unparked == 0 && !e.turn.long {
 			continue // the review has ended a wait
+		}
+		if states&transport.Buffered != 0 && e.heldTooLong() {
+			e.dirty = true
+			continue
 		}
 		if e.attended() {
 			e.sendDueKnocks(states, false)
@@ -158,6 +166,18 @@ func (e *Engine) doChores(rounds int, final bool) {
 		e.sendDueKnocks(states, final)
 		return
 	}
+}
+
+// heldTooLong reports whether to send the frames that links hold back, because calls that do
+// not poll keep pushing the alarm back.
+func (e *Engine) heldTooLong() bool {
+	now := clock.Now()
+	held := e.buffered.Load()
+	if held && now.Sub(e.bufferedAt) < alarmTime {
+		return false
+	}
+	e.bufferedAt = now
+	return held
 }
 
 // interest returns the events that must wake the engine if it is left now.

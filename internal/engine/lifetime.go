@@ -50,8 +50,8 @@ func (e *Engine) Close(ctx context.Context) error {
 	if e.leaving {
 		err = e.sayGoodbye(ctx)
 	}
-	e.endTurn()
-	e.arm(0) // so that nothing touches the meshes later to disarm them
+	e.endTurn() // the alarm will not
+	e.arm(0)    // so that nothing touches the meshes later to disarm them
 	e.closed, e.dirty, e.busy, e.rings = true, false, nil, nil
 	e.Unlock()
 

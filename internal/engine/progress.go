@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -12,6 +13,9 @@ func (e *Engine) Poll() {
 		return
 	}
 	e.takeOver()
+	if e.turn.long {
+		e.checkTurn(clock.Now())
+	}
 	for i := 0; i < callerRounds && e.progress(); i++ {
 	}
 }

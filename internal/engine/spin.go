@@ -252,7 +252,7 @@ func (e *Engine) yieldToSystem(now clock.Time) {
 	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
 	oversubscribed := e.oversubscribed(e.yieldedAt)
 	e.yields.Returned(now, e.yieldedAt, oversubscribed)
-	if oversubscribed && e.counted == 0 {
+	if oversubscribed && 1+e.neighbours-e.counted == e.cfg.Processors.Ranks { // all are seen to be awake
 		e.yields.Spread(now, e.yieldedAt, &e.cfg.Processors)
 	}
 	e.setPace()

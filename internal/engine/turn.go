@@ -11,15 +11,14 @@ import (
 // goroutine takes as long as several answers from a neighbour, and Go wakes an idle thread
 // for each, which takes a processor from some rank. So while callers change in quick
 // succession, each is tried with a long turn, in which it calls and waits as if it were
-// alone. The alarm ends the turn of one that does not come back.
+// alone. The alarm ends the turn of one that does not come back, once Go has a thread to spare.
 //
 // That pays only if the peer does not do the same for another of its goroutines. So trials
 // come at random, and a rank whose turns have paid outlasts one that is only trying.
 type turnPolicy struct {
-	long      bool // the present turn is
-	beganLong bool // though it may have been ended since
-	began     clock.Time
-	watches   uint // the engine's count at that time
+	long    bool // the present turn is
+	began   clock.Time
+	watches uint // the engine's count at that time
 
 	credit  int // turns are long while there is any
 	quick   int // quick changes since the last trial
@@ -38,47 +37,58 @@ const (
 	minBackOff, maxBackOff              = 64, 1 << 14
 )
 
-// learn judges the turn that has ended, given the count of waits so far.
-func (t *turnPolicy) learn(now clock.Time, watches uint) {
-	switch {
-	case t.beganLong && watches-t.watches >= payingWaits:
-		t.credit, t.backOff = min(t.credit+1, maxCredit), t.backOff/2
-	case t.beganLong && t.credit > failureCost:
-		t.credit -= failureCost
-	case t.beganLong:
-		t.backOff = min(2*max(t.backOff, minBackOff), maxBackOff)
-		t.credit, t.quick = 0, -rand.N(t.backOff)
-	case t.credit > 0 || now.Sub(t.began) > quickTime:
-	case t.quick < max(t.backOff, minBackOff):
+// begin notes that a turn begins, and starts a trial if it is time.
+func (t *turnPolicy) begin(now clock.Time, watches uint) {
+	if t.credit == 0 && now.Sub(t.began) <= quickTime {
 		t.quick++
-	default:
-		t.credit = trialCredit
+		if t.quick > max(t.backOff, minBackOff) {
+			t.credit = trialCredit
+		}
 	}
 	t.began, t.watches = now, watches
+}
+
+// judge learns from a long turn that had so many waits.
+func (t *turnPolicy) judge(waits uint) {
+	switch {
+	case waits >= payingWaits:
+		t.credit, t.backOff = min(t.credit+1, maxCredit), t.backOff/2
+	case t.credit > failureCost:
+		t.credit -= failureCost
+	default:
+		t.backOff = min(2*max(t.backOff, minBackOff), maxBackOff)
+		t.credit, t.quick = 0, -rand.N(t.backOff)
+	}
 }
 
 // beginTurn starts the turn of an unparked caller that has others in line behind it. It
 // reports whether they are to go on taking turns one at a time.
 func (e *Engine) beginTurn(now clock.Time) bool {
+	if e.ticksAlways || e.neighbours == 0 {
+		return false // no answer comes quickly
+	}
 	t := &e.turn
-	t.learn(now, e.watches)
-	wanted := t.credit > 0 && !e.ticksAlways
-	t.long = wanted && e.unparked == 0
-	t.beganLong = t.long
+	t.begin(now, e.watches)
+	t.long = t.credit > 0 && e.unparked == 0
 	if t.long {
 		e.setAlarm(now, turnTime+turnTime/4)
 	}
-	return wanted
+	return t.credit > 0
 }
 
 // checkTurn ends a long turn whose time is up.
 func (e *Engine) checkTurn(now clock.Time) {
-	if e.turn.long && now.Sub(e.turn.began) > turnTime {
+	if now.Sub(e.turn.began) > turnTime {
 		e.endTurn()
 	}
 }
 
-func (e *Engine) endTurn() { e.turn.long, e.chores = false, true }
+func (e *Engine) endTurn() {
+	if t := &e.turn; t.long {
+		t.long, e.chores = false, true
+		t.judge(e.watches - t.watches)
+	}
+}
 
 // othersDue reports whether a caller that must wait should let another run.
 func (e *Engine) othersDue() bool { return e.unparked > 0 || !e.ready.Empty() && !e.turn.long }

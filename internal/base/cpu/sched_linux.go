@@ -42,10 +42,13 @@ func moveAway() {
 }
 
 // moveTo takes the calling thread to the nth processor that it may run on, provided that
-// there are so many in all. It reports whether the thread was elsewhere.
+// there are so many in all, which is more than n. It reports whether the thread was elsewhere.
 func moveTo(n, of int) bool {
 	return move(func(allowed unix.CPUSet, _ int) (target unix.CPUSet) {
-		for cpu := 0; n >= 0 && allowed.Count() == of; cpu++ {
+		if allowed.Count() != of {
+			return target
+		}
+		for cpu := 0; n >= 0; cpu++ {
 			if allowed.IsSet(cpu) {
 				target.Zero()
 				target.Set(cpu)

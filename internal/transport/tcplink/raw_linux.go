@@ -32,7 +32,8 @@ type rawPoller struct {
 	sockets, outer *epoll.Set
 	armed          atomic.Bool
 	found          []*link
-	blindPolls     int // since the sockets were last listed
+	blindPolls     uint // since the last arming
+	unlisted       bool // some sockets have left the set
 	running        sync.WaitGroup
 }
 
@@ -78,12 +79,12 @@ func (p *rawPoller) watch(on bool) {
 func (p *rawPoller) ready(up []*link) []*link {
 	if len(up) <= directReads {
 		p.blindPolls++
-		if p.blindPolls == unlistPolls && !p.armed.Load() {
+		if !p.unlisted && p.blindPolls >= unlistPolls && !p.armed.Load() {
+			p.unlisted = true
 			for _, l := range up {
 				l.socket.(*rawSocket).unlist()
 			}
 		}
-		p.blindPolls = min(p.blindPolls, unlistPolls+1)
 		return up
 	}
 	p.listAll(up)
@@ -94,14 +95,19 @@ func (p *rawPoller) ready(up []*link) []*link {
 	return p.found
 }
 
-// listAll puts back into the epoll set any sockets that have left it.
+// listAll puts back into the epoll set any sockets that have left it. That fails only if
+// the kernel is out of memory, and a link that can wake nobody had better end.
 func (p *rawPoller) listAll(up []*link) {
-	for i := 0; i < len(up) && p.blindPolls >= unlistPolls; i++ {
-		if err := up[i].socket.(*rawSocket).list(up[i].forRoom); err != nil {
-			up[i].End(err)
+	p.blindPolls = 0
+	if !p.unlisted {
+		return
+	}
+	p.unlisted = false
+	for _, l := range up {
+		if err := l.socket.(*rawSocket).list(l.forRoom); err != nil {
+			l.End(err)
 		}
 	}
-	p.blindPolls = 0
 }
 
 // adopt takes the socket away from Go's poller, by keeping a duplicate of its
