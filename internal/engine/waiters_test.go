@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
@@ -82,7 +83,7 @@ func (s *stage) until(what string, holds func() bool) {
 
 func (s *stage) returns(returned chan error) {
 	s.t.Helper()
-	if err := <-returned; err != nil {
+	if err := errors.Join(<-returned, s.ctx.Err()); err != nil {
 		s.t.Fatal(err)
 	}
 }
