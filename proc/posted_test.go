@@ -2,6 +2,7 @@ package proc_test
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
@@ -113,6 +114,46 @@ func TestPostedReceivesTakeTagsInAnyOrderAndLeaveTheRestToProbes(t *testing.T) {
 		r.gets(3, 2, 5)
 		r.gets(4, 1, 4)
 		e.expect(9, payload(2, 8))
+	})
+}
+
+func TestManyReceivesMatchedOutOfOrderStillGoEarliestFirst(t *testing.T) {
+	// Each wave adds to the receives that earlier ones have left, so a message may fit
+	// some in an index and others behind it.
+	const waves, perWave, tags = 12, 40, 24
+	bothTransports(t, func(t *testing.T, c testjob.Config) {
+		c.Run(t, 2, func(rank *testjob.Rank) {
+			e, random := with(rank, 1-rank.ID), rand.New(rand.NewPCG(1, 2)) // both ranks draw alike
+			r := e.row()
+			var asked, open []int // the tag of each receive, and those that are unmatched
+			for range waves {
+				for range perWave {
+					src, tag := []int{e.peer, proc.AnySource}[random.IntN(2)], random.IntN(tags)
+					if random.IntN(10) == 0 {
+						tag = proc.AnyTag
+					}
+					open, asked = append(open, len(asked)), append(asked, tag)
+					if e.ID == 1 {
+						r.add(src, tag)
+					}
+				}
+				var sent, takers []int
+				for range perWave - 4 {
+					tag := max(asked[open[random.IntN(len(open))]], 0)
+					first := slices.IndexFunc(open, func(i int) bool { return asked[i] == tag || asked[i] == proc.AnyTag })
+					sent, takers = append(sent, tag), append(takers, open[first])
+					open = slices.Delete(open, first, first+1)
+				}
+				if e.ID == 0 {
+					e.sendWhenAsked(sent...)
+					continue
+				}
+				e.ask()
+				for number, i := range takers {
+					r.gets(i, sent[number], number)
+				}
+			}
+		})
 	})
 }
 

@@ -87,6 +87,15 @@ func TestBadVariableIsNamedWithItsValue(t *testing.T) {
 	}
 }
 
+func TestSpinIsOneOfThreeChoices(t *testing.T) {
+	for value, want := range map[string]string{"": Auto, "auto": Auto, "never": Never, " Always\n": Always} {
+		if got := resolve(t, inJob(vars{EnvSpin: value})).Spin; got != want {
+			t.Errorf("%q gave %q, want %q", value, got, want)
+		}
+	}
+	wantRejected(t, inJob(vars{EnvSpin: "1ms"}), `WEFT_SPIN is "1ms"`, Auto, Never, Always)
+}
+
 func TestMissingVariableIsNamed(t *testing.T) {
 	for _, name := range []string{EnvRank, EnvSize, EnvRoot, EnvSecret} {
 		wantRejected(t, inJob(vars{name: ""}), name+" is not set")

@@ -1,0 +1,28 @@
+package cpu
+
+import "testing"
+
+func TestOnlyRanksThatAreAwakeCountAgainstProcessorsAndQuota(t *testing.T) {
+	for _, c := range []struct {
+		share                     Share
+		sleeping                  int
+		oversubscribed, overQuota bool
+	}{
+		{Share{Ranks: 4, Processors: 4}, 0, false, false},
+		{Share{Ranks: 5, Processors: 4, QuotaRanks: 5}, 0, true, false},
+		{Share{Ranks: 5, Processors: 4}, 1, false, false},
+		{Share{Ranks: 2, Processors: 8, Quota: 2, QuotaRanks: 2}, 0, false, false},
+		{Share{Ranks: 2, Processors: 8, Quota: 1.5, QuotaRanks: 2}, 0, false, true},
+		{Share{Ranks: 2, Processors: 8, Quota: 1.5, QuotaRanks: 2}, 1, false, false},
+		// Some ranks are outside the cgroup, and the sleepers may be among those.
+		{Share{Ranks: 8, Processors: 4, Quota: 2, QuotaRanks: 2}, 0, true, false},
+		{Share{Ranks: 8, Processors: 4, Quota: 2, QuotaRanks: 3}, 5, false, true},
+	} {
+		if got := c.share.Oversubscribed(c.sleeping); got != c.oversubscribed {
+			t.Errorf("%+v with %d asleep: Oversubscribed is %t", c.share, c.sleeping, got)
+		}
+		if got := c.share.OverQuota(c.sleeping); got != c.overQuota {
+			t.Errorf("%+v with %d asleep: OverQuota is %t", c.share, c.sleeping, got)
+		}
+	}
+}
