@@ -146,7 +146,7 @@ func (o *op) mayStart() bool {
 // start begins an op on a user's behalf. The context and the flags are for a send.
 func (o *op) start(ctx context.Context, flags transport.SendFlags) {
 	switch c, t := o.comm, o.buf.Type; {
-	case !c.ordinary(o.rank, o.tag, t) && !o.mayStart():
+	case (o.verb < recv || !c.ordinary(o.rank, o.tag, t)) && !o.mayStart(): // a receive looks for Close itself
 	case o.verb >= recv:
 		o.receive(c.eager(o.tag, t))
 	default:

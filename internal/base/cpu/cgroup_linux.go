@@ -53,7 +53,7 @@ func findGroup(root fs.FS) (mount, group string) {
 		if len(place) < 5 || len(system) < 3 || system[0] != kind || kind == "cgroup" && !hasCPU(system[2]) {
 			continue
 		}
-		if below, ok := strings.CutPrefix(group+"/", strings.TrimSuffix(place[3], "/")+"/"); ok {
+		if below, ok := strings.CutPrefix(group+"/", strings.TrimSuffix(place[3], "/")+"/"); ok && !strings.HasPrefix(below, "../") {
 			return place[4], path.Join("/", below)
 		}
 	}
@@ -71,7 +71,10 @@ func readLimit(root fs.FS, folder string) float64 {
 	}
 	quota, _ := strconv.Atoi(fields[0]) // "max" gives zero
 	period, _ := strconv.Atoi(fields[1])
-	return float64(quota) / float64(max(period, 1))
+	if period <= 0 {
+		return 0
+	}
+	return float64(quota) / float64(period)
 }
 
 func readText(root fs.FS, name string) string {

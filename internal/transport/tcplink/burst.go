@@ -58,7 +58,7 @@ func (b *burst) add(now clock.Time, poll uint64, alone bool) (waits bool) {
 func (b *burst) release(now clock.Time) {
 	if now.Sub(b.heldAt) > mergeTime/2 {
 		b.streak, b.distrust = 0, min(b.distrust+2, maxDistrust)
-	} else if b.distrust > 0 && b.streak%trustStreak == 0 {
+	} else if b.distrust > 0 && (b.streak+1)%trustStreak == 0 {
 		b.distrust--
 	}
 	b.heldAt = 0
