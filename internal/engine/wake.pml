@@ -14,8 +14,9 @@
  * sequentially consistent, as spin is.
  *
  * link.pml has the steps within link.wake, a second sender and the announced bits. Closing,
- * departures, TCP, long transfers, signals with several waiters, and the parking inside
- * the mutex are left out. So is how long anything takes: a poller always may go to sleep.
+ * departures, TCP with the frames that it holds back, long transfers, signals with several
+ * waiters, and the parking inside the mutex are left out. So is how long anything takes: a
+ * rank is not at rest while a caller polls, and that one always may go to sleep.
  *
  * To keep the states few, rank 0 has a whole engine, and its peer is reduced to what the
  * other scenes show that an engine does. And a goroutine runs undisturbed from one preempt
@@ -48,7 +49,7 @@
 #define FINAL_ARMS         18 /* a final leave does not put off arming */
 #define FINAL_ENDS_LATER   19 /* and clears armLater even if it leaves arming to an unparked caller */
 #define ALARM_FOR_TURN     20
-#define FINAL_ENDS_TURN    21
+#define FINAL_ENDS_TURN    21 /* a wake-up ends a long turn, as does any final leave */
 #define TICK_ENDS_TURN     22 /* when it takes what may be the alarm's wake-up */
 #define TURN_KEEPS_ALARM   23 /* a tick does not stop the alarm of a long turn */
 /* Frames, room and knocks. */
@@ -336,6 +337,9 @@ inline arm(events) {
 	if :: armed != events -> armed = events; watch() :: else fi
 }
 
+inline endTurn()   { chores = chores || longTurn && WITH(END_TURN_CHORES); longTurn = false }
+inline checkTurn() { if :: longTurn -> endTurn() :: true fi }
+
 inline keepAlarm(needed) { alarm = alarm || !longTurn && needed }
 
 inline unpark(w) { dequeue(w); unparked = unparked | w }
@@ -417,7 +421,7 @@ end:
 			:: final ->
 				armLater = armLater && !(WITH(FINAL_ARMS) && WITH(FINAL_ENDS_LATER));
 				polled = false;
-				longTurn = longTurn && !WITH(FINAL_ENDS_TURN);
+				if :: WITH(FINAL_ENDS_TURN) -> endTurn() :: else fi;
 				dirty = dirty || busy && !attended
 			:: else
 			fi;
@@ -446,6 +450,7 @@ inline serve(knocked) {
 	locked = true;
 	missed = false;
 	if :: WITH(DISARM) -> arm(0) :: else fi;
+	if :: WITH(FINAL_ENDS_TURN) -> endTurn() :: else fi;
 	dirty = true;
 	woken = true;
 	wakeOnUrgent = wakeOnUrgent || knocked && poller != polling && !CROWDED;
@@ -506,9 +511,6 @@ inline takeOver() {
 	if :: WITH(TAKE_OVER_DISARMS) -> arm(0) :: else fi
 }
 
-inline endTurn()   { longTurn = false; chores = chores || WITH(END_TURN_CHORES) }
-inline checkTurn() { if :: longTurn -> endTurn() :: true fi }
-
 #define mayWatchRings (!dirty && poller == vacant && !othersDue && !(busy && (backlog > 0 || blocked[0])))
 
 inline WatchRings() {
@@ -539,6 +541,7 @@ inline WaitBriefly() {
 
 inline Poll() {
 	takeOver();
+	checkTurn();
 	do :: poll(moved); if :: moved -> moved = false :: moved = false; break fi od
 }
 
@@ -615,8 +618,8 @@ inline resume() {
 		:: ready || standby ->
 			if
 			:: beginTurn()
-			:: longTurn = false
-			:: longTurn = false; poll(_); unparked = unparked | ready; ready = 0 /* it is late */
+			:: true
+			:: poll(_); unparked = unparked | ready; ready = 0 /* it is late */
 			fi
 		:: else
 		fi
