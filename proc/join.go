@@ -192,7 +192,7 @@ func (j *joiner) processors() (here cpu.Share, oversubscribedEverywhere bool) {
 			here.QuotaRanks++
 		}
 	}
-	here.Ranks, here.Processors, here.Quota = ranks[own.Machine], cpus[own.Machine].Count(), own.Quota.Processors
+	here.Ranks, here.Processors, here.Quota = ranks[own.Machine], cpus[own.Machine].Count(), own.Quota
 	return here, !slices.ContainsFunc(j.infos, func(c rankInfo) bool { return ranks[c.Machine] <= cpus[c.Machine].Count() })
 }
 

@@ -63,7 +63,6 @@ func (l *Layout) derive(plain *Type) *Type {
 	if d == nil || d.plain != plain {
 		d = &derivedType{*plain, plain}
 		d.Layout = l
-		d.Restrictions |= Scattered
 		l.latest.Store(d)
 	}
 	return &d.Type
@@ -117,6 +116,5 @@ func (b *Buffer) CopyTo(mem []byte) Buffer {
 	}
 	plain := *b.Type
 	plain.Layout = nil
-	plain.Restrictions &^= Scattered
 	return Buffer{Mem: mem, Type: &plain}
 }

@@ -133,7 +133,7 @@ func movesAsTheModel[T any](t *rapid.T) {
 		t.Fatalf("got %d bytes and %v, want %d bytes", b.Len(), err, len(places))
 	}
 	adjoin := func(p []int) bool { return len(p) == 0 || slices.Equal(p, pickBlock(nil, p[0], len(p))) }
-	if plain := adjoin(places); plain != (b.Type == Of[T]()) || plain != (b.Type.Restrictions&Scattered == 0) {
+	if plain := adjoin(places); plain != (b.Type == Of[T]()) || plain == b.Scattered() {
 		t.Fatalf("the buffer of %v has the type %+v", m.picks, b.Type)
 	}
 

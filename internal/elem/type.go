@@ -56,7 +56,6 @@ type Restrictions uint8
 const (
 	Invalid   Restrictions = 1 << iota // Err is set
 	WordSized                          // WordSized is set
-	Scattered                          // its elements do not lie together
 )
 
 // Byte is the Type of byte.

@@ -216,7 +216,7 @@ func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
 		return false
 	}
 	// Beyond a quota, the time that one rank spins is taken from those that compute.
-	w.inQuota = w.inQuota || e.cfg.Processors.Quota == 0 || !e.cfg.Processors.OverQuota(e.sleepingNeighbours())
+	w.inQuota = w.inQuota || e.cfg.Processors.Quota.Processors == 0 || !e.cfg.Processors.OverQuota(e.sleepingNeighbours())
 	return w.inQuota
 }
 

@@ -1,5 +1,7 @@
 package cpu
 
+import "math"
+
 // A Quota is the limit that a cgroup sets on the processor time of its members.
 type Quota struct {
 	Processors float64 `json:",omitempty"` // how many it may keep busy, or zero for no limit
@@ -20,14 +22,29 @@ type Share struct {
 	Ranks, Processors int
 	Place             int // how many of the ranks come before this one
 
-	Quota      float64 // that of this rank's cgroup, in processors, or zero
-	QuotaRanks int     // how many of the ranks are under it
+	Quota      Quota // that of this rank's cgroup
+	QuotaRanks int   // how many of the ranks are under it
+}
+
+// usable returns how many processors the ranks can keep busy. Within a quota, those that
+// take turns on one of them waste none of it on spinning or waking.
+func (s *Share) usable() int {
+	if s.Quota.Processors > 0 && s.QuotaRanks == s.Ranks {
+		return min(s.Processors, int(math.Ceil(s.Quota.Processors)))
+	}
+	return s.Processors
+}
+
+// home returns this rank's processor, counting those allowed, when all are spread evenly
+// over the usable ones. Different cgroups start at different places.
+func (s *Share) home() int {
+	return (int(s.Quota.Group%uint64(s.Processors)) + s.Place*s.usable()/s.Ranks) % s.Processors
 }
 
 // Oversubscribed reports whether the ranks outnumber the processors while so many sleep.
-func (s *Share) Oversubscribed(sleeping int) bool { return s.Ranks-sleeping > s.Processors }
+func (s *Share) Oversubscribed(sleeping int) bool { return s.Ranks-sleeping > s.usable() }
 
 // OverQuota reports whether the ranks may exceed the quota while so many sleep.
 func (s *Share) OverQuota(sleeping int) bool {
-	return s.Quota > 0 && float64(min(s.QuotaRanks, s.Ranks-sleeping)) > s.Quota
+	return s.Quota.Processors > 0 && float64(min(s.QuotaRanks, s.Ranks-sleeping)) > s.Quota.Processors
 }

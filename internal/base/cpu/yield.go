@@ -111,10 +111,10 @@ func (p *YieldPolicy) Returned(before, now clock.Time, oversubscribed bool) {
 // wait for each other, the processor with the most sets the pace, and a scheduler
 // lets five and three pass for even. So each goes to its own place, beside its neighbours.
 func (p *YieldPolicy) Spread(before, now clock.Time, s *Share) {
-	if now < p.mayMoveAt || now.Sub(before) > shortTurnTime*time.Duration(s.Ranks)/time.Duration(s.Processors) {
+	if now < p.mayMoveAt || now.Sub(before) > shortTurnTime*time.Duration(s.Ranks)/time.Duration(s.usable()) {
 		return
 	}
-	if moveTo(s.Place*s.Processors/s.Ranks, s.Processors) {
+	if moveTo(s.home(), s.Processors) {
 		p.movePause = min(2*p.movePause, maxMovePause) // the scheduler may have its reasons
 	} else {
 		p.movePause /= 2
