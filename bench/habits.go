@@ -16,8 +16,9 @@ const (
 	stepTime    = time.Microsecond     // of a solver's computing between its messages
 	requestTime = 2 * time.Millisecond // between the requests to a lightly loaded server
 
-	// pingPongsPerRound makes starting and ending the goroutines a small part of a round.
-	pingPongsPerRound = 1 << 17
+	// About how long a round trip takes, by which a round of ping-pongs is made to last
+	// the whole budget. Starting and ending the goroutines is then a small part of it.
+	shmTripTime, tcpTripTime = time.Microsecond, 16 * time.Microsecond
 )
 
 // solver exchanges a halo, computes and sums a residual in each round.
@@ -122,7 +123,11 @@ func pingPongs(goroutines int) func(context.Context, trial) (Result, error) {
 			outbox, inbox := newOutbox(t.size, t.comm.Rank()), newBuffer(t.size)
 			each = append(each, t.pairWorkload(1, inbox, t.pingPongRounds(t.comm, t.partner(), tagData+i, tagData+i, outbox, inbox)))
 		}
-		return t.measure(ctx, concurrently(each, pingPongsPerRound/goroutines))
+		trips := t.budget / shmTripTime
+		if partner := t.partner(); partner != proc.Null && t.comm.Transport(partner) != "shm" {
+			trips = t.budget / tcpTripTime
+		}
+		return t.measure(ctx, concurrently(each, int(trips)/goroutines+1))
 	}
 }
 
