@@ -2,6 +2,7 @@ package elem
 
 import (
 	"reflect"
+	"strings"
 	"unsafe"
 )
 
@@ -24,6 +25,8 @@ const (
 	classFloat64
 	classComplex64
 	classComplex128
+	classFloat16
+	classBFloat16
 
 	classLoc Class = 16 // added to the class of a Loc's value
 	classes        = 2 * classLoc
@@ -46,7 +49,7 @@ func (c Class) Size() int {
 	switch c {
 	case classBool, classInt8, classUint8:
 		return 1
-	case classInt16, classUint16:
+	case classInt16, classUint16, classFloat16, classBFloat16:
 		return 2
 	case classInt32, classUint32, classFloat32:
 		return 4
@@ -56,7 +59,7 @@ func (c Class) Size() int {
 		return 16
 	}
 	switch c - classLoc {
-	case classInt8, classInt16, classInt32, classUint8, classUint16, classUint32, classFloat32:
+	case classInt8, classInt16, classInt32, classUint8, classUint16, classUint32, classFloat16, classBFloat16, classFloat32:
 		return int(unsafe.Sizeof(loc[int32]{})) // a smaller value is padded
 	case classInt64, classUint64, classFloat64:
 		return int(unsafe.Sizeof(loc[int64]{}))
@@ -67,7 +70,9 @@ func (c Class) Size() int {
 // Exact reports whether c is an integer or bool, so that equal values have equal bytes.
 func (c Class) Exact() bool { return classBool <= c && c <= classUint64 }
 
-func (c Class) ordered() bool { return classInt8 <= c && c <= classFloat64 }
+func (c Class) ordered() bool { return classInt8 <= c && c <= classFloat64 || c.half() }
+
+func (c Class) half() bool { return c == classFloat16 || c == classBFloat16 }
 
 func classOf(t reflect.Type) Class {
 	// The integer classes come in order of size, so 1, 2, 4 and 8 bytes are steps 0 to 3.
@@ -77,8 +82,10 @@ func classOf(t reflect.Type) Class {
 		return classBool
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
 		return classInt8 + step
-	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
+	case reflect.Uint, reflect.Uint8, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
 		return classUint8 + step
+	case reflect.Uint16:
+		return classOfUint16(t)
 	case reflect.Float32:
 		return classFloat32
 	case reflect.Float64:
@@ -91,6 +98,21 @@ func classOf(t reflect.Type) Class {
 		return classOfStruct(t)
 	}
 	return 0
+}
+
+// procPath is the import path of package proc, under whatever name the module has.
+var procPath = strings.TrimSuffix(reflect.TypeFor[Class]().PkgPath(), "internal/elem") + "proc"
+
+// classOfUint16 recognises the half-precision floats by name. Going by their methods
+// would turn other packages' integers into floats.
+func classOfUint16(t reflect.Type) Class {
+	switch t.PkgPath() + "." + t.Name() {
+	case procPath + ".Float16":
+		return classFloat16
+	case procPath + ".BFloat16":
+		return classBFloat16
+	}
+	return classUint16
 }
 
 // classOfStruct recognises a Loc by its fields, since this package cannot import proc.

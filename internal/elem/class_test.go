@@ -51,7 +51,7 @@ func TestOtherTypesHaveNoClass(t *testing.T) {
 
 func TestValuesThatAreNoClassHaveNoSize(t *testing.T) {
 	for value := range 256 {
-		c, valid := Class(value), 1 <= value && value <= 13 || 18 <= value && value <= 27
+		c, valid := Class(value), 1 <= value && value <= 15 || 18 <= value && value <= 27 || value == 30 || value == 31
 		if (c.Size() > 0) != valid || c.Exact() && !valid {
 			t.Errorf("class %d has size %d, exact: %v", c, c.Size(), c.Exact())
 		}

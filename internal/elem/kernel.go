@@ -39,6 +39,10 @@ func portableKernels() (table kernelTable) {
 	addOrdered[uint64](&table, classUint64)
 	addOrdered[float32](&table, classFloat32)
 	addOrdered[float64](&table, classFloat64)
+	addHalf(&table, classFloat16, float16Inf, float16NaN, FromFloat16)
+	addHalf(&table, classBFloat16, bfloat16Inf, bfloat16NaN, FromBFloat16)
+	table[classFloat16][Sum], table[classFloat16][Prod] = sumOfFloat16, prodOfFloat16
+	table[classBFloat16][Sum], table[classBFloat16][Prod] = sumOfBFloat16, prodOfBFloat16
 	table[classComplex64][Sum], table[classComplex64][Prod] = sum[complex64], prod[complex64]
 	table[classComplex128][Sum], table[classComplex128][Prod] = sum[complex128], prodComplex128
 	for class := range classes {

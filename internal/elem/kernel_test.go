@@ -122,7 +122,9 @@ func TestOnlyTheDocumentedPairsHaveKernels(t *testing.T) {
 		want[classLoc+class] = []Op{MinLoc, MaxLoc, Replace, NoOp}
 	}
 	want[classFloat32] = []Op{Sum, Prod, Min, Max, Replace, NoOp}
-	want[classFloat64] = want[classFloat32]
+	for _, class := range []Class{classFloat16, classBFloat16, classFloat64} {
+		want[class], want[classLoc+class] = want[classFloat32], want[classLoc+classFloat32]
+	}
 	for class := range 256 {
 		for op := range 256 {
 			if got := KernelFor(Op(op), Class(class)) != nil; got != slices.Contains(want[Class(class)], Op(op)) {
@@ -141,6 +143,9 @@ func randomElements(random *rand.Rand, class Class, n int) []byte {
 	awkward, width := AsBytes(awkward64), 8 // these are also extreme integers
 	if class.Size() == 4 || class == classComplex64 {
 		awkward, width = AsBytes(awkward32), 4
+	}
+	if i := slices.IndexFunc(halfFormats, func(f halfFormat) bool { return f.class == class }); i >= 0 {
+		awkward, width = AsBytes(halfFormats[i].awkward()), 2
 	}
 	for at := 0; at+width <= len(b); at += width {
 		if random.IntN(2) == 0 {

@@ -13,17 +13,43 @@ import (
 )
 
 // Signature identifies an element type between processes. A number's is its
-// reflect.Kind; that of an array or a struct is a hash of its shape.
+// reflect.Kind, unless it is a half-precision float; that of an array or a struct
+// is a hash of its shape.
 type Signature uint32
 
 // Bytes is the signature that agrees with every other.
 const Bytes = Signature(reflect.Uint8)
 
+// The half-precision floats follow the last kind of number.
+const (
+	signatureFloat16  Signature = 17
+	signatureBFloat16 Signature = 18
+)
+
+// String names the type. The names of numbers go into the hashes of shapes, so they
+// must not change.
 func (s Signature) String() string {
-	if s <= Signature(reflect.Complex128) {
+	switch {
+	case s <= Signature(reflect.Complex128):
 		return reflect.Kind(s).String()
+	case s == signatureFloat16:
+		return "proc.Float16"
+	case s == signatureBFloat16:
+		return "proc.BFloat16"
 	}
 	return "an array or a struct of another shape"
+}
+
+func isScalar(t reflect.Type) bool { return t.Kind() <= reflect.Complex128 }
+
+func scalarSignature(t reflect.Type) Signature {
+	switch classOf(t) {
+	case classFloat16:
+		return signatureFloat16
+	case classBFloat16:
+		return signatureBFloat16
+	}
+	return Signature(t.Kind())
 }
 
 // Type describes an element type.
@@ -62,9 +88,12 @@ const (
 var Byte = Scalars[reflect.Uint8]
 
 // Scalars holds what Of returns for a number or bool of each kind, and nil for other
-// kinds. A caller in a hurry tries it first, since Of cannot be inlined.
-var Scalars = describeScalars(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0),
+// kinds. A caller in a hurry tries it first, since that saves a call. It holds nil for
+// reflect.Uint16 too, which is also the kind of the half-precision floats.
+var Scalars = describeScalars(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0),
 	uint32(0), uint64(0), uintptr(0), float32(0), 0.0, complex64(0), 0i)
+
+var plainUint16 = describe(reflect.TypeFor[uint16]())
 
 // These hold facts about other types, which never change.
 var (
@@ -76,13 +105,20 @@ func describeScalars(examples ...any) (table [reflect.UnsafePointer + 1]*Type) {
 	for _, example := range examples {
 		t := reflect.TypeOf(example)
 		table[t.Kind()] = describe(t)
-		table[t.Kind()].Signature = Signature(t.Kind())
 	}
 	return table
 }
 
 // Of returns the description of T.
 func Of[T any]() *Type {
+	// This much is inlined, so uint16 costs no call although Scalars lacks it.
+	if _, plain := any((*T)(nil)).(*uint16); plain {
+		return plainUint16
+	}
+	return lookUp[T]()
+}
+
+func lookUp[T any]() *Type {
 	t := reflect.TypeFor[T]()
 	if known := Scalars[t.Kind()]; known != nil {
 		return known
@@ -118,14 +154,17 @@ func describe(t reflect.Type) *Type {
 				walk(field.Type)
 			}
 			fmt.Fprintf(shape, "}%d", t.Size())
-		case kind <= reflect.Complex128:
-			fmt.Fprint(shape, kind)
+		case isScalar(t):
+			fmt.Fprint(shape, scalarSignature(t))
 		case d.Err == nil:
 			d.Err = fmt.Errorf("%w: %s holds a pointer (a %s), which means nothing in another process", errs.ErrType, d.Name, kind)
 		}
 	}
 	walk(t)
 	d.Signature = Signature(shape.Sum32() | 1<<31)
+	if isScalar(t) {
+		d.Signature = scalarSignature(t)
+	}
 	if d.Err != nil {
 		d.Restrictions = Invalid
 	} else {
