@@ -123,3 +123,114 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-32
 
 TEXT ·maxFloat64(SB), NOSPLIT, $0-32
 	ROUTINE(MAX_F64)
+
+// The half-precision routines widen a vector into two of float32s, lo and hi, use the
+// operators above on those, and narrow the results.
+
+#define PROD_F32(a, b) ENCODE(0x6e20dc00, a, a, b) // FMUL .4S
+
+#define SPLAT(bits, v) MOVW $bits, R7; VDUP R7, v
+#define CONSTANTS_F16  SPLAT(0x7fc00000, V24.S4)
+#define CONSTANTS_BF16 CONSTANTS_F16; SPLAT(0x7fff, V25.S4); SPLAT(1, V26.S4)
+
+// ONE_NAN replaces every NaN with the one that narrows as in the portable kernels.
+#define ONE_NAN(a) ENCODE(0x4e20e400, 16, a, a); ENCODE(0x6ee01c00, a, 24, 16) // FCMEQ .4S; BIF .16B
+
+#define WIDEN_F16(a, lo, hi)  ENCODE(0x0e217800, lo, a, 0); ENCODE(0x4e217800, hi, a, 0) // FCVTL; FCVTL2
+#define WIDEN_BF16(a, lo, hi) ENCODE(0x2e613800, lo, a, 0); ENCODE(0x6e613800, hi, a, 0) // SHLL #16; SHLL2 #16
+
+#define TO_F16(lo, hi, a)     ENCODE(0x0e216800, a, lo, 0); ENCODE(0x4e216800, a, hi, 0) // FCVTN; FCVTN2
+#define NARROW_F16(lo, hi, a) ONE_NAN(lo); ONE_NAN(hi); TO_F16(lo, hi, a)
+
+// ADD_ODD and TO_BF16 together are roundOff in half.go.
+#define ADD_ODD(a)             ENCODE(0x6f300400, 16, a, 0); ENCODE(0x4e201c00, 16, 16, 26); SUM_I32(a, 16) // USHR #16; AND
+#define TO_BF16(lo, hi, a)     ENCODE(0x0e604000, a, lo, 25); ENCODE(0x4e604000, a, hi, 25)                 // ADDHN; ADDHN2
+#define NARROW_BF16(lo, hi, a) ONE_NAN(lo); ONE_NAN(hi); ADD_ODD(lo); ADD_ODD(hi); TO_BF16(lo, hi, a)
+
+#define IN_F32(WIDEN, OP, NARROW, a, b) \
+	WIDEN(a, 20, 21); \
+	WIDEN(b, 22, 23); \
+	OP(20, 22); \
+	OP(21, 23); \
+	NARROW(20, 21, a)
+
+#define SUM_F16(a, b)   IN_F32(WIDEN_F16, SUM_F32, NARROW_F16, a, b)
+#define PROD_F16(a, b)  IN_F32(WIDEN_F16, PROD_F32, NARROW_F16, a, b)
+#define MIN_F16(a, b)   IN_F32(WIDEN_F16, MIN_F32, NARROW_F16, a, b)
+#define MAX_F16(a, b)   IN_F32(WIDEN_F16, MAX_F32, NARROW_F16, a, b)
+#define SUM_BF16(a, b)  IN_F32(WIDEN_BF16, SUM_F32, NARROW_BF16, a, b)
+#define PROD_BF16(a, b) IN_F32(WIDEN_BF16, PROD_F32, NARROW_BF16, a, b)
+#define MIN_BF16(a, b)  IN_F32(WIDEN_BF16, MIN_F32, NARROW_BF16, a, b)
+#define MAX_BF16(a, b)  IN_F32(WIDEN_BF16, MAX_F32, NARROW_BF16, a, b)
+
+#define WIDEN_ALL(WIDEN) \
+	MOVD   dst+0(FP), R0; \
+	MOVD   src+8(FP), R1; \
+	MOVD   n+16(FP), R2; \
+next: \
+	VLD1.P 32(R1), [V0.B16, V1.B16]; \
+	WIDEN(0, 4, 5); \
+	WIDEN(1, 6, 7); \
+	VST1.P [V4.B16, V5.B16, V6.B16, V7.B16], 64(R0); \
+	SUBS   $16, R2; \
+	BGT    next; \
+	RET
+
+#define NARROW_ALL(NARROW) \
+	MOVD   dst+0(FP), R0; \
+	MOVD   src+8(FP), R1; \
+	MOVD   n+16(FP), R2; \
+next: \
+	VLD1.P 64(R1), [V4.B16, V5.B16, V6.B16, V7.B16]; \
+	NARROW(4, 5, 0); \
+	NARROW(6, 7, 1); \
+	VST1.P [V0.B16, V1.B16], 32(R0); \
+	SUBS   $16, R2; \
+	BGT    next; \
+	RET
+
+TEXT ·sumFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_F16
+	ROUTINE(SUM_F16)
+
+TEXT ·prodFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_F16
+	ROUTINE(PROD_F16)
+
+TEXT ·minFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_F16
+	ROUTINE(MIN_F16)
+
+TEXT ·maxFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_F16
+	ROUTINE(MAX_F16)
+
+TEXT ·widenFloat16(SB), NOSPLIT, $0-24
+	WIDEN_ALL(WIDEN_F16)
+
+TEXT ·narrowFloat16(SB), NOSPLIT, $0-24
+	CONSTANTS_F16
+	NARROW_ALL(NARROW_F16)
+
+TEXT ·sumBFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_BF16
+	ROUTINE(SUM_BF16)
+
+TEXT ·prodBFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_BF16
+	ROUTINE(PROD_BF16)
+
+TEXT ·minBFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_BF16
+	ROUTINE(MIN_BF16)
+
+TEXT ·maxBFloat16(SB), NOSPLIT, $0-32
+	CONSTANTS_BF16
+	ROUTINE(MAX_BF16)
+
+TEXT ·widenBFloat16(SB), NOSPLIT, $0-24
+	WIDEN_ALL(WIDEN_BF16)
+
+TEXT ·narrowBFloat16(SB), NOSPLIT, $0-24
+	CONSTANTS_BF16
+	NARROW_ALL(NARROW_BF16)

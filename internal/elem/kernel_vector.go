@@ -40,6 +40,11 @@ func (table *kernelTable) vectorise() {
 	// Complex numbers add part by part.
 	table[classComplex64][Sum] = table[classFloat32][Sum]
 	table[classComplex128][Sum] = table[classFloat64][Sum]
+
+	if hasFloat16Vectors() {
+		addHalfVector(table, classFloat16, sumFloat16, prodFloat16, minFloat16, maxFloat16)
+	}
+	addHalfVector(table, classBFloat16, sumBFloat16, prodBFloat16, minBFloat16, maxBFloat16)
 }
 
 // addVector repeats the portable loops instead of calling them, since on one

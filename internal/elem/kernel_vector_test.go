@@ -13,6 +13,12 @@ func eachVectorKernel(fn func(op Op, class Class, kernel Kernel)) {
 			fn(op, class, KernelFor(op, class))
 		}
 	}
+	for _, op := range []Op{Sum, Prod, Min, Max} {
+		fn(op, classBFloat16, KernelFor(op, classBFloat16))
+		if hasFloat16Vectors() {
+			fn(op, classFloat16, KernelFor(op, classFloat16))
+		}
+	}
 }
 
 // Without this test, the others might be comparing the portable kernels with themselves.
@@ -23,6 +29,17 @@ func TestAssemblyIsChosenWhereTheProcessorHasIt(t *testing.T) {
 			t.Errorf("%v on class %d uses assembly: %v", op, class, chosen)
 		}
 	})
+}
+
+func TestAssemblyConvertsWhereTheProcessorHasIt(t *testing.T) {
+	for class, want := range map[Class]bool{classFloat16: hasVectors() && hasFloat16Vectors(), classBFloat16: hasVectors()} {
+		best, plain := wideningFor(Sum, class), portableWidenings()[class]
+		widens := reflect.ValueOf(best.Widen).Pointer() != reflect.ValueOf(plain.Widen).Pointer()
+		narrows := reflect.ValueOf(best.Narrow).Pointer() != reflect.ValueOf(plain.Narrow).Pointer()
+		if widens != want || narrows != want {
+			t.Errorf("class %d uses assembly to widen: %v, and to narrow: %v", class, widens, narrows)
+		}
+	}
 }
 
 func TestLongInputsAreRightAcrossPieces(t *testing.T) {

@@ -71,6 +71,9 @@ type Reducer struct {
 	// User sets right[i] = left[i] op right[i]. It runs the program's own code,
 	// which must get whole elements that are aligned for their type.
 	User func(left, right []byte)
+
+	// Wide is set only for Sum on the half-precision floats.
+	Wide *Widening
 }
 
 // ReducerFor binds op to T for a collective. Its errors wrap errs.ErrOp.
@@ -82,7 +85,7 @@ func ReducerFor[T any](op Operator) (Reducer, error) {
 		if op == Replace || op == NoOp {
 			reason = "it is only for one-sided calls"
 		} else if kernel := KernelFor(op, t.Class); kernel != nil {
-			return Reducer{Op: op, Commutes: true, Size: t.Size, Kernel: kernel}, nil
+			return Reducer{Op: op, Commutes: true, Size: t.Size, Kernel: kernel, Wide: wideningFor(op, t.Class)}, nil
 		} else {
 			reason = op.domain()
 		}
