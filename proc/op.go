@@ -9,7 +9,7 @@ type Op = elem.Operator
 
 // The predefined operators. They go by an element's kind, so they take named
 // types such as [time.Duration] too. They do not look inside arrays or structs
-// other than [Loc].
+// other than [Loc]. [Float16] and [BFloat16] count as floats, not as integers.
 const (
 	// Sum adds integers, floats or complex numbers. Integers wrap around.
 	Sum = elem.Sum
@@ -42,7 +42,8 @@ const (
 	NoOp = elem.NoOp
 )
 
-// Number is the set of integer and floating-point types.
+// Number is the set of integer and floating-point types, [Float16] and [BFloat16]
+// among them.
 type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 |
 		~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr |
