@@ -41,7 +41,10 @@ func addHalf(table *kernelTable, class Class, inf, nan uint16, value func(uint16
 }
 
 // halfExtreme returns the kernel of Min, or if flip is the sign bit that of Max, which
-// is Min of the negated numbers.
+// is Min of the negated numbers. It is not inlined, because the compiler would then
+// inline nothing into the copies of its closure.
+//
+//go:noinline
 func halfExtreme(inf, nan, flip uint16) Kernel {
 	return func(dst, left, right []byte) {
 		d, l, r := operands[uint16](dst, left, right)
