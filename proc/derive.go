@@ -34,6 +34,18 @@ func (c *Comm) SplitHost(ctx context.Context) (*Comm, error) {
 	return (*Comm)(d), err
 }
 
+// Subset returns a communicator of the listed ranks of c, in the order of the list. Only those
+// ranks need call it, and it waits for none of them. A rank that is not listed gets nil and no
+// error. An invalid or repeated rank gives [ErrRank].
+//
+// Calls are matched by their lists: a rank's nth call with a list joins the others' nth with
+// the very same one. Ranks whose lists differ get different communicators, and wait for each
+// other on them as for a rank that has yet to come.
+func (c *Comm) Subset(ranks []int) (*Comm, error) {
+	d, err := c.inner().Subset(ranks)
+	return (*Comm)(d), err
+}
+
 // Free releases c on this rank, and waits for nobody. Operations that have been
 // started finish, and new ones give [ErrClosed].
 func (c *Comm) Free() error { return c.inner().Free() }

@@ -83,7 +83,7 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	j := &joiner{Settings: s, hosts: []int{0}, starved: network.Starved(giveUp)}
-	ep, err := j.run(ctx)
+	world, err := j.run(ctx)
 	job := &Job{detach: func(int) {}}
 	if j.session != nil {
 		if err != nil {
@@ -109,11 +109,11 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		j.undo()
 		return nil, err
 	}
-	job.world = (*Comm)(ep.World())
+	job.world = (*Comm)(world)
 	return job, nil
 }
 
-func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
+func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	if err := j.meet(ctx); err != nil {
 		return nil, err
 	}
@@ -139,15 +139,20 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Endpoint, err error) {
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
+	ep.ShmDir = j.shmDir()
 	rma.New(j.engine, j.shmDir())
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
+	}
+	world := ep.World()
+	if err := world.SetUpWorld(ctx); err != nil {
+		return nil, fmt.Errorf("waiting for the ranks of this host: %w", err)
 	}
 	if j.session != nil {
 		// Once this round is over, every rank has an observer of its departure.
 		_, err = bootstrap.Exchange(ctx, j.session, true, true)
 	}
-	return ep, err
+	return world, err
 }
 
 // link exchanges rankInfos, and makes the links to every other rank.

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -98,6 +99,18 @@ func IrecvLayout[T any](c *Comm, src, tag int, buf []T, l *Layout) *Request {
 		return (*Request)(pt2pt.Completed(c.refuse("IrecvLayout", err)))
 	}
 	return (*Request)(c.inner().Irecv(src, tag, b))
+}
+
+// SendrecvLayout is [Sendrecv] of the elements that the layouts pick from send and from recv,
+// which may be one slice.
+func SendrecvLayout[T any](ctx context.Context, c *Comm, dst, sendTag int, send []T, sendLayout *Layout, src, recvTag int, recv []T, recvLayout *Layout) (Status, error) {
+	out, sendErr := elem.Scatter(send, sendLayout.inner(), false)
+	in, recvErr := elem.Scatter(recv, recvLayout.inner(), true)
+	if err := cmp.Or(sendErr, recvErr); err != nil {
+		return Status{}, c.refuse("SendrecvLayout", err)
+	}
+	status, err := c.inner().Sendrecv(ctx, dst, sendTag, out, src, recvTag, in)
+	return Status(status), err
 }
 
 // refuse names the operation and the caller in the error of a call that never starts.

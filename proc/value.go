@@ -5,15 +5,12 @@ import (
 	"fmt"
 
 	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/value"
 )
 
 // MaxValueBytes is the limit of [SendValue] and [RecvValue], 256 MiB. It holds
 // both for a value's data in memory and for its encoding.
-const MaxValueBytes = 256 << 20
-
-// encodedValue is the element type of a value's message. Its signature is no
-// other type's, so mixing up values and slices gives ErrType.
-var encodedValue = &elem.Type{Size: 1, Signature: 1 << 30, Name: "a value from SendValue"}
+const MaxValueBytes = value.MaxBytes
 
 // SendValue is [Send] for a value that may hold strings, slices, maps and pointers.
 // It sends one message, in the format of [encoding/gob] and by its rules: only
@@ -25,11 +22,11 @@ var encodedValue = &elem.Type{Size: 1, Signature: 1 << 30, Name: "a value from S
 // [ErrType], as do a nil pointer and a value that holds itself or is nested more
 // than 10,000 deep. Nothing is sent in either case.
 func SendValue[T any](ctx context.Context, c *Comm, dst, tag int, v T) error {
-	encoded, err := encodeValue(&v)
+	encoded, err := value.Encode(&v)
 	if err != nil {
 		return c.refuse("SendValue", err)
 	}
-	return c.inner().Send(ctx, dst, tag, elem.Buffer{Mem: encoded, Type: encodedValue})
+	return c.inner().Send(ctx, dst, tag, elem.Buffer{Mem: encoded, Type: value.Type})
 }
 
 // RecvValue is [Recv] for a message from [SendValue]. T need not be the sender's
@@ -44,7 +41,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, src, tag int) (T, Status, er
 		encoded  []byte
 		tooLarge bool
 	)
-	status, err := c.inner().RecvAlloc(ctx, src, tag, encodedValue, func(size int) []byte {
+	status, err := c.inner().RecvAlloc(ctx, src, tag, value.Type, func(size int) []byte {
 		tooLarge = size > MaxValueBytes
 		if !tooLarge {
 			encoded = make([]byte, size)
@@ -58,7 +55,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, src, tag int) (T, Status, er
 	case err != nil || src == Null:
 		return zero, Status(status), err
 	default:
-		err = decodeValue(encoded, &v)
+		err = value.Decode(encoded, &v)
 	}
 	if err != nil {
 		operation := fmt.Sprintf("RecvValue from rank %d with tag %d", status.Source, status.Tag)

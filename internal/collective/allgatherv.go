@@ -11,7 +11,7 @@ func Allgatherv(k *pt2pt.Call, own []byte, alloc Allocator) (offsets []int) {
 	t := everyone(k)
 	blocks, total := t.measure(len(own))
 	all := t.allocate(alloc, t.me, total)
-	if !k.Failed() {
+	if !k.Halted() {
 		t.allgather(own, all, &blocks)
 	}
 	return blocks.offsets

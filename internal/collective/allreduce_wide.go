@@ -1,7 +1,7 @@
 package collective
 
-// fanOut is the number of ranks that one level of the wide tree brings together.
-const fanOut = 8
+// width is the number of ranks that one level of the wide tree brings together.
+const width = 8
 
 // Allreduce up and down a wide tree, for ranks that outnumber their processors.
 // There, each round of doubling waits until every rank has had its turn on one,
@@ -10,19 +10,19 @@ const fanOut = 8
 // Cost: 2⌈log₈ p⌉ rounds, in which a rank has at most 7 messages of n bytes.
 func (x *reduction) allreduceWide(acc, own []byte) {
 	step := 1
-	for ; step < x.size && x.me%(step*fanOut) == 0; step *= fanOut {
-		for child := x.me + step; child < min(x.me+step*fanOut, x.size); child += step {
+	for ; step < x.size && x.me%(step*width) == 0; step *= width {
+		for child := x.me + step; child < min(x.me+step*width, x.size); child += step {
 			x.recvCombine(child, acc, own)
 			own = acc
 		}
 	}
 	if x.me != 0 {
-		parent := x.me - x.me%(step*fanOut)
+		parent := x.me - x.me%(step*width)
 		x.send(parent, own)
 		x.recv(parent, acc)
 	}
-	for step /= fanOut; step > 0; step /= fanOut {
-		for child := x.me + step; child < min(x.me+step*fanOut, x.size); child += step {
+	for step /= width; step > 0; step /= width {
+		for child := x.me + step; child < min(x.me+step*width, x.size); child += step {
 			x.startSend(child, acc)
 		}
 	}
@@ -36,5 +36,4 @@ func (t *team) oversubscribed() bool { return t.size > 2 && t.call.Comm().Endpoi
 func (t *team) barrierWide() {
 	x := reduction{team: *t}
 	x.allreduceWide(nil, nil)
-	x.release()
 }

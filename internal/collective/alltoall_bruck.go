@@ -1,7 +1,5 @@
 package collective
 
-import "github.com/weft/weft/internal/base/pool"
-
 // All-to-all by Bruck's algorithm, for latency. A block bound for the rank i ahead
 // hops 2^k ranks in each round k for which i has bit k set, together with all
 // the others that do.
@@ -13,24 +11,26 @@ import "github.com/weft/weft/internal/base/pool"
 func (t *team) alltoallBruck(send, recv []byte) {
 	block := len(send) / t.size
 	slot := func(i int) []byte { return recv[t.wrap(t.me-i)*block:][:block] }
-	for i := range t.size {
-		copy(slot(i), send[t.wrap(t.me+i)*block:])
+	if t.call.Due() {
+		for i := range t.size {
+			copy(slot(i), send[t.wrap(t.me+i)*block:])
+		}
 	}
 	half := t.size / 2 * block
-	scratch := pool.Get(2 * half)
-	defer pool.Put(scratch)
+	scratch := t.call.Scratch(2 * half)
 	for step := 1; step < t.size; step *= 2 {
-		out := scratch.B[:0]
-		for i := step; i < t.size; i = (i + 1) | step {
-			out = append(out, slot(i)...)
+		n, packing := 0, t.call.Due()
+		for i := step; i < t.size; i, n = (i+1)|step, n+block {
+			if packing {
+				copy(scratch[n:], slot(i))
+			}
 		}
-		in := scratch.B[half:][:len(out)]
-		t.exchange(t.me+step, out, t.me-step, in)
-		if t.call.Failed() {
-			return
-		}
-		for i := step; i < t.size; i = (i + 1) | step {
-			in = in[copy(slot(i), in):]
+		in := scratch[half:][:n]
+		t.exchange(t.me+step, scratch[:n], t.me-step, in)
+		if t.call.Due() {
+			for i := step; i < t.size; i = (i + 1) | step {
+				in = in[copy(slot(i), in):]
+			}
 		}
 	}
 }

@@ -7,7 +7,7 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: ⌈log p⌉ rounds, and one message for each long part.
 func Alltoallv(k *pt2pt.Call, part func(rank int) []byte, alloc Allocator) {
-	if k.Failed() {
+	if k.Halted() {
 		return
 	}
 	t := everyone(k)

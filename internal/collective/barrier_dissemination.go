@@ -5,7 +5,7 @@ package collective
 // from all.
 //
 // Cost: ⌈log p⌉ empty messages.
-func (t *team) barrier() {
+func (t *team) barrierDissemination() {
 	for step := 1; step < t.size; step *= 2 {
 		t.exchange(t.me+step, nil, t.me-step, nil)
 	}

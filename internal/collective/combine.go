@@ -4,99 +4,124 @@ import (
 	"fmt"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/base/pool"
-	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 )
 
 // This file chooses the algorithms of the collectives that combine data. In all
 // of them, send and recv may overlap in any way.
 
-// copyIfOverlapping returns a send that either is recv or does not overlap it.
-func copyIfOverlapping(send, recv []byte) []byte {
-	if elem.Overlap(send, recv) {
-		copy(recv, send)
-		return recv
+// inPieces is all of a Reduce, an Allreduce, a Scan or an Exscan.
+func (x *reduction) inPieces(kind pt2pt.Kind, root int, send, recv []byte) {
+	if kind == pt2pt.Reduce && x.me != root || kind == pt2pt.Exscan && x.me == 0 {
+		recv = nil
 	}
-	return send
+	send = x.copyIfOverlapping(send, recv)
+	p := x.call.Pieces(len(send), x.pieceBytes(x.op.Size))
+	for p.Next() {
+		x.scratch = nil
+		switch acc, own := p.Of(recv), p.Of(send); kind {
+		case pt2pt.Allreduce:
+			x.allreduceAcrossHosts(acc, own)
+		case pt2pt.Reduce:
+			x.reduceAcrossHosts(root, acc, own)
+		default:
+			x.scan(acc, own, kind == pt2pt.Exscan)
+		}
+		x.confirm()
+	}
+}
+
+// confirm keeps a rank from succeeding while the program's operator may yet panic on another.
+func (x *reduction) confirm() {
+	if x.op.User != nil {
+		x.barrierAcrossHosts()
+	}
 }
 
 // layered reports whether a reduction may work within each host first, which
 // reorders the ranks unless each host's are consecutive.
-func layered(h *pt2pt.Hosts, op *elem.Reducer) bool {
-	return h.Layered && (h.Consecutive || op.Commutes)
+func (x *reduction) layered(h *pt2pt.Hosts) bool {
+	return h.Layered && (h.Consecutive || x.op.Commutes)
 }
 
-// Allreduce gives every rank the combination of all ranks' send.
-func Allreduce(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
-	if k.Failed() {
+// onBoard reports whether to combine on the board. A user's operator runs without the lock,
+// while the board could be unmapped, so it never does.
+func (x *reduction) onBoard() bool { return x.maxPost > 0 && x.op.User == nil }
+
+func (x *reduction) allreduceAcrossHosts(acc, own []byte) {
+	h := x.call.Comm().Hosts()
+	if !x.layered(h) {
+		x.allreduce(acc, own)
 		return
 	}
-	send = copyIfOverlapping(send, recv)
-	x := reduction{team: everyone(k), op: op}
-	if h := k.Comm().Hosts(); layered(h, &op) {
-		local, leaders := layers(k, h, nobody)
-		x.team = local
-		x.reduce(0, recv, send)
-		if local.me == 0 {
-			x.team = leaders
-			x.allreduce(recv, recv)
-		}
-		local.bcast(0, recv)
-	} else {
-		x.allreduce(recv, send)
+	local, leaders := layers(x.call, h, nobody)
+	x.among(&local).reduce(0, acc, own)
+	if local.me == 0 {
+		x.among(&leaders).allreduce(acc, acc)
 	}
-	x.release()
+	local.bcast(0, acc)
 }
 
 func (x *reduction) allreduce(acc, own []byte) {
-	switch {
+	// The wide tree groups the terms in a way of its own, so it never stands in for a board.
+	switch wide := x.oversubscribed() && (!x.oneHost || x.op.User != nil); {
 	case x.size == 1:
-		copy(acc, own)
+		x.call.Copy(acc, own)
+	case x.widens():
+		y, sums := x.widen(own)
+		y.allreduce(sums, sums)
+		x.narrow(acc, sums)
+	case x.onBoard() && x.fitsBoard(len(own), allreduceBoardBytes/(x.size-1)):
+		x.allreduceBoard(acc, own)
+	case x.onBoard():
+		x.allreduceSlices(acc, own)
 	case x.large(len(own), allreduceBytes):
-		if x.oversubscribed() {
+		if wide {
 			x.barrierWide() // to meet any rank that chose that tree
 		}
 		x.allreduceHalving(acc, own)
-	case x.oversubscribed():
+	case wide:
 		x.allreduceWide(acc, own)
 	default:
 		x.allreduceDoubling(acc, own)
 	}
 }
 
-// Reduce gives the root the combination of all ranks' send. Elsewhere recv is ignored.
-func Reduce(k *pt2pt.Call, root int, send, recv []byte, op elem.Reducer) {
-	if k.Failed() {
+func (x *reduction) reduceAcrossHosts(root int, acc, own []byte) {
+	h := x.call.Comm().Hosts()
+	if !x.layered(h) {
+		x.reduce(root, acc, own)
 		return
 	}
-	x := reduction{team: everyone(k), op: op}
-	if x.me == root {
-		send = copyIfOverlapping(send, recv)
-	} else {
-		acc := pool.Get(len(send))
-		defer pool.Put(acc)
-		recv = acc.B
+	local, leaders := layers(x.call, h, root)
+	leader := leaderAmong(h, root)
+	if local.me == leader && x.me != root {
+		acc = x.call.Scratch(len(own))
 	}
-	if h := k.Comm().Hosts(); layered(h, &op) {
-		local, leaders := layers(k, h, root)
-		leader := leaderAmong(h, root)
-		x.team = local
-		x.reduce(leader, recv, send)
-		if local.me == leader {
-			x.team = leaders
-			x.reduce(h.Of[root], recv, recv)
-		}
-	} else {
-		x.reduce(root, recv, send)
+	x.among(&local).reduce(leader, acc, own)
+	if local.me == leader {
+		x.among(&leaders).reduce(h.Of[root], acc, acc)
 	}
-	x.release()
 }
 
+// reduce leaves the result in the root's acc. Elsewhere acc is scratch, or nil.
 func (x *reduction) reduce(root int, acc, own []byte) {
+	if acc == nil && !x.onBoard() && !x.widens() {
+		acc = x.call.Scratch(len(own))
+	}
 	switch {
 	case x.size == 1:
-		copy(acc, own)
+		x.call.Copy(acc, own)
+	case x.widens():
+		y, sums := x.widen(own)
+		y.reduce(root, sums, sums)
+		if x.me == root {
+			x.narrow(acc, sums)
+		}
+	case x.onBoard() && (x.size <= 3 || x.fitsBoard(len(own), reduceBoardBytes)):
+		x.reduceBoard(root, acc, own)
+	case x.onBoard():
+		x.reduceSlices(root, acc, own)
 	case x.size > 3 && x.large(len(own), reduceBytes): // with fewer, halving only adds to what the root receives
 		x.reduceHalving(root, acc, own)
 	default:
@@ -104,91 +129,116 @@ func (x *reduction) reduce(root int, acc, own []byte) {
 	}
 }
 
-// Scan gives each rank the combination of send on the ranks up to itself.
-func Scan(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
-	if !k.Failed() {
-		x := reduction{team: everyone(k), op: op}
-		x.scan(recv, copyIfOverlapping(send, recv))
+// scan gives each rank the combination of own on the ranks before it and, unless
+// exclusive, on itself. Then rank 0 has no acc.
+func (x *reduction) scan(acc, own []byte, exclusive bool) {
+	switch {
+	case x.widens():
+		y, sums := x.widen(own)
+		y.scan(sums, sums, exclusive)
+		x.narrow(acc, sums)
+	case x.onBoard() && (x.size == 2 || x.fitsBoard(len(own), scanBoardBytes/x.size)):
+		x.scanBoard(acc, own, exclusive)
+	case x.onBoard():
+		x.scanBoard(nil, nil, exclusive) // to meet any rank that chose the board
+		fallthrough
+	default:
+		if exclusive {
+			x.exscanShift(acc, own)
+		} else {
+			x.scanByMessages(acc, own)
+		}
 	}
 }
 
-// Exscan is Scan without the caller's own. It moves every contribution one rank
-// on, and scans all the ranks but the first.
-func Exscan(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
-	if k.Failed() {
-		return
-	}
-	t := everyone(k)
-	if t.me > 0 && elem.Overlap(send, recv) {
-		staged := pool.Copy(send)
-		defer pool.Put(staged)
-		send = staged.B
-	}
-	if t.me+1 < t.size {
-		t.startSend(t.me+1, send)
-	}
-	if t.me > 0 {
-		t.recv(t.me-1, recv)
-		x := reduction{team: team{call: k, size: t.size - 1, me: t.me - 1, base: 1}, op: op}
-		x.scan(recv, recv)
-	}
-	k.Wait()
-}
-
-func (x *reduction) scan(acc, own []byte) {
+func (x *reduction) scanByMessages(acc, own []byte) {
 	if x.me == 0 {
-		copy(acc, own)
+		x.call.Copy(acc, own)
 	}
-	if x.size > 2 && x.large(len(own)/x.size, scanBytes) {
-		x.scanPipeline(acc, own)
-	} else {
+	switch {
+	case x.size > 2 && x.large(len(own)/x.size, scanBytes):
+		x.scanPipeline(acc, own, piecesPerRank*x.size)
+	case x.oneHost && x.op.User == nil: // this groups the terms as the board does
+		x.scanPipeline(acc, own, 1)
+	default:
 		x.scanDoubling(acc, own)
 	}
-	x.release()
 }
 
-// ReduceScatter gives each rank its block of the combination of all ranks' send.
-// The blocks are as long as the ranks' recv.
-func ReduceScatter(k *pt2pt.Call, send, recv []byte, op elem.Reducer) {
-	x := reduction{team: everyone(k), op: op}
-	blocks, total := x.measure(len(recv))
-	if !k.Failed() && total != int64(len(send)) {
-		k.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", errs.ErrCount, total, len(send)))
-	}
-	if k.Failed() {
+// reduceScatterInPieces gives each rank its block of the combination of all ranks' send.
+// The blocks are as long as the ranks' recv. A piece is the same stretch of every block.
+func (x *reduction) reduceScatterInPieces(send, recv []byte) {
+	k := x.call
+	if x.onBoard() && !x.widens() && x.fitsBoard(lengthBytes+len(send), reduceScatterBoardBytes) {
+		x.reduceScatterShort(recv, send)
 		return
 	}
-	acc := pool.Get(len(send))
-	defer pool.Put(acc)
-	if x.size > 1 && x.large(len(send), reduceScatterBytes) {
-		x.reduceScatterHalving(&blocks, acc.B, send, recv)
-	} else {
-		x.allreduceWhole(acc.B, send)
-		if !k.Failed() {
-			copy(recv, blocks.of(acc.B, x.me, 1))
-		}
+	blocks, total := x.measure(len(recv))
+	if k.Halted() || !x.checkBlocks(total, len(send)) {
+		return
 	}
-	x.release()
+	longest, stretch := blocks.longest(x.size), whole(x.pieceBytes(1)/x.size, x.op.Size)
+	switch {
+	case len(send) <= x.pieceBytes(1):
+		stretch = longest
+	case !same(send, recv) && !same(blocks.of(send, x.me, 1), recv):
+		send = x.staged(send, recv) // in those two places, a piece overwrites only what has been taken
+	}
+	p := k.Pieces(longest, stretch)
+	for p.Next() {
+		x.scratch = nil
+		if stretch >= longest {
+			x.reduceScatter(&blocks, recv, send)
+		} else {
+			stretches, packed := x.packStretches(&blocks, send, &p)
+			x.reduceScatter(&stretches, p.Of(recv), packed)
+		}
+		x.confirm()
+	}
 }
 
-// allreduceWhole is reduce-scatter for latency: every rank computes everything.
-func (x *reduction) allreduceWhole(acc, own []byte) {
-	if x.size == 1 {
-		copy(acc, own)
+func (x *reduction) checkBlocks(total int64, send int) bool {
+	if total != int64(send) {
+		x.call.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", errs.ErrCount, total, send))
 	}
-	x.allreduceDoubling(acc, own)
+	return total == int64(send)
 }
 
-// measure tells every rank the length of every rank's block. The division is
-// valid only if the total fits an int.
-func (t *team) measure(own int) (blocks division, total int64) {
-	blocks.offsets = make([]int, t.size+1)
-	for member, n := range gather(t, int64(own)) {
-		if n < 0 || n > 1<<46 {
-			t.call.Fail(errGarbled)
-		}
-		total += n
-		blocks.offsets[member+1] = int(total)
+// packStretches puts a piece of every block of send end to end.
+func (x *reduction) packStretches(blocks *division, send []byte, p *pt2pt.Pieces) (stretches division, packed []byte) {
+	stretches.offsets = x.offsets(x.size)
+	for member := range x.size {
+		stretches.offsets[member+1] = stretches.offsets[member] + len(p.Of(blocks.of(send, member, 1)))
 	}
-	return blocks, total
+	packed = x.call.Scratch(stretches.at(x.size))
+	if x.call.Due() {
+		for member := range x.size {
+			copy(stretches.of(packed, member, 1), p.Of(blocks.of(send, member, 1)))
+		}
+	}
+	return stretches, packed
+}
+
+// reduceScatter allows result to overlap own in any way.
+func (x *reduction) reduceScatter(blocks *division, result, own []byte) {
+	switch {
+	case x.size == 1:
+		x.call.Copy(result, own)
+	case x.widens():
+		y, sums := x.widen(own)
+		wide := division{offsets: x.offsets(x.size)}
+		for member := range wide.offsets {
+			wide.offsets[member] = 2 * blocks.at(member)
+		}
+		y.reduceScatter(&wide, sums[:2*len(result)], sums)
+		x.narrow(result, sums)
+	case x.onBoard() && x.size*x.op.Size <= x.maxPost:
+		x.reduceScatterBoard(blocks, result, x.staged(own, result))
+	case x.large(len(own), reduceScatterBytes):
+		x.reduceScatterHalving(blocks, x.call.Scratch(len(own)), own, result)
+	default: // for latency, every rank computes everything
+		acc := x.call.Scratch(len(own))
+		x.allreduceDoubling(acc, own)
+		x.call.Copy(result, blocks.of(acc, x.me, 1))
+	}
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/weft/weft/internal/pt2pt"
 )
 
-// gather returns every member's value of a small type.
-func gather[T any](t *team, own T) []T {
+// share returns every member's value of a small type.
+func share[T any](t *team, own T) []T {
 	all := make([]T, t.size)
 	all[t.me] = own
-	if !t.call.Failed() {
+	if !t.call.Halted() {
 		mem := elem.AsBytes(all)
-		blocks := evenly(t.size, len(mem), len(mem)/t.size)
-		t.allgatherBruck(mem, &blocks)
+		blocks := division{parts: t.size, count: t.size, unit: len(mem) / t.size}
+		t.allgather(blocks.of(mem, t.me, 1), mem, &blocks)
 	}
 	return all
 }
@@ -24,7 +24,7 @@ func gather[T any](t *team, own T) []T {
 // Split divides c by color, and orders each part by key and then by rank. A rank
 // whose color is Undefined gets nil.
 func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt2pt.Comm, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindSplit, Type: elem.Byte})
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: pt2pt.Split, Type: elem.Byte})
 	if err != nil {
 		return nil, err
 	}
@@ -33,8 +33,8 @@ func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt
 		color, key int64
 	}
 	t := everyone(k)
-	entries := gather(&t, entry{c.ProposeContext(), int64(color), int64(key)})
-	if k.Failed() || color == pt2pt.Undefined {
+	entries := share(&t, entry{c.ProposeContext(), int64(color), int64(key)})
+	if k.Halted() || color == pt2pt.Undefined {
 		return nil, k.End()
 	}
 	var members []int
@@ -57,7 +57,7 @@ func Dup(ctx context.Context, c *pt2pt.Comm) (*pt2pt.Comm, error) {
 // ranks create together, and gives each rank the info of every other. An info's
 // layout must not depend on the word size.
 func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) (*pt2pt.Comm, []Info, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: kindDupAndShare, Type: elem.Of[Info]()})
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: pt2pt.Dup, Type: elem.Of[Info]()})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,8 +66,8 @@ func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own 
 		info    Info
 	}
 	t := everyone(k)
-	entries := gather(&t, entry{c.ProposeContext(), own})
-	if k.Failed() {
+	entries := share(&t, entry{c.ProposeContext(), own})
+	if k.Halted() {
 		return nil, nil, k.End()
 	}
 	infos := make([]Info, len(entries))
@@ -79,28 +79,29 @@ func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own 
 
 // Share gives each rank the info of every other.
 func Share[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) ([]Info, error) {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindAllgather, Type: elem.Of[Info]()})
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: pt2pt.Allgather, Type: elem.Of[Info]()})
 	if err != nil {
 		return nil, err
 	}
 	t := everyone(k)
-	return gather(&t, own), k.End()
+	return share(&t, own), k.End()
 }
 
 // RunBarrier is a barrier that is a call of its own.
 func RunBarrier(ctx context.Context, c *pt2pt.Comm, name string) error {
-	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte})
+	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: pt2pt.Barrier, Type: elem.Byte})
 	if err != nil {
 		return err
 	}
-	Barrier(k)
+	t := everyone(k)
+	t.barrierAcrossHosts()
 	return k.End()
 }
 
 // FailBarrier fails the RunBarrier that the caller would have made, so that the other ranks
 // do not wait for it.
 func FailBarrier(c *pt2pt.Comm, cause error) {
-	if k, err := c.Begin(context.Background(), "", &pt2pt.Shape{Kind: KindBarrier, Type: elem.Byte}); err == nil {
+	if k, err := c.Begin(context.Background(), "", &pt2pt.Shape{Kind: pt2pt.Barrier, Type: elem.Byte}); err == nil {
 		k.Fail(cause)
 		_ = k.End() // the caller has the cause
 	}

@@ -6,10 +6,11 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: ⌈log p⌉ rounds, and one message for each long part.
 func Gatherv(k *pt2pt.Call, root int, own []byte, alloc Allocator) {
-	if k.Failed() {
+	if k.Halted() {
 		return
 	}
-	t := everyone(k).from(root)
+	all := everyone(k)
+	t := all.from(root)
 	packed := make([]packedPart, t.subtree(t.me))
 	packed[0] = t.pack(own)
 	for child := range t.children() {

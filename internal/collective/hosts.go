@@ -14,7 +14,7 @@ import (
 // to a leader.
 func layers(k *pt2pt.Call, h *pt2pt.Hosts, root int) (local, leaders team) {
 	me := k.Comm().Rank()
-	local = team{call: k, members: h.Local, size: len(h.Local)}
+	local = team{call: k, members: h.Local, size: len(h.Local), oneHost: true, maxPost: k.MaxPost()}
 	local.me, _ = slices.BinarySearch(h.Local, me)
 	leaders = team{call: k, members: h.First, size: len(h.First), me: h.Of[me]}
 	if root != nobody && h.First[h.Of[root]] != root {

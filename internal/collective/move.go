@@ -1,42 +1,68 @@
 package collective
 
-import (
-	"github.com/weft/weft/internal/base/pool"
-	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pt2pt"
-)
+import "github.com/weft/weft/internal/elem"
 
 // This file chooses the algorithms of the collectives that only move data.
 
-// Barrier returns once every rank has called it.
-func Barrier(k *pt2pt.Call) {
-	if h := k.Comm().Hosts(); h.Layered {
-		local, leaders := layers(k, h, nobody)
-		local.fanIn()
-		if local.me == 0 {
-			leaders.barrier()
-		}
-		local.bcastBinomial(nil)
+// barrierAcrossHosts returns once every rank has called it.
+func (t *team) barrierAcrossHosts() {
+	h := t.call.Comm().Hosts()
+	if !h.Layered {
+		t.barrier()
 		return
 	}
-	if t := everyone(k); t.oversubscribed() {
+	local, leaders := layers(t.call, h, nobody)
+	local.fanIn()
+	if local.me == 0 {
+		leaders.barrier()
+	}
+	local.fanOut()
+}
+
+func (t *team) barrier() {
+	switch {
+	case t.maxPost > 0:
+		t.barrierBoard()
+	case t.oversubscribed():
 		t.barrierWide()
-	} else {
-		t.barrier()
+	default:
+		t.barrierDissemination()
 	}
 }
 
-// Bcast gives every rank the root's buf.
-func Bcast(k *pt2pt.Call, root int, buf []byte) {
-	if k.Failed() {
-		return
+// fanIn is a gather of nothing: member 0 goes on once all have called it.
+func (t *team) fanIn() { t.gather(0, nil, nil) }
+
+// fanOut is a broadcast of nothing.
+func (t *team) fanOut() { t.bcast(0, nil) }
+
+// bcastInPieces gives every rank the root's buf.
+func (t *team) bcastInPieces(root int, buf elem.Buffer) {
+	k := t.call
+	p := k.Pieces(buf.Len(), t.pieceBytes(1))
+	for p.Next() {
+		if !buf.Scattered() {
+			t.bcastAcrossHosts(root, p.Of(buf.Mem))
+			continue
+		}
+		packed := k.Scratch(p.End - p.At)
+		if t.me == root && k.Due() {
+			buf.Pack(packed, p.At)
+		}
+		t.bcastAcrossHosts(root, packed)
+		if t.me != root && k.Due() {
+			buf.Unpack(packed, p.At)
+		}
 	}
-	h := k.Comm().Hosts()
+}
+
+func (t *team) bcastAcrossHosts(root int, buf []byte) {
+	h := t.call.Comm().Hosts()
 	if !h.Layered {
-		everyone(k).bcast(root, buf)
+		t.bcast(root, buf)
 		return
 	}
-	local, leaders := layers(k, h, root)
+	local, leaders := layers(t.call, h, root)
 	leader := leaderAmong(h, root)
 	if local.me == leader {
 		leaders.bcast(h.Of[root], buf)
@@ -44,50 +70,50 @@ func Bcast(k *pt2pt.Call, root int, buf []byte) {
 	local.bcast(leader, buf)
 }
 
-func (t team) bcast(root int, buf []byte) {
-	// Up to four ranks, the tree has the root send the data no more than twice either.
-	t = t.from(root)
-	if t.size > 4 && t.large(len(buf), bcastBytes) {
-		t.bcastScatter(buf)
-	} else {
-		t.bcastBinomial(buf)
-	}
-}
-
-// Gather puts every rank's block into the root's all, which own may overlap.
-func Gather(k *pt2pt.Call, root int, own, all []byte) {
-	switch t := everyone(k).from(root); {
-	case k.Failed():
-	case t.large(len(own), gatherBytes):
-		t.gatherDirect(own, all)
+func (t *team) bcast(root int, buf []byte) {
+	switch {
+	case t.maxPost > 0:
+		t.bcastBoard(root, buf)
+	case t.size > 4 && t.large(len(buf), bcastBytes): // with fewer, the tree too has the root send only twice
+		t.from(root).bcastScatter(buf)
 	default:
-		t.gatherBinomial(own, all)
+		t.from(root).bcastBinomial(buf)
 	}
 }
 
-// Scatter gives every rank its block of the root's all, which own may overlap.
-func Scatter(k *pt2pt.Call, root int, all, own []byte) {
-	switch t := everyone(k).from(root); {
-	case k.Failed():
-	case t.large(len(own), gatherBytes):
-		t.scatterDirect(all, own)
+// gather puts every rank's block into the root's all, which own may overlap.
+func (t *team) gather(root int, own, all []byte) {
+	switch {
+	case t.maxPost > 0 && t.fitsBoard(len(own), gatherBoardBytes):
+		t.gatherBoard(root, own, all)
+	case t.maxPost > 0 || t.large(len(own), gatherBytes):
+		t.gather(root, nil, nil) // to meet any rank that chose otherwise
+		t.from(root).gatherDirect(own, all)
 	default:
-		t.scatterBinomial(all, own)
+		t.from(root).gatherBinomial(own, all)
 	}
 }
 
-// Allgather puts every rank's block into every rank's all, which own may overlap.
-func Allgather(k *pt2pt.Call, own, all []byte) {
-	if k.Failed() {
+// scatter gives every rank its block of the root's all, which own may overlap.
+func (t *team) scatter(root int, all, own []byte) {
+	switch {
+	case t.maxPost > 0 && t.fitsBoard(len(own)*t.size, scatterBoardBytes):
+		t.scatterBoard(root, all, own)
+	case t.maxPost > 0 || t.large(len(own), gatherBytes):
+		t.scatter(root, nil, nil) // to meet any rank that chose otherwise
+		t.from(root).scatterDirect(all, own)
+	default:
+		t.from(root).scatterBinomial(all, own)
+	}
+}
+
+// allgather puts every rank's block into every rank's all, which own may overlap.
+func (t *team) allgather(own, all []byte, blocks *division) {
+	if t.maxPost > 0 {
+		t.allgatherBoard(own, all, blocks)
 		return
 	}
-	t := everyone(k)
-	blocks := division{parts: t.size, count: t.size, unit: len(own)}
-	t.allgather(own, all, &blocks)
-}
-
-func (t *team) allgather(own, all []byte, blocks *division) {
-	copy(blocks.of(all, t.me, 1), own)
+	t.call.Copy(blocks.of(all, t.me, 1), own)
 	if t.size <= 3 || t.large(len(all), allgatherBytes) { // with three, no run wraps
 		t.allgatherDoubling(all, blocks, nobody)
 	} else {
@@ -95,20 +121,44 @@ func (t *team) allgather(own, all []byte, blocks *division) {
 	}
 }
 
-// Alltoall gives rank r block r of every rank's send, which recv may overlap.
-func Alltoall(k *pt2pt.Call, send, recv []byte) {
-	if k.Failed() {
+// minAlltoallPiece keeps the messages of a large job long enough to be fast.
+const minAlltoallPiece = 64 << 10
+
+// alltoallInPieces gives rank r block r of every rank's send, which recv may overlap.
+func (t *team) alltoallInPieces(send, recv []byte) {
+	k, block := t.call, len(send)/t.size
+	send = t.copyIfOverlapping(send, recv)
+	switch {
+	case t.maxPost > 0 && t.fitsBoard(len(send), alltoallBoardBytes):
+		t.alltoallBoard(send, recv)
+		return
+	case t.maxPost > 0:
+		t.barrierBoard() // to meet any rank that chose the board
+	case t.size > 3 && !t.large(block, alltoallBytes): // with fewer, Bruck's algorithm saves no message
+		t.alltoallBruck(t.staged(send, recv), recv)
 		return
 	}
-	if elem.Overlap(send, recv) {
-		staged := pool.Copy(send)
-		defer pool.Put(staged)
-		send = staged.B
+	p := k.Pieces(block, max(t.pieceBytes(1)/t.size, min(t.pieceBytes(1), minAlltoallPiece)))
+	for p.Next() {
+		t.alltoallPairwise(send, recv, &p)
 	}
-	// Up to three ranks, Bruck's algorithm saves no message.
-	if t := everyone(k); t.size <= 3 || t.large(len(send)/t.size, alltoallBytes) {
-		t.alltoallPairwise(send, recv)
-	} else {
-		t.alltoallBruck(send, recv)
+}
+
+// copyIfOverlapping returns a send that either is recv or does not overlap it.
+func (t *team) copyIfOverlapping(send, recv []byte) []byte {
+	if !elem.Overlap(send, recv) {
+		return send
 	}
+	t.call.Copy(recv, send)
+	return recv
+}
+
+// staged returns send, or a copy of it if it overlaps recv.
+func (t *team) staged(send, recv []byte) []byte {
+	if !elem.Overlap(send, recv) {
+		return send
+	}
+	staged := t.call.Scratch(len(send))
+	t.call.Copy(staged, send)
+	return staged
 }

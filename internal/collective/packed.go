@@ -52,7 +52,7 @@ func (t *team) recvBatch(src int, packed []packedPart) {
 		return b
 	})
 	t.call.Wait()
-	if !t.call.Failed() && !t.decodeBatch(b, packed) {
+	if !t.call.Halted() && !t.decodeBatch(b, packed) {
 		t.call.Fail(errGarbled)
 	}
 }
@@ -76,10 +76,10 @@ func (t *team) decodeBatch(b []byte, packed []packedPart) bool {
 
 // allocate returns memory for size bytes from a rank, or fails the call.
 func (t *team) allocate(alloc Allocator, rank int, size int64) []byte {
-	if size > pt2pt.MaxAllocBytes {
+	if uint64(size) > pt2pt.MaxAllocBytes {
 		t.call.Fail(fmt.Errorf("%w: a result of %d bytes is over the limit of %d for a call that allocates", errs.ErrCount, size, int64(pt2pt.MaxAllocBytes)))
 	}
-	if t.call.Failed() {
+	if t.call.Halted() {
 		return nil
 	}
 	mem := alloc(rank, int(size))

@@ -12,7 +12,7 @@ func (x *reduction) reduceScatterHalving(blocks *division, acc, own, result []by
 	own = x.fold(&c, acc, own)
 	mirror := int(bits.Reverse(uint(c.position)) >> (bits.UintSize + 1 - bits.Len(uint(c.size))))
 	if c.holds {
-		parts := division{offsets: make([]int, c.size+1)}
+		parts := division{offsets: x.offsets(c.size)}
 		for position := range parts.offsets {
 			parts.offsets[position] = blocks.at(c.first(position))
 		}

@@ -3,7 +3,6 @@ package collective
 import (
 	"math/bits"
 
-	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 )
 
@@ -20,13 +19,11 @@ const maxLockedBytes = 32 << 10
 type reduction struct {
 	team
 	op      elem.Reducer
-	scratch *pool.Buffer
+	scratch []byte // for what arrives
 }
 
-func (x *reduction) release() {
-	pool.Put(x.scratch)
-	x.scratch = nil
-}
+// among returns the same reduction for another team.
+func (x *reduction) among(t *team) *reduction { return &reduction{team: *t, op: x.op} }
 
 // recvCombine receives a member's contribution and combines it with own, into acc.
 func (x *reduction) recvCombine(src int, acc, own []byte) {
@@ -37,11 +34,10 @@ func (x *reduction) recvCombine(src int, acc, own []byte) {
 func (x *reduction) sendrecvCombine(dst int, send []byte, src int, acc, own []byte) {
 	in := acc
 	if len(acc) > 0 && same(acc, own) || x.op.User != nil && src < x.me {
-		if x.scratch == nil || len(x.scratch.B) < len(acc) {
-			x.release()
-			x.scratch = pool.Get(len(acc))
+		if len(x.scratch) < len(acc) {
+			x.scratch = x.call.Scratch(len(acc))
 		}
-		in = x.scratch.B[:len(acc)]
+		in = x.scratch[:len(acc)]
 	}
 	if dst == nobody {
 		x.recv(src, in)
@@ -53,7 +49,7 @@ func (x *reduction) sendrecvCombine(dst int, send []byte, src int, acc, own []by
 		left, right = in, own
 	}
 	switch {
-	case x.call.Failed() || len(acc) == 0:
+	case !x.call.Due() || len(acc) == 0:
 	case x.op.User != nil:
 		x.call.Outside(func() { x.combineByUser(acc, left, right) })
 	case len(acc) > maxLockedBytes:

@@ -8,15 +8,14 @@ const piecesPerRank = 2
 // in number with the ranks, and the threshold does too, so that they stay large.
 //
 // Cost: 3p steps of n/2p bytes: 1.5n bytes whatever p.
-func (x *reduction) scanPipeline(acc, own []byte) {
-	pieces := piecesPerRank * x.size
+func (x *reduction) scanPipeline(acc, own []byte, pieces int) {
 	d := evenly(pieces, len(own), x.op.Size)
 	next := x.me + 1
 	if next == x.size {
 		next = nobody
 	}
 	if x.me == 0 {
-		for i := range pieces {
+		for i := 0; i < pieces && next != nobody; i++ {
 			x.send(next, d.of(own, i, 1))
 		}
 		return

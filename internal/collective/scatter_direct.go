@@ -1,11 +1,9 @@
 package collective
 
 // Scatter straight from member 0, for bandwidth: no byte is sent twice or copied.
-// Empty messages go down the binomial tree first, to meet any rank that chose that.
 //
 // Cost: p-1 messages and n bytes out of the root.
 func (t *team) scatterDirect(all, own []byte) {
-	t.bcastBinomial(nil)
 	if t.me != 0 {
 		t.recv(0, own)
 		return
@@ -15,5 +13,5 @@ func (t *team) scatterDirect(all, own []byte) {
 		t.startSend(member, all[t.rank(member)*block:][:block])
 	}
 	t.call.Wait()
-	copy(own, all[t.rank(0)*block:]) // last, since own may overlap the other blocks
+	t.call.Copy(own, all[t.rank(0)*block:]) // last, since own may overlap the other blocks
 }

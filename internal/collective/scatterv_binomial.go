@@ -6,10 +6,11 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: ⌈log p⌉ rounds, and one message for each long part.
 func Scatterv(k *pt2pt.Call, root int, part func(rank int) []byte, alloc Allocator) {
-	if k.Failed() {
+	if k.Halted() {
 		return
 	}
-	t := everyone(k).from(root)
+	all := everyone(k)
+	t := all.from(root)
 	packed := make([]packedPart, t.subtree(t.me))
 	var own []byte
 	if t.me == 0 {

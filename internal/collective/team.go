@@ -20,9 +20,18 @@ type team struct {
 	// Member i is members[(i+turn) mod size], or with no list, base plus that index.
 	members    []int
 	turn, base int
+
+	oneHost bool // they share memory
+	maxPost int  // the most that one can post in a round, or zero unless they are the seats of a board
 }
 
-func everyone(k *pt2pt.Call) team { return team{call: k, size: k.Comm().Size(), me: k.Comm().Rank()} }
+func everyone(k *pt2pt.Call) team {
+	c := k.Comm()
+	if len(c.Hosts().First) > 1 {
+		return team{call: k, size: c.Size(), me: c.Rank()}
+	}
+	return team{call: k, size: c.Size(), me: c.Rank(), oneHost: true, maxPost: k.MaxPost()}
+}
 
 // wrap counts round the team. Its argument is less than one round out.
 func (t *team) wrap(i int) int {
@@ -44,18 +53,18 @@ func (t *team) rank(i int) int {
 }
 
 // from returns the same team numbered from its member root.
-func (t team) from(root int) team {
+func (t team) from(root int) *team {
 	t.me, t.turn = t.wrap(t.me-root), t.wrap(t.turn+root)
-	return t
+	return &t
 }
 
-func (t *team) send(dst int, buf []byte)      { t.call.Send(t.rank(dst), buf) }
-func (t *team) recv(src int, buf []byte)      { t.call.Recv(t.rank(src), buf) }
-func (t *team) startSend(dst int, buf []byte) { t.call.StartSend(t.rank(dst), buf) }
-func (t *team) startRecv(src int, buf []byte) { t.call.StartRecv(t.rank(src), buf) }
+func (t *team) send(dst int, buf []byte)      { t.call.Send(t.rank(dst), elem.Raw(buf)) }
+func (t *team) recv(src int, buf []byte)      { t.call.Recv(t.rank(src), elem.Raw(buf)) }
+func (t *team) startSend(dst int, buf []byte) { t.call.StartSend(t.rank(dst), elem.Raw(buf)) }
+func (t *team) startRecv(src int, buf []byte) { t.call.StartRecv(t.rank(src), elem.Raw(buf)) }
 
 func (t *team) exchange(dst int, send []byte, src int, recv []byte) {
-	t.call.Exchange(t.rank(dst), send, t.rank(src), recv)
+	t.call.Exchange(t.rank(dst), elem.Raw(send), t.rank(src), elem.Raw(recv))
 }
 
 // In the binomial tree rooted at member 0, a member's parent is its own number
@@ -96,18 +105,32 @@ type division struct {
 }
 
 func evenly(parts, bytes, unit int) division {
-	return division{parts: parts, count: bytes / unit, unit: unit}
+	return division{parts: parts, count: bytes / max(unit, 1), unit: unit}
 }
 
 func (d *division) at(part int) int {
-	if d.offsets != nil {
+	switch {
+	case d.offsets != nil:
 		return d.offsets[part]
+	case d.count == d.parts: // a division takes longer than a short collective can spare
+		return part * d.unit
 	}
 	return (d.count/d.parts*part + min(part, d.count%d.parts)) * d.unit
 }
 
 // of returns n parts of buf, from the given one.
 func (d *division) of(buf []byte, first, n int) []byte { return buf[d.at(first):d.at(first+n)] }
+
+// longest returns the length of the longest of so many parts.
+func (d *division) longest(parts int) (n int) {
+	if d.offsets == nil {
+		return d.at(1)
+	}
+	for part := range parts {
+		n = max(n, d.at(part+1)-d.at(part))
+	}
+	return n
+}
 
 // same reports whether two buffers of one length are the same memory.
 func same(a, b []byte) bool { return elem.Address(a) == elem.Address(b) }

@@ -14,6 +14,44 @@ const (
 	longPartBytes      = 1 << 10   // of one part, in the uneven forms
 )
 
+// On the board, the sizes up to which each collective takes a single round.
+const (
+	allreduceBoardBytes     = 32 << 10 // of the buffer, times the other ranks
+	reduceBoardBytes        = 32 << 10 // of the buffer
+	reduceScatterBoardBytes = 2 << 10  // of the whole send buffer
+	scanBoardBytes          = 32 << 10 // of the buffer, times the ranks
+	gatherBoardBytes        = 64 << 10 // of one block
+	scatterBoardBytes       = 64 << 10 // of all the blocks
+	alltoallBoardBytes      = 64 << 10 // of all the blocks
+)
+
+// Long buffers go in pieces, which bounds the scratch, and on the board in stretches of those.
+const (
+	pieceBytes = 2 << 20
+	postBytes  = 32 << 10
+)
+
+// fitsBoard reports whether n bytes can be posted at once, and are within a threshold.
+func (t *team) fitsBoard(n, threshold int) bool { return n <= t.maxPost && !t.large(n, threshold+1) }
+
+// pieceBytes returns the length of a piece, in whole elements.
+func (t *team) pieceBytes(unit int) int {
+	const shrunkPieces = 64 // times the threshold
+	n := pieceBytes
+	if shrunk := t.call.Comm().Endpoint().CollectiveBytes; shrunk > 1 && shrunk < n/shrunkPieces {
+		n = shrunk * shrunkPieces
+	}
+	return whole(n, unit)
+}
+
+// whole rounds n bytes down to whole elements, but to no fewer than one.
+func whole(n, unit int) int {
+	if unit&(unit-1) == 0 {
+		return max(n&^max(unit-1, 0), unit)
+	}
+	return max(n-n%unit, unit)
+}
+
 // large reports whether n bytes reach a threshold, which tests can replace.
 func (t *team) large(n, threshold int) bool {
 	if shrunk := t.call.Comm().Endpoint().CollectiveBytes; shrunk != 0 {

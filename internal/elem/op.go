@@ -76,19 +76,28 @@ type Reducer struct {
 	Wide *Widening
 }
 
+// SetPredefined binds op to a type, and reports true, if it is a predefined one that fits.
+func (r *Reducer) SetPredefined(operator Operator, t *Type) bool {
+	op, _ := operator.(Op)
+	kernel := KernelFor(op, t.Class)
+	if kernel == nil || op >= Replace {
+		return false
+	}
+	r.Op, r.Commutes, r.Size, r.Kernel, r.Wide = op, true, t.Size, kernel, wideningFor(op, t.Class)
+	return true
+}
+
 // ReducerFor binds op to T for a collective. Its errors wrap errs.ErrOp.
 func ReducerFor[T any](op Operator) (Reducer, error) {
 	t := Of[T]()
 	reason := "it was made for another type"
 	switch op := op.(type) {
 	case Op:
-		if op == Replace || op == NoOp {
-			reason = "it is only for one-sided calls"
-		} else if kernel := KernelFor(op, t.Class); kernel != nil {
-			return Reducer{Op: op, Commutes: true, Size: t.Size, Kernel: kernel, Wide: wideningFor(op, t.Class)}, nil
-		} else {
-			reason = op.domain()
+		var r Reducer
+		if r.SetPredefined(op, t) {
+			return r, nil
 		}
+		reason = op.domain()
 	case *userOp[T]:
 		if op.apply != nil {
 			return Reducer{Commutes: op.commutes, Size: t.Size, User: op.apply}, nil
@@ -111,6 +120,8 @@ func (op Op) domain() string {
 		return "it takes integers and bool"
 	case MinLoc, MaxLoc:
 		return "it takes proc.Loc"
+	case Replace, NoOp:
+		return "it is only for one-sided calls"
 	}
 	return "there is no such operator"
 }

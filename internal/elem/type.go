@@ -40,6 +40,17 @@ func (s Signature) String() string {
 	return "an array or a struct of another shape"
 }
 
+// Size returns that of a number on this machine, or 0 for any other type.
+func (s Signature) Size() int {
+	switch {
+	case s == Signature(reflect.Uint16) || s == signatureFloat16 || s == signatureBFloat16:
+		return 2
+	case s <= Signature(reflect.Complex128) && Scalars[s] != nil:
+		return Scalars[s].Size
+	}
+	return 0
+}
+
 func isScalar(t reflect.Type) bool { return t.Kind() <= reflect.Complex128 }
 
 func scalarSignature(t reflect.Type) Signature {

@@ -57,7 +57,7 @@ type Engine struct {
 	buffered  atomic.Bool  // a link is holding frames back to merge them
 	contended atomic.Bool  // others want this rank's processor
 
-	chores     bool // Unlock has something to see to: the engine is dirty, a peer is busy, or waiters have changed
+	chores     bool // Unlock has something to see to: the engine is dirty, a peer is busy, the task is due, or waiters have changed
 	dirty      bool // a thorough round of progress is due
 	woken      bool // and a wake-up has asked for it
 	thorough   bool // this round is one
@@ -77,6 +77,7 @@ type Engine struct {
 	spinning
 	wakeUps
 	waiters
+	tasks
 
 	cfg    Config
 	layers []Layer

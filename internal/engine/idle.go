@@ -119,7 +119,7 @@ func (e *Engine) leave(rounds int, final bool) {
 		e.dirty = e.dirty || len(e.busy) > 0 && !e.attended()
 	}
 	e.doChores(rounds, final)
-	e.chores = e.dirty || len(e.busy) > 0
+	e.chores = e.dirty || e.taskDue || len(e.busy) > 0
 }
 
 func (e *Engine) doChores(rounds int, final bool) {
@@ -128,7 +128,7 @@ func (e *Engine) doChores(rounds int, final bool) {
 		if e.closed || e.poller == polling {
 			return
 		}
-		if e.dirty {
+		if e.dirty || e.taskDue {
 			if rounds == 0 {
 				e.setAlarm(clock.Now(), 0)
 				return
@@ -284,5 +284,15 @@ func (e *Engine) Await(topic transport.Topic, delta int) {
 	if delta > 0 {
 		e.arm(0) // which has Unlock publish the new filter
 		e.chores, e.armLater, e.polled = true, false, false
+	}
+}
+
+// AwaitLazily is Await for a caller that is likely to come back and poll. While callers
+// have kept doing so, the frames are left to the next one, or failing that to the alarm.
+func (e *Engine) AwaitLazily(topic transport.Topic, delta int) {
+	e.topics.add(topic, delta)
+	if delta > 0 {
+		e.arm(0)
+		e.chores, e.polled = true, e.polled || !e.waking
 	}
 }

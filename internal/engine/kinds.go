@@ -15,6 +15,8 @@ const (
 	KindCredit
 	KindRevoke
 	KindAgree
+	KindInquiry
+	KindAnswer
 
 	// Remote memory access.
 	KindWrites

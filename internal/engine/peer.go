@@ -100,6 +100,9 @@ func (p *Peer) Linked() bool { return p.up && p.err == nil }
 // Bytes returns the total lengths of the bodies sent to the peer and received from it.
 func (p *Peer) Bytes() (sent, received int64) { return p.sentBytes, p.receivedBytes }
 
+// ResetBytes sets those totals to zero.
+func (p *Peer) ResetBytes() { p.sentBytes, p.receivedBytes = 0, 0 }
+
 // Address returns the other end of the peer's link, if that is a network's.
 func (p *Peer) Address() string {
 	if link, ok := p.link.(transport.Addressed); ok {

@@ -7,9 +7,9 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// Poll makes what progress it can without waiting.
+// Poll makes what progress it can without waiting. Inside the task it does nothing.
 func (e *Engine) Poll() {
-	if e.closed {
+	if e.closed || e.advancing {
 		return
 	}
 	e.takeOver()
@@ -61,7 +61,7 @@ func (e *Engine) poll(looks int) (moved, slow bool) {
 	sent := len(e.busy) > 0 && e.flush()
 	e.delivering = true
 	received := e.self.queue.Len() > 0 && e.self.deliver()
-	if sent || received || e.notified {
+	if sent || received || e.notified || e.task != nil {
 		looks = 1
 	}
 	if e.rings != nil && e.rings.Poll(looks) {
@@ -73,6 +73,9 @@ func (e *Engine) poll(looks int) (moved, slow bool) {
 	}
 	e.network.skips = max(e.network.skips-1, 0)
 	e.delivering = false
+	if (e.task != nil || e.taskDue) && e.advance() {
+		received = true
+	}
 	if received {
 		e.sendAnswers()
 		if e.woken {
@@ -101,9 +104,7 @@ func (e *Engine) sendAnswers() {
 	if len(e.fresh) > 0 {
 		e.announceDepartures()
 	}
-	if len(e.busy) > 0 {
-		e.flush()
-	}
+	e.Flush()
 }
 
 // Enough reports whether the poll under way may stop, since a wait has ended.

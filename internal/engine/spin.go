@@ -47,6 +47,8 @@ const (
 
 	// A poll looks at the rings so many times, which takes about a tenth of a microsecond.
 	looksPerPoll = 32
+	// And so many times between two looks at what a task waits for.
+	looksPerAdvance = 4
 )
 
 // FirstLooks is how often the first poll of a wait looks at the rings.

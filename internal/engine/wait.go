@@ -72,9 +72,16 @@ func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) 
 func (e *Engine) WaitBriefly(s *Signal) bool {
 	notices := s.notices
 	s.waiters++
-	for polls, moved := 0, true; moved && s.notices == notices && polls < pollsPerTick && e.WatchRings() != nil; polls++ {
+	for left := FirstLooks; left > 0 && s.notices == notices && e.WatchRings() != nil && s.notices == notices; {
+		looks := FirstLooks
+		if e.task != nil {
+			looks = looksPerAdvance
+		}
 		e.notified, e.delivering = false, true
-		moved = e.rings.Poll(FirstLooks)
+		if e.rings.Poll(looks) {
+			looks = FirstLooks / pollsPerTick
+		}
+		left -= looks
 		e.delivering = false
 		if len(e.fresh)|len(e.busy) != 0 {
 			e.sendAnswers()
@@ -91,8 +98,11 @@ func (e *Engine) MayWaitBriefly() bool {
 }
 
 // WatchRings returns the rings for one poll by a caller that must wait, or nil if the engine
-// has more to do than watch them.
+// has more to do than watch them. It advances the task, as any poll does.
 func (e *Engine) WatchRings() transport.InlineMesh {
+	if e.task != nil {
+		e.advance()
+	}
 	if !e.MayWaitBriefly() || len(e.busy) > 0 && e.hasUnsent() {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package pt2pt
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -16,10 +17,9 @@ type label struct {
 	envelope  envelope
 	from      *peerState
 	size      int64
+	lead      uint64 // of its header if it is eager; with the signature, a collective's digest
 	signature uint32
 	id        uint32 // of an offer
-	code      uint16 // with flags, the rest of a collective's digest
-	flags     uint8
 	offered   bool
 }
 
@@ -42,7 +42,7 @@ func charge(size int) int { return size + messageOverhead }
 
 func (l *label) read(from *peerState, h *engine.Header) {
 	l.envelope = envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag}
-	l.from, l.signature, l.code, l.flags = from, uint32(h.Place), h.Code, h.Flags
+	l.from, l.signature, l.lead = from, uint32(h.Place), h.Short().Lead
 }
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
@@ -60,9 +60,13 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 	return nil
 }
 
-func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, _ []byte) error {
-	l := label{size: int64(h.Size), id: h.ID, offered: true}
-	l.read(&ep.peers[from.Rank], h)
+func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, body []byte) error {
+	l, eager := label{size: int64(h.Size), id: h.ID, offered: true}, *h
+	eager.Kind, eager.ID = engine.KindEager, 0
+	if len(body) >= idBytes {
+		eager.ID = binary.LittleEndian.Uint32(body)
+	}
+	l.read(&ep.peers[from.Rank], &eager)
 	if h.Size > math.MaxInt64 || l.from.offers[l.id] != nil || l.from.receives[l.id] != nil {
 		return errors.New("an offer of an impossible size, or made twice")
 	}

@@ -35,11 +35,10 @@ type Comm struct {
 	hosts     *Hosts
 	shrinks   uint32 // how many have been completed
 	shrinking bool
+	subsets   map[uint64]uint64 // how many have been made, by a hash of their lists
 
-	nextCall  int
-	calls     []*Call // the collectives under way, oldest first
-	blocked   bool    // one of them is a blocking one
-	spareCall *Call
+	calls
+	commBoard
 }
 
 // World returns the communicator of all ranks. It is called once.

@@ -25,6 +25,9 @@ func (c *Comm) Derive(context uint64, members []int) *Comm {
 		d.rank = d.group.Rank(c.ep.Engine.Rank())
 	}
 	c.ep.comms[d.context] = d
+	for _, v := range c.ep.collectiveErrors[d.context|collectiveBit].all() {
+		d.spread(v) // it came before the communicator
+	}
 	return d
 }
 
@@ -48,13 +51,33 @@ func (c *Comm) FreeLocked() {
 	c.retire()
 }
 
-// retire forgets a freed communicator once its last collective has ended. The
-// messages that nothing can receive any more give their credit back.
+// retire puts a freed communicator out of use once its last collective has ended. The
+// messages that nothing can receive any more give their credit back. The latest few are
+// remembered, for the members that are still inside one of their collectives.
 func (c *Comm) retire() {
-	if len(c.calls) > 0 {
+	ep := c.ep
+	if !c.underWay.Empty() || ep.comms[c.context] != c {
 		return
 	}
-	delete(c.ep.comms, c.context)
-	delete(c.ep.collectiveErrors, c.context|collectiveBit)
-	c.ep.discard(func(m *message) bool { return m.envelope.context&^collectiveBit == c.context })
+	delete(ep.comms, c.context)
+	c.closeBoard()
+	ep.keepCall(c.spareCall)
+	c.spareCall, c.subsets = nil, nil
+	ep.discard(func(m *message) bool { return m.envelope.context&^collectiveBit == c.context })
+	ep.retired.Push(c)
+	if ep.retired.Len() > retiredComms {
+		delete(ep.collectiveErrors, ep.retired.Pop().context|collectiveBit)
+	}
+}
+
+const retiredComms = 16
+
+// commOf returns the communicator of a collective context, even if it has lately been retired, or nil.
+func (ep *Endpoint) commOf(context uint64) *Comm {
+	for c := range ep.retired.All() {
+		if (*c).context|collectiveBit == context {
+			return *c
+		}
+	}
+	return ep.comms[context&^collectiveBit]
 }

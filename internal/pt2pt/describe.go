@@ -10,7 +10,7 @@ import (
 func (l *layer) Describe(d *engine.Description) {
 	ep := (*Endpoint)(l)
 	for _, c := range ep.comms {
-		for _, k := range c.calls {
+		for k := range c.underWay.All() {
 			k.describe(d)
 		}
 	}
@@ -56,22 +56,34 @@ func (c *Comm) label() string {
 }
 
 func (k *Call) describe(d *engine.Description) {
-	for _, o := range k.pending {
-		if o.stage != done {
-			d.Pending(&k.progressed, "%s%s (collective %d on it), waiting for rank %d", k.name, k.comm.label(), k.number+1, o.rank)
-			return
-		}
+	c, signal, awaited := k.comm, &k.progressed, k.awaited
+	if k == c.setup || !k.stalled {
+		return
 	}
+	if r := k.request; r != nil && r.state.op != nil {
+		signal = &r.state.op.finished
+	}
+	if awaited == nobody && c.setup != nil {
+		awaited = c.setup.awaited
+	}
+	what := "an earlier one"
+	if awaited != nobody {
+		what = fmt.Sprint("rank ", awaited)
+	}
+	d.Pending(signal, "%s%s (collective %d on it), waiting for %s", k.name, c.label(), c.ordinal(k.number), what)
 }
 
 func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
 	where := " on a communicator that this rank does not have"
-	if c := ep.comms[m.envelope.context&^collectiveBit]; c != nil {
+	c := ep.comms[m.envelope.context&^collectiveBit]
+	if c != nil {
 		where = c.label()
 	}
-	if m.envelope.context&collectiveBit != 0 {
-		d.Holds("a message of collective %d from world rank %d%s", m.envelope.tag+1, m.from.Rank, where)
-	} else {
+	switch {
+	case m.envelope.context&collectiveBit != 0 && (digest{Lead: m.lead}).kind() == boardSetup:
+	case m.envelope.context&collectiveBit != 0:
+		d.Holds("a message of collective %d from world rank %d%s", c.ordinal(int(m.envelope.tag)), m.from.Rank, where)
+	default:
 		d.Holds("a message of %d bytes from world rank %d with tag %d%s", m.size, m.from.Rank, m.envelope.tag, where)
 	}
 }

@@ -8,7 +8,8 @@
 // Frames, by kind:
 //
 //	Eager     Scope: context. Place: tag and signature. The body is the message.
-//	Offer     The same with no body. ID: the flow to come. Size: the message's.
+//	Offer     The same, but ID is the flow to come, and Size the message's. If the
+//	          message would have an ID, that is the body.
 //	Accept    ID: the offer. Size: how much of it the receive has room for.
 //	Withdraw  ID: an offer, accepted or not, that will not be completed.
 //	Credit    Size: the credit returned.
@@ -22,6 +23,7 @@ import (
 	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
@@ -44,7 +46,10 @@ type Endpoint struct {
 	// Oversubscribed says that on every machine of the job, ranks outnumber processors.
 	Oversubscribed bool
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
+	// Boards are then small and come at once, and so do inquiries.
 	CollectiveBytes int
+	// ShmDir is the folder for boards.
+	ShmDir string
 
 	restrictions elem.Restrictions // those that matter in this job
 	requests
@@ -56,12 +61,18 @@ type Endpoint struct {
 	probes      []*op
 	blocks      *Blocks
 	spare       pool.Spares[op]
+	offerBody   [idBytes]byte // here, it does not escape to the heap
 	anyDone     engine.Signal // a Request has completed
 
 	comms            map[uint64]*Comm             // by context
 	collectiveErrors map[uint64]*collectiveErrors // by collective context
 	agreements       map[agreementID]*agreement
 	proposals        uint64
+	retired          fifo.Queue[*Comm]
+	spareCalls       pool.Spares[Call]
+	boardBytes       int // in those that this rank has made
+	scheduler
+	inquirer
 }
 
 // peerState is the point-to-point state for one peer.
@@ -121,6 +132,8 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindCredit, ep.onCredit)
 	e.Handle(engine.KindRevoke, ep.onRevoke)
 	e.Handle(engine.KindAgree, ep.onAgree)
+	e.Handle(engine.KindInquiry, ep.onInquiry)
+	e.Handle(engine.KindAnswer, ep.onAnswer)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -150,8 +163,9 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	for _, c := range told {
 		c.deathsReported = len(ep.Engine.Deaths())
 	}
-	if !engine.Left(peer.Err()) {
-		ep.resendRevokes(peer.Rank)
+	ep.resendRevokes(peer.Rank)
+	for k := range ep.watching.All() {
+		k.wake()
 	}
 	for _, a := range ep.agreements {
 		a.advance()
@@ -167,9 +181,11 @@ func (l *layer) Closing() {
 		op.abandon(errs.ErrClosed)
 	}
 	for _, c := range ep.comms {
-		for _, k := range c.calls {
-			k.finished(errs.ErrClosed)
-		}
+		c.closeCalls()
+	}
+	ep.drain()
+	if ep.timer != nil {
+		ep.timer.Stop()
 	}
 	for _, a := range ep.agreements {
 		ep.Engine.Notify(&a.changed)

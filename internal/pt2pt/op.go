@@ -91,7 +91,7 @@ type op struct {
 	requestState
 	finished engine.Signal
 	done     chan struct{} // of its request, if that has been asked for
-	inactive *requestState // of its request between starts, if that is persistent
+	inactive *persistence  // if its request is persistent
 	flows    *flows        // made at the op's first rendezvous, and kept
 }
 

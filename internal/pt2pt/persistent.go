@@ -8,6 +8,16 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
+// persistence is what a persistent request has besides its op.
+type persistence struct {
+	requestState // of the request between starts
+
+	// Of a collective.
+	name     string
+	shape    *Shape
+	schedule Schedule
+}
+
 // SendInit returns an inactive request that each Start makes an Isend.
 func (c *Comm) SendInit(dst, tag int, buf elem.Buffer) (*Request, error) {
 	return c.persistent(sendInit, dst, tag, buf)
@@ -18,7 +28,6 @@ func (c *Comm) RecvInit(src, tag int, buf elem.Buffer) (*Request, error) {
 	return c.persistent(recvInit, src, tag, buf)
 }
 
-// persistent makes a request that keeps its op for good.
 func (c *Comm) persistent(v verb, rank, tag int, buf elem.Buffer) (*Request, error) {
 	if c == nil {
 		return nil, ErrNil
@@ -26,12 +35,22 @@ func (c *Comm) persistent(v verb, rank, tag int, buf elem.Buffer) (*Request, err
 	if err := c.check(v, rank, tag, buf.Type); err != nil {
 		return nil, c.wrapCall(v, rank, tag, err)
 	}
+	return c.keep(v, rank, tag, buf, new(persistence)), nil
+}
+
+// Init returns an inactive request that each Start makes a nonblocking collective.
+func (c *Comm) Init(name string, shape *Shape, s Schedule) *Request {
+	return c.keep(foreign, 0, 0, elem.Buffer{}, &persistence{name: name, shape: shape, schedule: s})
+}
+
+// keep makes a request that keeps its op for good.
+func (c *Comm) keep(v verb, rank, tag int, buf elem.Buffer, p *persistence) *Request {
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
 	o := c.newOp(v, rank, tag, buf)
-	o.stage, o.status, o.inactive = done, nullStatus, &requestState{phase: inactive, ep: c.ep, op: o}
-	o.request = &Request{o.inactive}
-	return o.request, nil
+	p.requestState = requestState{phase: inactive, ep: c.ep, op: o}
+	o.stage, o.status, o.inactive, o.request = done, nullStatus, p, &Request{&p.requestState}
+	return o.request
 }
 
 var (
@@ -52,6 +71,8 @@ func (r *Request) Start() (err error) {
 	switch o := r.state.op; {
 	case o == nil || o.inactive == nil:
 		err = errNotPersistent
+	case o.stage != done && o.verb == foreign:
+		err = o.comm.Wrap(o.inactive.name, errActive)
 	case o.stage != done:
 		err = o.comm.wrapCall(o.verb, o.rank, o.tag, errActive)
 	default:
@@ -69,5 +90,9 @@ func (o *op) restart() {
 	}
 	o.stage = starting
 	o.request.publish(&o.requestState)
-	o.start(context.Background(), transport.Mergeable)
+	if p := o.inactive; p.schedule != nil {
+		c.start(p.name, p.shape, p.schedule, o.request)
+	} else {
+		o.start(context.Background(), transport.Mergeable)
+	}
 }

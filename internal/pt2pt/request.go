@@ -127,7 +127,7 @@ func (r *Request) finishRarely(o *op) {
 		o.err = o.wrap(o.err)
 	}
 	if o.inactive != nil {
-		r.publish(o.inactive)
+		r.publish(&o.inactive.requestState)
 	} else {
 		r.publish(&requestState{phase: finished, ep: ep, status: o.status, err: o.err})
 		o.request, o.err = nil, nil

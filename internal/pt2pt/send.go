@@ -2,6 +2,7 @@ package pt2pt
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 
 	"github.com/weft/weft/internal/base/pool"
@@ -104,8 +105,13 @@ func (o *op) send(ctx context.Context, h transport.ShortHeader, flags transport.
 	}
 }
 
+const idBytes = 4
+
 func (o *op) offer(h engine.Header, flags transport.SendFlags) {
-	p := o.peer
+	p, body := o.peer, o.ep.offerBody[:0]
+	if h.ID != 0 {
+		body = binary.LittleEndian.AppendUint32(body, h.ID)
+	}
 	h.Kind, h.ID, h.Size = engine.KindOffer, p.NewID(), uint64(o.buf.Len())
 	for p.sends[h.ID] != nil {
 		h.ID = p.NewID()
@@ -117,7 +123,7 @@ func (o *op) offer(h engine.Header, flags transport.SendFlags) {
 		p.sends = map[uint32]*op{}
 	}
 	o.stage, o.flows.out, p.sends[h.ID] = offered, engine.Outflow{ID: h.ID, Owner: o}, o
-	p.Post(&h, nil, flags|transport.Urgent)
+	p.Post(&h, body, flags|transport.Urgent)
 }
 
 func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {

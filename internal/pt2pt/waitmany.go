@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 )
 
@@ -63,7 +64,11 @@ func pollFor(reqs []*Request) {
 			last = r.endpoint()
 			last.Engine.Lock()
 			last.Engine.Poll()
+			queued := last.goroutines > 0
 			last.Engine.Unlock()
+			if queued {
+				runtime.Gosched() // a collective's own goroutine may be waiting for this thread
+			}
 		}
 	}
 }

@@ -112,6 +112,8 @@ type Inline interface {
 	Rings(r InlineReceiver) (in *ring.Reader, out *ring.Writer)
 	// Release gives the peer the room of what has been read from the first.
 	Release()
+	// Nudge wakes the peer if a frame of the topic would.
+	Nudge(Topic)
 }
 
 // An InlineReceiver takes short frames straight from a ring.

@@ -41,3 +41,14 @@ var (
 	ErrKey    = errors.New("invalid key")
 	ErrAccess = errors.New("access not granted")
 )
+
+// Describe returns an error that matches a cause, and whose text is only the given one.
+func Describe(cause error, text string) error { return &described{cause, text} }
+
+type described struct {
+	cause error
+	text  string
+}
+
+func (e *described) Error() string { return e.text }
+func (e *described) Unwrap() error { return e.cause }

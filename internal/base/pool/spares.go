@@ -21,3 +21,6 @@ func (s *Spares[T]) GetOrNew() *T {
 
 // Put keeps a record.
 func (s *Spares[T]) Put(item *T) { s.items = append(s.items, item) }
+
+// Len returns how many records are kept.
+func (s *Spares[T]) Len() int { return len(s.items) }

@@ -9,11 +9,13 @@ import (
 // bulkBytes is the length from which a payload may be faster past the caches.
 const bulkBytes = 3 << 10
 
+// A Route copies payloads into shared memory. Its zero value is ready for use.
+//
 // A long payload can reach the reader through the caches or past them, through main
 // memory. Between processors that share a cache the first is over twice as fast. Between
 // those that do not, as on two chiplets or sockets, the second is. Threads move, and a
 // virtual machine is not told where it runs, so a writer keeps trying both.
-type route struct {
+type Route struct {
 	bypass bool
 	doubt  int // how many trials in a row have favoured the other way
 	turn   int // counts payloads; the last two of a cycle are a trial
@@ -31,13 +33,13 @@ const (
 )
 
 // next returns the way that the next payload takes, and whether its time is wanted.
-func (r *route) next() (bypass, timed bool) {
+func (r *Route) next() (bypass, timed bool) {
 	r.turn++
 	return r.bypass != (r.turn == cycle), r.turn >= cycle-1
 }
 
 // took notes the time of a payload of a trial.
-func (r *route) took(bytes int, d time.Duration) {
+func (r *Route) took(bytes int, d time.Duration) {
 	if r.turn < cycle {
 		r.firstBytes, r.firstTime = bytes, d
 		return
@@ -62,15 +64,18 @@ func (r *route) took(bytes int, d time.Duration) {
 }
 
 // Fill copies a payload into the room that has been reserved for it.
-func (w *Writer) Fill(room, payload []byte) {
+func (w *Writer) Fill(room, payload []byte) { w.route.Copy(room, payload) }
+
+// Copy copies a payload into room for it.
+func (r *Route) Copy(room, payload []byte) {
 	if !canBypass || len(payload) < bulkBytes {
 		copy(room, payload)
 	} else {
-		w.route.copy(room, payload)
+		r.copyBulk(room, payload)
 	}
 }
 
-func (r *route) copy(room, payload []byte) {
+func (r *Route) copyBulk(room, payload []byte) {
 	var began clock.Time
 	bypass, timed := r.next()
 	if timed {

@@ -7,7 +7,7 @@ import (
 )
 
 // follow sends payloads whose times depend on their way, and counts those that bypass.
-func follow(r *route, payloads int, cached, bypassing time.Duration) (bypassed int) {
+func follow(r *Route, payloads int, cached, bypassing time.Duration) (bypassed int) {
 	for range payloads {
 		bypass, timed := r.next()
 		took := cached
@@ -22,7 +22,7 @@ func follow(r *route, payloads int, cached, bypassing time.Duration) (bypassed i
 }
 
 func TestRouteFollowsTheFasterWay(t *testing.T) {
-	var r route
+	var r Route
 	for _, phase := range []struct {
 		name              string
 		cached, bypassing time.Duration
@@ -41,7 +41,7 @@ func TestRouteFollowsTheFasterWay(t *testing.T) {
 }
 
 func TestOneSlowCopyLeavesTheRouteAlone(t *testing.T) {
-	var r route
+	var r Route
 	follow(&r, cycle, 5000, 60)
 	if r.bypass {
 		t.Fatal("one trial has changed the route")

@@ -7,7 +7,7 @@ type Writer struct {
 	freed    uint32 // the tail, as last seen
 	reserved uint32 // the length of the record being written
 	room     uint32 // what is known to be free from position on, within the lap and the longest record
-	route    route
+	route    Route
 
 	anticipated uint32 // the position at the last Anticipate
 }

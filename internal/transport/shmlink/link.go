@@ -127,6 +127,17 @@ func (l *link) alert(h transport.ShortHeader, flags transport.SendFlags) bool {
 	return l.wake(l.controlBlock.eventsOf(h, flags))
 }
 
+func (l *link) Nudge(topic transport.Topic) {
+	if l.controlBlock.interest.Load() == 0 {
+		return
+	}
+	events := transport.OnFrame
+	if l.controlBlock.admits(topic) {
+		events |= transport.OnTopic
+	}
+	l.wake(events)
+}
+
 func (l *link) Rings(r transport.InlineReceiver) (*ring.Reader, *ring.Writer) {
 	l.receiver = r
 	return &l.in, &l.out

@@ -1,4 +1,5 @@
-package proc
+// Package value encodes Go values for messages and collectives, with gob, within limits.
+package value
 
 import (
 	"bytes"
@@ -6,50 +7,60 @@ import (
 	"encoding/gob"
 	"fmt"
 	"reflect"
+
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/elem"
 )
 
-// maxValueDepth bounds the nesting of a value. Gob follows a cycle until the stack
+// MaxBytes is the limit both for a value's data in memory and for its encoding.
+const MaxBytes = 256 << 20
+
+// Type is the element type of an encoding. Its signature is no other type's, so mixing up
+// values and slices gives ErrType.
+var Type = &elem.Type{Size: 1, Signature: 1 << 30, Name: "a value from SendValue"}
+
+// maxDepth bounds the nesting of a value. Gob follows a cycle until the stack
 // overflows, which no program survives.
-const maxValueDepth = 10_000
+const maxDepth = 10_000
 
 var (
-	errValueSize  = fmt.Errorf("%w: the value is over the limit of %d bytes", ErrCount, MaxValueBytes)
-	errValueDepth = fmt.Errorf("%w: the value holds itself, or is nested more than %d deep", ErrType, maxValueDepth)
-	errValueNil   = fmt.Errorf("%w: the value is a nil pointer", ErrType)
+	errSize  = fmt.Errorf("%w: the value is over the limit of %d bytes", errs.ErrCount, MaxBytes)
+	errDepth = fmt.Errorf("%w: the value holds itself, or is nested more than %d deep", errs.ErrType, maxDepth)
+	errNil   = fmt.Errorf("%w: the value is a nil pointer", errs.ErrType)
 )
 
-// encodeValue returns the encoding of *p.
-func encodeValue[T any](p *T) ([]byte, error) {
+// Encode returns the encoding of *p.
+func Encode[T any](p *T) ([]byte, error) {
 	v := reflect.ValueOf(p).Elem()
-	left := allowance(MaxValueBytes)
+	left := allowance(MaxBytes)
 	if err := left.spendOn(v, 0); err != nil {
 		return nil, err
 	}
 	for ; v.Kind() == reflect.Pointer; v = v.Elem() {
 		if v.IsNil() {
-			return nil, errValueNil
+			return nil, errNil
 		}
 	}
 	// Gob gets exactly one pointer. With none it misses the methods of pointer
 	// receivers, and with two it panics on them.
 	var encoded bytes.Buffer
 	if err := guard(func() error { return gob.NewEncoder(&encoded).EncodeValue(v.Addr()) }); err != nil {
-		return nil, fmt.Errorf("%w: cannot encode %v: %w", ErrType, reflect.TypeFor[T](), err)
+		return nil, fmt.Errorf("%w: cannot encode %v: %w", errs.ErrType, reflect.TypeFor[T](), err)
 	}
-	if encoded.Len() > MaxValueBytes {
-		return nil, errValueSize
+	if encoded.Len() > MaxBytes {
+		return nil, errSize
 	}
 	return encoded.Bytes(), nil
 }
 
-// decodeValue sets *p to the one value that a message holds.
-func decodeValue[T any](encoded []byte, p *T) error {
+// Decode sets *p to the one value that a message holds.
+func Decode[T any](encoded []byte, p *T) error {
 	r := bytes.NewReader(encoded)
 	if err := guard(func() error { return gob.NewDecoder(r).Decode(p) }); err != nil {
-		return fmt.Errorf("%w: cannot decode the message as %v: %w", ErrType, reflect.TypeFor[T](), err)
+		return fmt.Errorf("%w: cannot decode the message as %v: %w", errs.ErrType, reflect.TypeFor[T](), err)
 	}
 	if r.Len() > 0 {
-		return fmt.Errorf("%w: the message goes on for %d bytes after its value", ErrType, r.Len())
+		return fmt.Errorf("%w: the message goes on for %d bytes after its value", errs.ErrType, r.Len())
 	}
 	return nil
 }
@@ -74,7 +85,7 @@ type allowance int64
 func (a *allowance) spend(n int, size uintptr) error {
 	each := max(int64(size), 1)
 	if int64(n) > int64(*a)/each {
-		return errValueSize
+		return errSize
 	}
 	*a -= allowance(int64(n) * each)
 	return nil
@@ -86,8 +97,8 @@ func (a *allowance) spendOn(v reflect.Value, depth int) error {
 	switch kind := v.Kind(); {
 	case isNumber(kind) || encodesItself(v.Type()):
 		return nil
-	case depth > maxValueDepth:
-		return errValueDepth
+	case depth > maxDepth:
+		return errDepth
 	}
 	switch v.Kind() {
 	case reflect.String:

@@ -1,0 +1,26 @@
+package collective
+
+import "github.com/weft/weft/internal/pt2pt"
+
+// Allgather on the board. Every rank posts a stretch of its block, and copies all the others'.
+//
+// Cost: one round for each stretch of the longest block, and n bytes copied.
+func (t *team) allgatherBoard(own, all []byte, blocks *division) {
+	k, r := t.call, t.rounds(blocks.longest(t.size), t.postBytes(1))
+	place := blocks.of(all, t.me, 1)
+	for r.next() {
+		k.Round(r.end - r.at)
+		t.post(r.of(own), pt2pt.Everyone)
+		if r.at == 0 { // while the posts cross, and before anything overwrites own
+			k.Copy(place, own)
+			own = place
+		}
+		if k.AwaitPosts(0, t.size) {
+			for member := range t.size {
+				if part := r.of(blocks.of(all, member, 1)); member != t.me {
+					copy(part, k.Posted(member, len(part)))
+				}
+			}
+		}
+	}
+}

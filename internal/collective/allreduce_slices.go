@@ -1,0 +1,40 @@
+package collective
+
+import "github.com/weft/weft/internal/pt2pt"
+
+// Allreduce and reduce on the board, for bandwidth. Each stretch is cut into a slice for every rank.
+// All post the stretch, and each combines its slice of the posts and posts the result.
+//
+// Cost: two rounds for each stretch, and n bytes combined.
+func (x *reduction) allreduceSlices(acc, own []byte) { x.reduceSlices(pt2pt.Everyone, acc, own) }
+
+// reduceSlices leaves the result with the root, which may be everyone.
+func (x *reduction) reduceSlices(root int, acc, own []byte) {
+	k, r := x.call, x.rounds(len(own), x.postBytes(x.op.Size))
+	longest := min(len(own), r.size)/x.size + x.op.Size
+	spares, result := x.spares(longest), k.Scratch(longest)
+	for r.next() {
+		part, keeps := own[r.at:r.end], root == pt2pt.Everyone || root == x.me
+		slices := evenly(x.size, len(part), x.op.Size)
+		from, to := slices.at(x.me), slices.at(x.me+1)
+		if keeps {
+			result = acc[r.at:][from:to]
+		}
+		k.Round(len(part))
+		x.postExcept(part, from, to)
+		if k.AwaitPosts(0, x.size) {
+			x.combineTerms(result[:to-from], &terms{len(part), from, part[from:to]}, spares)
+		}
+		k.Round(longest)
+		if root != x.me {
+			x.post(result[:to-from], root)
+		}
+		if keeps && k.AwaitPosts(0, x.size) {
+			for member := range x.size {
+				if slice := slices.of(acc[r.at:], member, 1); member != x.me {
+					copy(slice, k.Posted(member, len(slice)))
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package board
+
+import "github.com/weft/weft/internal/base/race"
+
+// writer is what a member remembers of its own slot. It reuses a cell, or a part of its
+// data, once every member has passed the round that last used it.
+type writer struct {
+	floor    Ticket // every member is known to have passed the rounds before this
+	passed   Ticket // as last shown to the others
+	mustPass Ticket // until passed gets here, every pass is shown
+
+	partShift int
+	position  int                // in the data, after the last payload
+	reserved  int                // where the one being written starts
+	later     [laterCells]Ticket // what all must have passed before each is reused
+	parts     [dataParts]Ticket  // the same for equal parts of the data
+}
+
+const dataParts = 64
+
+// Members that run ahead poll the passed tickets, and so each change of one costs its owner
+// a cache miss. It changes only once in so many calls, unless they take much room.
+const lazyCalls = 16
+
+// Reserve returns room for the payload of a round, to be filled and then published by Post.
+// If the room is still in use, it returns nil and a member that has yet to raise the flag.
+// Payloads that are not inline, and rounds that are not first, come in order.
+func (b *Board) Reserve(t Ticket, n int) (room []byte, laggard int, flag Flag) {
+	i, need := t.cell(), t-First(firstCells-1)
+	if i >= firstCells {
+		need = b.later[i-firstCells]
+	}
+	room = b.own.cells[i].inline[:min(n, InlineBytes)]
+	if n > InlineBytes {
+		b.reserved = b.position
+		if b.reserved+n > len(b.own.data) {
+			b.reserved = 0
+		}
+		room = b.own.data[b.reserved:][:n]
+		// A part that the last payload has begun was free then.
+		for part := b.partOf(b.reserved-1) + 1; part <= b.partOf(b.reserved+n-1); part++ {
+			need = need.orLater(b.parts[part])
+		}
+	}
+	if b.floor.before(need) {
+		if laggard = b.raiseFloor(); b.floor.before(need) {
+			return nil, laggard, Flag{&b.slots[laggard].passed, need}
+		}
+	}
+	return room, 0, Flag{}
+}
+
+// partOf returns the part of the data that holds a byte, or -1 for the one before the first.
+func (b *Board) partOf(offset int) int { return offset >> b.partShift }
+
+// raiseFloor finds how far all members have passed, and returns the one that is furthest behind.
+func (b *Board) raiseFloor() (laggard int) {
+	for member := range b.slots {
+		if passed := Ticket(b.slots[member].passed.Load()); member == 0 || passed.before(b.floor) {
+			b.floor, laggard = passed, member
+		}
+	}
+	race.Acquire()
+	return laggard
+}
+
+// Fill copies data into reserved room.
+func (b *Board) Fill(room, data []byte) { b.route.Copy(room, data) }
+
+// Post publishes the n bytes that were last reserved. It is a full memory barrier.
+func (b *Board) Post(t Ticket, n int, d Digest) {
+	i := t.cell()
+	if i >= firstCells {
+		b.later[i-firstCells] = t + 1
+	}
+	if n > InlineBytes {
+		for part := b.partOf(b.reserved); part <= b.partOf(b.reserved+n-1); part++ {
+			b.parts[part] = t + 1
+		}
+		b.position = (b.reserved + n + lineBytes - 1) &^ (lineBytes - 1)
+	}
+	c := &b.own.cells[i]
+	c.lead, c.bytes, c.offset = d.Lead, d.Bytes, uint32(b.reserved)
+	race.Release()
+	raise(c, t, &b.own.cells[(t+First(fetchAhead)).cell()])
+}
+
+// fetchAhead is how many calls ahead a member takes its cell back from the readers' caches.
+const fetchAhead = 4
+
+// Begin notes a round in which no member posts more than n bytes. Every member calls it.
+//
+// A member that needs room back has since taken most of its data. So that was either in a
+// round which this counts as taking much room, or in more than lazyCalls calls.
+func (b *Board) Begin(t Ticket, n int) {
+	if n > len(b.own.data)/(4*lazyCalls) || !t.isFirst() {
+		b.Hurry(t + 1)
+	}
+}
+
+// Hurry has Pass show every advance until it gets to t.
+func (b *Board) Hurry(t Ticket) { b.mustPass = b.mustPass.orLater(t) }
+
+// Pass says that the caller has finished with the rounds before t. It reports whether a
+// member may be waiting to hear so.
+func (b *Board) Pass(t Ticket) (awaited bool) {
+	return (b.passed.before(b.mustPass) || t.call()/lazyCalls != b.passed.call()/lazyCalls) && b.show(t)
+}
+
+func (b *Board) show(t Ticket) (awaited bool) {
+	if (t^b.passed)>>ageShift != 0 {
+		b.renew(t)
+	}
+	b.passed = t
+	race.Release()
+	b.own.passed.Store(uint64(t))
+	return b.wanting.Load() != 0
+}
+
+// WantRoom counts the members that wait for a flag from Reserve. It is a full memory barrier.
+func (b *Board) WantRoom(delta int32) { b.wanting.Add(uint32(delta)) }
+
+// ageShift divides the tickets into eight ages.
+const ageShift = 61
+
+// renew brings forward the tickets that have gone unused for an age, before they could wrap
+// round and pass for later ones.
+func (b *Board) renew(now Ticket) {
+	old := now - 1<<ageShift
+	for i := range b.own.cells {
+		if word := &b.own.cells[i].ticket; Ticket(word.Load()).before(old) {
+			word.Store(uint64(old))
+		}
+	}
+	for _, tickets := range [][]Ticket{b.later[:], b.parts[:]} {
+		for i, t := range tickets {
+			tickets[i] = t.orLater(old)
+		}
+	}
+	b.floor, b.mustPass = b.floor.orLater(old), b.mustPass.orLater(old)
+}
