@@ -3,7 +3,7 @@
 //
 // Every benchmark is a loop of identical rounds, which one method warms up,
 // times in batches and verifies. The command carries a twin in C for MPI, so a
-// change to the work or the method here belongs in cmd/weft/benchtwin as well.
+// change to the work or the method here belongs in that twin as well.
 package bench
 
 import (
@@ -23,7 +23,8 @@ type Benchmark struct {
 	FixedSize  bool   // the work has only its one size, and ignores any other
 	Window     string // "allocated" or "created" if the work is one-sided
 	Goroutines int    // how many of each rank's call the library at once, if several do
-	GoOnly     bool   // the work is a habit of Go programs, and has no twin in C
+	Collective bool   // the work is a collective operation
+	GoOnly     bool   // the work has no twin in C
 
 	unit unit
 	run  func(context.Context, trial) (Result, error)
@@ -31,7 +32,6 @@ type Benchmark struct {
 
 // All returns every benchmark.
 func All() []Benchmark {
-	spread := func() []int { return []int{8, 1 << 10, 64 << 10, 1 << 20} }
 	all := []Benchmark{
 		{Name: "latency", Summary: "one-way time of a blocking ping-pong", Sizes: spread(), run: pingPong},
 		{Name: "bandwidth", Summary: "bytes a second, in windows of 64 nonblocking sends", Sizes: []int{4 << 10, 64 << 10, 1 << 20}, unit: gigabytesPerSecond, run: stream},
@@ -41,11 +41,8 @@ func All() []Benchmark {
 		{Name: "wildcard", Summary: "one-way time of a ping-pong with AnySource and AnyTag", Sizes: []int{8}, run: wildPingPong},
 		{Name: "halo", Summary: "time to exchange messages with both neighbours in a ring", Sizes: []int{8, 8 << 10}, run: halo},
 		{Name: "sendrecv", Summary: "time of a Sendrecv round a ring", Sizes: []int{8, 8 << 10}, run: shift},
-		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
-		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
-		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},
-		{Name: "alltoall", Summary: "time for each rank to send a block to each", Sizes: spread(), run: alltoall},
 	}
+	all = append(all, collectives()...)
 	for _, b := range []Benchmark{
 		{Name: "put", Summary: "time of a Put and a Flush", Sizes: spread(), run: put},
 		{Name: "get", Summary: "time of a Get and a Flush", Sizes: spread(), run: get},
@@ -79,6 +76,36 @@ func All() []Benchmark {
 	}
 	return all
 }
+
+func collectives() []Benchmark {
+	all := []Benchmark{
+		{Name: "allreduce", Summary: "time to sum float64 values over all ranks", Sizes: spread(), run: allreduce},
+		{Name: "bcast", Summary: "time of a broadcast and the barrier that awaits it", Sizes: spread(), run: bcast},
+		{Name: "barrier", Summary: "time of a barrier", Sizes: []int{0}, FixedSize: true, run: barrier},
+		{Name: "alltoall", Summary: "time for each rank to send a block to each", Sizes: spread(), run: alltoall},
+		{Name: "bcast-roots", Summary: "time of a broadcast, from each root in turn", run: bcastRoots},
+		{Name: "reduce", Summary: "time to sum float64 values, at each root in turn", run: reduce},
+		{Name: "gather", Summary: "time to collect all ranks' blocks, at each root in turn", run: gather},
+		{Name: "scatter", Summary: "time to give each rank a block, from each root in turn", run: scatter},
+		{Name: "allgather", Summary: "time for each rank to collect all ranks' blocks", run: allgather},
+		{Name: "reduce-scatter", Summary: "time to sum a block of float64 values for each rank", run: reduceScatter},
+		{Name: "scan", Summary: "time of a prefix sum, with a barrier after every 64", run: scan},
+		{Name: "exscan", Summary: "the same, without each rank's own values", run: exscan},
+		{Name: "iallreduce", Summary: "time of an Iallreduce and a Wait", run: iallreduce},
+		{Name: "iallreduce-test", Summary: "time of an Iallreduce and a loop of Test", run: iallreduceTested},
+		{Name: "iallreduce-overlap", Summary: "time of an Iallreduce, 50 µs of work and a Wait", run: iallreduceOverlapped},
+		{Name: "allreduce-work", Summary: "time of an Allreduce and then 50 µs of work", run: allreduceThenWork},
+	}
+	for i := range all {
+		all[i].Collective = true
+		if all[i].Sizes == nil {
+			all[i].Sizes = []int{8, 8 << 10}
+		}
+	}
+	return all
+}
+
+func spread() []int { return []int{8, 1 << 10, 64 << 10, 1 << 20} }
 
 // Result is the time of one operation, in nanoseconds, as rank 0 saw it. The
 // median and the 99th percentile are taken over batches of operations.

@@ -61,6 +61,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		{All()[0], 2, -1, time.Second, "size -1"},
 		{All()[0], 2, 8, 0, "time 0s"},
 		{named("alltoall"), 2, math.MaxInt, time.Second, "do not fit"},
+		{named("bcast-roots"), 2, math.MaxInt, time.Second, "do not fit"},
+		{named("reduce-scatter"), 2, math.MaxInt, time.Second, "do not fit"},
 	} {
 		proctest.Run(t, c.ranks, func(ctx context.Context, world *proc.Comm) error {
 			if _, err := c.benchmark.Measure(ctx, world, c.size, c.budget); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -152,14 +154,52 @@ func TestABlockForAnotherRankFailsVerification(t *testing.T) {
 func TestSumsThatLackARankFailVerification(t *testing.T) {
 	sums := make([]float64, 1)
 	for rank := range 3 {
-		if verifySums(sums, 3) == nil {
+		if verifySums(sums, 0, 3) == nil {
 			t.Errorf("the sum over %d ranks passed for that over 3", rank)
 		}
 		sums[0] += float64(pattern(0, rank))
 	}
-	if err := verifySums(sums, 3); err != nil {
+	if err := verifySums(sums, 0, 3); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestSumsForAnotherRankFailVerification(t *testing.T) {
+	second := []float64{float64(pattern(1, 0)) + float64(pattern(1, 1))}
+	if err := verifySums(second, 1, 2); err != nil {
+		t.Error(err)
+	}
+	if verifySums(second, 0, 2) == nil {
+		t.Error("the second block of sums passed for the first")
+	}
+}
+
+func TestACollectiveThatDeliversNothingFailsVerification(t *testing.T) {
+	proctest.Run(t, 3, func(_ context.Context, world *proc.Comm) error {
+		trial := trial{comm: world, size: 8}
+		sums := trial.newReduction(1).workload(1, idleRounds)
+		sums.spoil()
+		if sums.check() == nil {
+			t.Error("spoiled sums passed")
+		}
+		for _, sent := range []addressing{sameForAll, oneForEach} {
+			b, err := trial.newBlocks(sent)
+			if err != nil {
+				return err
+			}
+			b.spoil()
+			for rank, block := range b.from {
+				if b.check() == nil {
+					t.Errorf("the blocks passed without that of rank %d", rank)
+				}
+				fill(block, b.offset, rank)
+			}
+			if err := b.check(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func TestASumCheckerNoticesARoundLostOrDoneTwice(t *testing.T) {

@@ -39,13 +39,13 @@ func verify(buf []byte, offset, from int) error {
 	return nil
 }
 
-// verifySums checks that sums holds the total of the patterns of so many ranks.
-// The terms are small whole numbers, so no order of adding them rounds.
-func verifySums(sums []float64, ranks int) error {
+// verifySums checks that sums holds the total of the patterns of so many ranks,
+// from offset on. The terms are small whole numbers, so no order of adding them rounds.
+func verifySums(sums []float64, offset, ranks int) error {
 	for i, got := range sums {
 		want := 0.0
 		for rank := range ranks {
-			want += float64(pattern(i, rank))
+			want += float64(pattern(offset+i, rank))
 		}
 		if got != want {
 			return fmt.Errorf("sum %d arrived as %g, not %g", i, got, want)

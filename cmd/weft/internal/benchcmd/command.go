@@ -89,7 +89,7 @@ func Run(args []string, version string) int {
 	if o.help {
 		var lines []string
 		for _, b := range allBenchmarks() {
-			lines = append(lines, fmt.Sprintf("  %-17s%s\n", withoutVariant(b), b.Summary))
+			lines = append(lines, fmt.Sprintf("  %-22s%s\n", withoutVariant(b), b.Summary))
 		}
 		fmt.Printf(help, strings.Join(slices.Compact(lines), ""))
 		return 0

@@ -1,4 +1,5 @@
 /* Buffers and the data in them, as in bench/data.go. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,6 +30,19 @@ unsigned char *new_outbox(size_t size, int rank)
 	return buf;
 }
 
+/* Gives each rank a part of count elements, one after another. */
+void new_counts(struct trial *t, int count)
+{
+	if (count > INT_MAX / t->ranks)
+		fail("a part for each rank is more than MPI can count");
+	t->counts = new_buffer(2 * sizeof(int) * t->ranks);
+	t->starts = t->counts + t->ranks;
+	for (int rank = 0; rank < t->ranks; rank++) {
+		t->counts[rank] = count;
+		t->starts[rank] = rank * count;
+	}
+}
+
 void spoil(unsigned char *buf, size_t size, size_t offset, int from) { fill(buf, size, offset, from + 1); }
 
 void verify(const unsigned char *buf, size_t size, size_t offset, int from)
@@ -43,12 +57,12 @@ void verify(const unsigned char *buf, size_t size, size_t offset, int from)
 	}
 }
 
-void verify_sums(const double *sums, int count, int ranks)
+void verify_sums(const double *sums, int count, size_t offset, int ranks)
 {
 	for (int i = 0; i < count; i++) {
 		double want = 0;
 		for (int rank = 0; rank < ranks; rank++)
-			want += pattern(i, rank);
+			want += pattern(offset + i, rank);
 		if (sums[i] != want) {
 			char cause[96];
 			snprintf(cause, sizeof cause, "sum %d arrived as %g, not %g", i, sums[i], want);

@@ -27,6 +27,12 @@ int64_t now(void)
 	return t.tv_sec * INT64_C(1000000000) + t.tv_nsec;
 }
 
+void compute(int64_t length)
+{
+	for (int64_t start = now(); now() - start < length;)
+		continue;
+}
+
 static int64_t clock_step(void)
 {
 	int64_t step = INT64_MAX;

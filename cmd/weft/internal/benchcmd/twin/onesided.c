@@ -114,12 +114,6 @@ static void fetch_and_add_rounds(struct trial *t, int64_t rounds)
 
 struct result fetch_and_add(struct trial *t) { return measure_locked(t, new_sum_checker(t, 1, fetch_and_add_rounds)); }
 
-static void compute(int64_t length)
-{
-	for (int64_t start = now(); now() - start < length;)
-		continue;
-}
-
 static void busy_round(struct trial *t)
 {
 	int other = partner(t);

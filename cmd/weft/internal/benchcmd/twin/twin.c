@@ -35,6 +35,18 @@ static const struct benchmark {
 	{"bcast", bcast},
 	{"barrier", barrier},
 	{"alltoall", alltoall},
+	{"bcast-roots", bcast_roots},
+	{"reduce", reduce},
+	{"gather", gather},
+	{"scatter", scatter},
+	{"allgather", allgather},
+	{"reduce-scatter", reduce_scatter},
+	{"scan", scan},
+	{"exscan", exscan},
+	{"iallreduce", iallreduce},
+	{"iallreduce-test", iallreduce_tested},
+	{"iallreduce-overlap", iallreduce_overlapped},
+	{"allreduce-work", allreduce_then_work},
 	{"put/allocated", put, ALLOCATED},
 	{"put/created", put, CREATED},
 	{"get/allocated", get, ALLOCATED},
@@ -83,6 +95,7 @@ static void run(const struct benchmark *benchmark, int size, int64_t budget)
 	struct result r = benchmark->run(&t);
 	free(t.outbox);
 	free(t.inbox);
+	free(t.counts);
 	if (t.rank == 0) {
 		printf("result %d %.3f %.3f %.3f\n", t.size, r.median, r.p99, r.mean);
 		fflush(stdout);
