@@ -24,6 +24,21 @@ func TestEachMPIHasSettingsForEveryBenchmark(t *testing.T) {
 	}
 }
 
+func TestOnlyAJobWithACollectiveTriesTheSettingsForCollectives(t *testing.T) {
+	for line, want := range map[string]bool{
+		"latency --transport shm":        false,
+		"latency reduce --transport shm": true,
+		"reduce --transport tcp":         false,
+	} {
+		var o options
+		mustSucceed(t, o.parse(strings.Fields(line)))
+		tunings := mpiFamilies[0].tunings(o.plan()[0])
+		if got := slices.ContainsFunc(tunings, func(t mpiTuning) bool { return t.name == "coll sm" }); got != want {
+			t.Errorf("%s gets the settings %v", line, tunings)
+		}
+	}
+}
+
 func TestSizesAreParsedAndPrinted(t *testing.T) {
 	for text, want := range map[string]string{
 		"0,8,010":       "0,8,10",

@@ -38,6 +38,10 @@ func (j jobSpec) threads() int    { return max(j.rows[0].Goroutines, 1) }
 func (j jobSpec) hasTwin() bool   { return !j.rows[0].GoOnly }
 func (j jobSpec) isStartup() bool { return j.rows[0].Name == startupName }
 
+func (j jobSpec) hasCollective() bool {
+	return slices.ContainsFunc(j.rows, func(row rowSpec) bool { return row.Collective })
+}
+
 func (j jobSpec) String() string {
 	var names []string
 	for _, row := range j.rows {

@@ -18,8 +18,9 @@ type mpiFamily struct {
 
 	// Which settings are best depends on the size and the machine, by a factor
 	// of two or more, so every plausible choice runs and the fastest counts.
-	messages mpiTunings
-	windows  map[string]mpiTunings // by the kind of window
+	messages    mpiTunings
+	collectives mpiTunings            // tried besides those for messages
+	windows     map[string]mpiTunings // by the kind of window
 }
 
 // mpiTunings holds the choices for each transport.
@@ -34,14 +35,21 @@ type mpiTuning struct {
 }
 
 func (f *mpiFamily) tunings(job jobSpec) []mpiTuning {
-	choices := f.messages
-	if job.window() != "" {
-		choices = f.windows[job.window()]
+	switch {
+	case job.window() != "":
+		return f.windows[job.window()].over(job.transport)
+	case job.hasCollective():
+		return slices.Concat(f.messages.over(job.transport), f.collectives.over(job.transport))
+	default:
+		return f.messages.over(job.transport)
 	}
-	if job.transport == settings.TCP {
-		return choices.tcp
+}
+
+func (t mpiTunings) over(transport string) []mpiTuning {
+	if transport == settings.TCP {
+		return t.tcp
 	}
-	return choices.shm
+	return t.shm
 }
 
 // Open MPI 4 calls its shared memory "vader" and 5 calls it "sm", but takes the
@@ -60,6 +68,15 @@ const (
 	openMPINoUCX  = " OMPI_MCA_osc=^ucx"
 	openMPINoRDMA = " OMPI_MCA_osc=^ucx,rdma"
 	openMPIOscUCX = " OMPI_MCA_osc=ucx"
+)
+
+// Open MPI has two sets of collectives that are off by default: sm, which works in
+// shared memory, and UCC's. Naming the components makes a build without UCC fail,
+// where it would otherwise run its default ones under the wrong name. A third, han,
+// declines a job on one host.
+const (
+	openMPICollSM  = " OMPI_MCA_coll_sm_priority=100"
+	openMPICollUCC = " OMPI_MCA_coll=ucc,tuned,libnbc,basic,self OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100 "
 )
 
 // MPICH is built on either UCX or libfabric, so it gets the settings of both.
@@ -100,6 +117,16 @@ var mpiFamilies = []*mpiFamily{{
 		tcp: []mpiTuning{
 			{"ob1", openMPITCP},
 			{"UCX", openMPIUCX + ucxTCP},
+		},
+	},
+	collectives: mpiTunings{
+		shm: []mpiTuning{
+			{"coll sm", openMPIOwn + "vader" + openMPICollSM},
+			{"coll ucc", openMPIOwn + "vader" + openMPICollUCC + ucxShm},
+		},
+		// Of UCC's transports, only ucp keeps to what UCX is told to use.
+		tcp: []mpiTuning{
+			{"coll ucc", openMPITCP + openMPICollUCC + ucxTCP + " UCC_TLS=self,ucp"},
 		},
 	},
 	windows: map[string]mpiTunings{
