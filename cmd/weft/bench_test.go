@@ -85,6 +85,7 @@ func TestBenchNamesAMistake(t *testing.T) {
 		"--mpi /opt":         "needs --compare",
 		"--format xml":       `"xml"`,
 		"--headline rate":    "--headline chooses",
+		"--collectives -n 4": "--collectives and",
 		"barrier --plot p":   "two sizes",
 	} {
 		status, stdout, stderr := runWeft(t, strings.Fields("bench "+line)...)
@@ -149,6 +150,15 @@ func TestAHabitIsComparedWithItsBaseline(t *testing.T) {
 		"pingpongs-64 shm 8", "server-load shm 8", "lone-pair shm 8", "lone-pair auto 8")
 	last := rows[len(rows)-1]
 	if ratio, err := strconv.ParseFloat(last[8], 64); err != nil || ratio <= 0 || strings.Join(last[9:], " ") != "times the mean of lone-pair, 2 ranks" {
+		t.Errorf("got the row %q", last)
+	}
+}
+
+func TestTheCollectivesEndWithTheOverlapAndItsBaseline(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "--collectives", "--time", "1ms")
+	last := rows[len(rows)-1]
+	checkBenchRows(t, [][]string{rows[0], last}, "barrier shm 0", "iallreduce-overlap shm 8")
+	if strings.Join(last[9:], " ") != "times the mean of allreduce-work, 2 ranks" {
 		t.Errorf("got the row %q", last)
 	}
 }

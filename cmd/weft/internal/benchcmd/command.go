@@ -27,7 +27,8 @@ measures that job; otherwise it starts ranks of its own on this host.
 Benchmarks:
 %s
 put, get, accumulate and atomic each run on two kinds of window. To measure only
-one, name it as in put/allocated or put/created.
+one, name it as in put/allocated or put/created. The size of a collective is that
+of one rank's block.
 
 Options:
   -n, -np, --np N       start N ranks (default: 2, or 4 for startup)
@@ -39,6 +40,7 @@ Options:
                         with its own size, transport and number of ranks
       --patterns        likewise, the everyday patterns of messages
       --habits          likewise, what goroutines and idle ranks cost
+      --collectives     likewise, every collective operation
       --compare         run a twin in C with each Open MPI and MPICH on the
                         PATH, in turn with weft, and print the ratios
       --rounds N        repeat everything N times (default: 1, or 5 to compare)
@@ -61,13 +63,14 @@ Examples:
 type options struct {
 	version string // of weft, for the report
 
-	rows                       []rowSpec
-	named                      bool // the rows were asked for by name
-	headline, patterns, habits bool
-	transports                 []string // empty unless given
-	sizes                      sizesFlag
-	ranks                      int // 0 unless given
-	budget                     time.Duration
+	rows                []rowSpec
+	named               bool // the rows were asked for by name
+	headline, patterns  bool
+	habits, collectives bool
+	transports          []string // empty unless given
+	sizes               sizesFlag
+	ranks               int // 0 unless given
+	budget              time.Duration
 
 	compare     bool
 	rounds      int
@@ -107,7 +110,7 @@ func Run(args []string, version string) int {
 	return 0
 }
 
-func (o *options) hasSuite() bool { return o.headline || o.patterns || o.habits }
+func (o *options) hasSuite() bool { return o.headline || o.patterns || o.habits || o.collectives }
 
 // flags leaves the descriptions to help.
 func (o *options) flags() *pflag.FlagSet {
@@ -122,6 +125,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.headline, "headline", false, "")
 	flags.BoolVar(&o.patterns, "patterns", false, "")
 	flags.BoolVar(&o.habits, "habits", false, "")
+	flags.BoolVar(&o.collectives, "collectives", false, "")
 	flags.BoolVar(&o.limits, "limits", true, "")
 	flags.StringVar(&o.format, "format", formatTable, "")
 	flags.StringVar(&o.jsonFile, "json", "", "")
@@ -146,7 +150,7 @@ func (o *options) parse(args []string) (err error) {
 	case !slices.Contains([]string{formatTable, formatJSON, formatBenchstat}, o.format):
 		return fmt.Errorf("--format %q is not table, json or benchstat", o.format)
 	case o.hasSuite() && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
-		return errors.New("each of --patterns, --habits and --headline chooses the benchmarks, sizes, transports and ranks itself")
+		return errors.New("each of --patterns, --habits, --collectives and --headline chooses the benchmarks, sizes, transports and ranks itself")
 	}
 	for _, transport := range o.transports {
 		if !slices.Contains([]string{settings.Auto, settings.Shm, settings.TCP}, transport) {

@@ -1,6 +1,7 @@
 package benchcmd
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -163,6 +164,34 @@ func TestRowsShareAJobUnlessAnMPINeedsOtherSettings(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("%s:\ngot  %q\nwant %q", line, got, want)
 		}
+	}
+}
+
+func TestTheCollectivesShareAJobForEachTransportAndNumberOfRanks(t *testing.T) {
+	o := options{collectives: true}
+	var got []string
+	for _, job := range o.plan() {
+		got = append(got, fmt.Sprintf("%d rows on %d over %s", len(job.rows), job.ranks, job.transport))
+		for _, row := range job.rows {
+			if !row.Collective {
+				t.Errorf("%q in %v is not a collective", row.Name, job)
+			}
+		}
+	}
+	want := []string{"24 rows on 2 over shm", "13 rows on 8 over shm", "2 rows on 2 over tcp", "1 rows on 2 over shm"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestARowIsComparedWithItsBaselineAndItsPeersApart(t *testing.T) {
+	took := func(mean float64) [][]bench.Result { return [][]bench.Result{{{Median: mean, Mean: mean}}} }
+	row := newReportRow(overlapRow.job(time.Second), 0, &contender{rounds: took(100)}, []*contender{
+		{baseline: true, rounds: took(50)},
+		{mpi: &mpi{family: mpiFamilies[0]}, rounds: took(200)},
+	})
+	if row.RatioToBaseline != 2 || row.RatioOfMeans != 0.5 {
+		t.Errorf("got %g times the baseline and %g times the peer, want 2 and 0.5", row.RatioToBaseline, row.RatioOfMeans)
 	}
 }
 

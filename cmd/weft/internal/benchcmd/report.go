@@ -42,12 +42,12 @@ type reportRow struct {
 	Peers        []score   `json:"peers,omitempty"` // every MPI with each of its settings, the fastest first
 	Ratio        float64   `json:"ratio,omitempty"`
 	RatioByRound []float64 `json:"ratio_by_round,omitempty"`
-	RatioOfBest  float64   `json:"ratio_of_best,omitempty"` // of weft's fastest round to the fastest of any peer
+	RatioOfBest  float64   `json:"ratio_of_best,omitempty"`  // of weft's fastest round to the fastest of any peer
+	RatioOfMeans float64   `json:"ratio_of_means,omitempty"` // of weft's mean time to the least of any peer's
 
-	// RatioOfMeans is weft's mean time over the least of any peer's, or over the baseline's.
-	RatioOfMeans float64 `json:"ratio_of_means,omitempty"`
-	Baseline     *score  `json:"baseline,omitempty"` // weft's, on the work that its settings name
-	goOnly       bool
+	Baseline        *score  `json:"baseline,omitempty"`          // weft's, on the work that its settings name
+	RatioToBaseline float64 `json:"ratio_to_baseline,omitempty"` // of the mean times
+	goOnly          bool
 }
 
 // score is one contender's part of a row. The figures are in the row's unit.
@@ -97,14 +97,15 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 	r.goOnly = row.GoOnly
 	for _, c := range peers {
 		s := newScore(c, row, i)
+		var ratio float64
 		if mean := median(s.MeanRounds); mean > 0 {
-			r.RatioOfMeans = max(r.RatioOfMeans, median(r.Weft.MeanRounds)/mean)
+			ratio = median(r.Weft.MeanRounds) / mean
 		}
 		if c.baseline {
 			s.Settings = fmt.Sprintf("%s, %d ranks", job.baseline.rows[i].Name, job.baseline.ranks)
-			r.Baseline = &s
+			r.Baseline, r.RatioToBaseline = &s, ratio
 		} else {
-			r.Peers = append(r.Peers, s)
+			r.Peers, r.RatioOfMeans = append(r.Peers, s), max(r.RatioOfMeans, ratio)
 		}
 	}
 	if len(r.Peers) == 0 {

@@ -45,12 +45,38 @@ var patternRows = []fixedRow{
 	{"halo", settings.TCP, 8, 2},
 }
 
-// habitRows is what --habits measures. A baseline is like work without the habit.
-var habitRows = []struct {
+// collectiveRows returns what --collectives measures, apart from overlapRow.
+func collectiveRows() []fixedRow {
+	rows := []fixedRow{{"barrier", settings.Shm, 0, 2}, {"barrier", settings.Shm, 0, 8}}
+	for _, name := range []string{
+		"bcast-roots", "reduce", "allreduce", "scan", "exscan", "reduce-scatter",
+		"gather", "scatter", "allgather", "alltoall",
+	} {
+		rows = append(rows, []fixedRow{{name, settings.Shm, 8, 2}, {name, settings.Shm, 8 << 10, 2}, {name, settings.Shm, 8, 8}}...)
+	}
+	return append(rows, []fixedRow{
+		{"allreduce", settings.Shm, 1 << 20, 2},
+		{"allreduce", settings.TCP, 4 << 20, 2},
+		{"bcast-roots", settings.Shm, 256 << 10, 8},
+		{"iallreduce", settings.Shm, 8, 2},
+		{"iallreduce", settings.Shm, 8, 8},
+		{"iallreduce", settings.TCP, 8, 2},
+		{"iallreduce-test", settings.Shm, 8, 2},
+	}...)
+}
+
+// A loneRow has a job to itself. Its baseline, if it has one, is like work without
+// the feature that the row is about.
+type loneRow struct {
 	row      fixedRow
 	hosts    int // pretended ones
 	baseline fixedRow
-}{
+}
+
+var overlapRow = loneRow{row: fixedRow{"iallreduce-overlap", settings.Shm, 8, 2}, baseline: fixedRow{"allreduce-work", settings.Shm, 8, 2}}
+
+// habitRows is what --habits measures.
+var habitRows = []loneRow{
 	{row: fixedRow{"solver-listener", settings.Shm, 8, 2}, baseline: fixedRow{"solver", settings.Shm, 8, 2}},
 	{row: fixedRow{"solver-listener", settings.TCP, 8, 2}, baseline: fixedRow{"solver", settings.TCP, 8, 2}},
 	{row: fixedRow{"server", settings.Shm, 8, 2}},
@@ -66,30 +92,39 @@ func (r fixedRow) job(budget time.Duration) jobSpec {
 	return jobSpec{rows: []rowSpec{{b, r.size}}, transport: r.transport, ranks: r.ranks, budget: budget}
 }
 
-// planSuites returns the jobs of the suites that the options ask for.
+func (r loneRow) job(budget time.Duration) jobSpec {
+	job := r.row.job(budget)
+	job.hosts = r.hosts
+	if r.baseline.name != "" {
+		job.baseline = new(r.baseline.job(budget))
+	}
+	return job
+}
+
+// planSuites returns the jobs of the suites that the options ask for. A row that is
+// in several of them runs once.
 func (o *options) planSuites() (jobs []jobSpec) {
 	var rows []fixedRow
+	var lone []loneRow
 	if o.headline {
-		rows = headlineRows
+		rows = append(rows, headlineRows...)
 	}
-	for _, row := range patternRows {
-		if o.patterns && !slices.Contains(rows, row) {
-			rows = append(slices.Clip(rows), row)
+	if o.patterns {
+		rows = append(rows, patternRows...)
+	}
+	if o.collectives {
+		rows, lone = append(rows, collectiveRows()...), append(lone, overlapRow)
+	}
+	if o.habits {
+		lone = append(lone, habitRows...)
+	}
+	for i, row := range rows {
+		if !slices.Contains(rows[:i], row) {
+			jobs = addJob(jobs, row.job(o.budget))
 		}
 	}
-	for _, row := range rows {
-		jobs = addJob(jobs, row.job(o.budget))
-	}
-	if !o.habits {
-		return jobs
-	}
-	for _, h := range habitRows {
-		job := h.row.job(o.budget)
-		job.hosts = h.hosts
-		if h.baseline.name != "" {
-			job.baseline = new(h.baseline.job(o.budget))
-		}
-		jobs = append(jobs, job)
+	for _, row := range lone {
+		jobs = append(jobs, row.job(o.budget))
 	}
 	return jobs
 }

@@ -55,7 +55,7 @@ func printTableRow(w io.Writer, row reportRow, mpis []string) {
 		fmt.Fprintf(w, "  %5.2f  %-10s  %7.2f  %7.2f  %s (%s)", row.Ratio, spread, row.RatioOfBest, row.RatioOfMeans, row.Peers[0].Library, row.Peers[0].Settings)
 	}
 	if row.Baseline != nil {
-		fmt.Fprintf(w, "  %.2f times the mean of %s", row.RatioOfMeans, row.Baseline.Settings)
+		fmt.Fprintf(w, "  %.2f times the mean of %s", row.RatioToBaseline, row.Baseline.Settings)
 	}
 	fmt.Fprintln(w)
 }
