@@ -52,6 +52,26 @@ func poll(ctx context.Context, request *proc.Request) error {
 	}
 }
 
+// allreducePersistent has no twin, because MPI_Allreduce_init came only with MPI 4.
+func allreducePersistent(ctx context.Context, t trial) (Result, error) {
+	r := t.newReduction(1)
+	request, err := coll.AllreduceInit(t.comm, r.terms, r.sums, proc.Sum)
+	if err != nil {
+		return Result{}, err
+	}
+	return t.measure(ctx, r.workload(1, func(ctx context.Context, rounds int) error {
+		for range rounds {
+			if err := request.Start(); err != nil {
+				return err
+			}
+			if _, err := request.Wait(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
 // iallreduceOverlapped makes no call while it computes, so it gains on
 // allreduceThenWork only what the library does unprompted.
 func iallreduceOverlapped(ctx context.Context, t trial) (Result, error) {

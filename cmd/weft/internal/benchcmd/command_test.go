@@ -178,7 +178,7 @@ func TestTheCollectivesShareAJobForEachTransportAndNumberOfRanks(t *testing.T) {
 			}
 		}
 	}
-	want := []string{"24 rows on 2 over shm", "13 rows on 8 over shm", "2 rows on 2 over tcp", "1 rows on 2 over shm"}
+	want := []string{"32 rows on 2 over shm", "17 rows on 8 over shm", "2 rows on 2 over tcp", "1 rows on 2 over shm"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}

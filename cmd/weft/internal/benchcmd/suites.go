@@ -50,7 +50,7 @@ func collectiveRows() []fixedRow {
 	rows := []fixedRow{{"barrier", settings.Shm, 0, 2}, {"barrier", settings.Shm, 0, 8}}
 	for _, name := range []string{
 		"bcast-roots", "reduce", "allreduce", "scan", "exscan", "reduce-scatter",
-		"gather", "scatter", "allgather", "alltoall",
+		"gather", "scatter", "allgather", "alltoall", "gatherv", "scatterv", "allgatherv", "alltoallv",
 	} {
 		rows = append(rows, []fixedRow{{name, settings.Shm, 8, 2}, {name, settings.Shm, 8 << 10, 2}, {name, settings.Shm, 8, 8}}...)
 	}

@@ -93,6 +93,12 @@ struct result scatter(struct trial *);
 struct result allgather(struct trial *);
 struct result alltoall(struct trial *);
 
+/* uneven.c */
+struct result gatherv(struct trial *);
+struct result scatterv(struct trial *);
+struct result allgatherv(struct trial *);
+struct result alltoallv(struct trial *);
+
 /* reduce.c */
 struct result measure_sums(struct trial *, int operations, void (*run)(struct trial *, int64_t));
 struct result allreduce(struct trial *);
