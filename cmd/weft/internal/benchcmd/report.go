@@ -43,7 +43,7 @@ type reportRow struct {
 	Ratio        float64   `json:"ratio,omitempty"`
 	RatioByRound []float64 `json:"ratio_by_round,omitempty"`
 	RatioOfBest  float64   `json:"ratio_of_best,omitempty"`  // of weft's fastest round to the fastest of any peer
-	RatioOfMeans float64   `json:"ratio_of_means,omitempty"` // of weft's mean time to the least of any peer's
+	RatioOfMeans float64   `json:"ratio_of_means,omitempty"` // of weft's mean time to the least of any peer's, or else to the baseline's
 
 	Baseline        *score  `json:"baseline,omitempty"`          // weft's, on the work that its settings name
 	RatioToBaseline float64 `json:"ratio_to_baseline,omitempty"` // of the mean times
@@ -109,6 +109,7 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 		}
 	}
 	if len(r.Peers) == 0 {
+		r.RatioOfMeans = r.RatioToBaseline
 		return r
 	}
 	slices.SortStableFunc(r.Peers, func(a, b score) int { return cmp.Compare(median(a.Rounds), median(b.Rounds)) })
