@@ -6,18 +6,17 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: one round for each stretch of the longest block, and n bytes copied.
 func (t *team) allgatherBoard(own, all []byte, blocks *division) {
-	k, r := t.call, t.rounds(blocks.longest(t.size), t.postBytes(1))
-	place := blocks.of(all, t.me, 1)
-	for r.next() {
-		k.Round(r.end - r.at)
-		t.post(r.of(own), pt2pt.Everyone)
-		if r.at == 0 { // while the posts cross, and before anything overwrites own
+	k, place := t.call, blocks.of(all, t.me, 1)
+	for r := range t.rounds(blocks.longest(t.size), t.postBytes(1)) {
+		k.Round(r.Len())
+		t.post(r.Of(own), pt2pt.Everyone)
+		if r.At == 0 { // while the posts cross, and before anything overwrites own
 			k.Copy(place, own)
 			own = place
 		}
 		if k.AwaitPosts(0, t.size) {
 			for member := range t.size {
-				if part := r.of(blocks.of(all, member, 1)); member != t.me {
+				if part := r.Of(blocks.of(all, member, 1)); member != t.me {
 					copy(part, k.Posted(member, len(part)))
 				}
 			}

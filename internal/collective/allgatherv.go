@@ -8,7 +8,7 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: that of two allgathers.
 func Allgatherv(k *pt2pt.Call, own []byte, alloc Allocator) (offsets []int) {
-	t := everyone(k)
+	t := new(team).everyone(k)
 	blocks, total := t.measure(len(own))
 	all := t.allocate(alloc, t.me, total)
 	if !k.Halted() {

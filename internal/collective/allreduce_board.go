@@ -10,6 +10,6 @@ func (x *reduction) allreduceBoard(acc, own []byte) {
 	x.call.Round(len(own))
 	x.post(own, pt2pt.Everyone)
 	if x.call.AwaitPosts(0, x.size) {
-		x.combineTerms(acc, &terms{posted: len(own), own: own}, spares)
+		x.combinePosts(acc, own, len(own), 0, spares)
 	}
 }

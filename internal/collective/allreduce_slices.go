@@ -10,20 +10,20 @@ func (x *reduction) allreduceSlices(acc, own []byte) { x.reduceSlices(pt2pt.Ever
 
 // reduceSlices leaves the result with the root, which may be everyone.
 func (x *reduction) reduceSlices(root int, acc, own []byte) {
-	k, r := x.call, x.rounds(len(own), x.postBytes(x.op.Size))
-	longest := min(len(own), r.size)/x.size + x.op.Size
+	k, stretch := x.call, min(len(own), x.postBytes(x.op.Size))
+	longest := stretch/x.size + x.op.Size
 	spares, result := x.spares(longest), k.Scratch(longest)
-	for r.next() {
-		part, keeps := own[r.at:r.end], root == pt2pt.Everyone || root == x.me
+	for r := range x.rounds(len(own), stretch) {
+		part, keeps := own[r.At:r.End], root == pt2pt.Everyone || root == x.me
 		slices := evenly(x.size, len(part), x.op.Size)
 		from, to := slices.at(x.me), slices.at(x.me+1)
 		if keeps {
-			result = acc[r.at:][from:to]
+			result = acc[r.At:][from:to]
 		}
 		k.Round(len(part))
 		x.postExcept(part, from, to)
 		if k.AwaitPosts(0, x.size) {
-			x.combineTerms(result[:to-from], &terms{len(part), from, part[from:to]}, spares)
+			x.combinePosts(result[:to-from], part[from:to], len(part), from, spares)
 		}
 		k.Round(longest)
 		if root != x.me {
@@ -31,7 +31,7 @@ func (x *reduction) reduceSlices(root int, acc, own []byte) {
 		}
 		if keeps && k.AwaitPosts(0, x.size) {
 			for member := range x.size {
-				if slice := slices.of(acc[r.at:], member, 1); member != x.me {
+				if slice := slices.of(acc[r.At:], member, 1); member != x.me {
 					copy(slice, k.Posted(member, len(slice)))
 				}
 			}

@@ -1,5 +1,7 @@
 package collective
 
+import "github.com/weft/weft/internal/elem"
+
 // width is the number of ranks that one level of the wide tree brings together.
 const width = 8
 
@@ -32,8 +34,10 @@ func (x *reduction) allreduceWide(acc, own []byte) {
 // oversubscribed reports whether the wide tree suits the team. All its members agree.
 func (t *team) oversubscribed() bool { return t.size > 2 && t.call.Comm().Endpoint().Oversubscribed }
 
+var noOperator elem.Reducer
+
 // barrierWide is a barrier by the same tree.
 func (t *team) barrierWide() {
-	x := reduction{team: *t}
+	x := reduction{team: *t, op: &noOperator}
 	x.allreduceWide(nil, nil)
 }

@@ -15,8 +15,8 @@ const pairsAtOnce = 8
 // same or do not overlap.
 //
 // Cost: p-1 messages, n bytes in all, and no copy unless in place.
-func (t *team) alltoallPairwise(send, recv []byte, p *pt2pt.Pieces) {
-	block, n := len(send)/t.size, p.End-p.At
+func (t *team) alltoallPairwise(send, recv []byte, p pt2pt.Span) {
+	block, n := len(send)/t.size, p.Len()
 	send, recv, stride := send[p.At:], recv[p.At:], block
 	if n > 0 && same(send, recv) {
 		send, stride = t.call.Scratch(t.size*n), n

@@ -10,7 +10,7 @@ func Alltoallv(k *pt2pt.Call, part func(rank int) []byte, alloc Allocator) {
 	if k.Halted() {
 		return
 	}
-	t := everyone(k)
+	t := new(team).everyone(k)
 	packed := make([]packedPart, t.size) // first for the rank i ahead, and at last from the one i behind
 	for i := range packed {
 		packed[i] = t.pack(part(t.wrap(t.me + i)))

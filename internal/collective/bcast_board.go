@@ -6,9 +6,9 @@ import "github.com/weft/weft/internal/pt2pt"
 //
 // Cost: one round for each stretch, and each rank copies n bytes once.
 func (t *team) bcastBoard(root int, buf []byte) {
-	k, r := t.call, t.rounds(len(buf), t.postBytes(1))
-	for r.next() {
-		part := buf[r.at:r.end]
+	k := t.call
+	for r := range t.rounds(len(buf), t.postBytes(1)) {
+		part := buf[r.At:r.End]
 		k.Round(len(part))
 		if t.me == root {
 			t.post(part, pt2pt.Everyone)

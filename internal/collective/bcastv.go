@@ -12,7 +12,7 @@ func Bcastv(k *pt2pt.Call, root int, buf []byte, alloc Allocator) {
 	if k.Halted() {
 		return
 	}
-	t, length := everyone(k), []int64{int64(len(buf))}
+	t, length := new(team).everyone(k), []int64{int64(len(buf))}
 	t.bcastAcrossHosts(root, elem.AsBytes(length))
 	if t.me != root {
 		buf = t.allocate(alloc, root, length[0])

@@ -16,8 +16,7 @@ func (x *reduction) inPieces(kind pt2pt.Kind, root int, send, recv []byte) {
 		recv = nil
 	}
 	send = x.copyIfOverlapping(send, recv)
-	p := x.call.Pieces(len(send), x.pieceBytes(x.op.Size))
-	for p.Next() {
+	for p := range x.call.Pieces(len(send), x.pieceBytes(x.op.Size)) {
 		x.scratch = nil
 		switch acc, own := p.Of(recv), p.Of(send); kind {
 		case pt2pt.Allreduce:
@@ -184,13 +183,12 @@ func (x *reduction) reduceScatterInPieces(send, recv []byte) {
 	case !same(send, recv) && !same(blocks.of(send, x.me, 1), recv):
 		send = x.staged(send, recv) // in those two places, a piece overwrites only what has been taken
 	}
-	p := k.Pieces(longest, stretch)
-	for p.Next() {
+	for p := range k.Pieces(longest, stretch) {
 		x.scratch = nil
 		if stretch >= longest {
 			x.reduceScatter(&blocks, recv, send)
 		} else {
-			stretches, packed := x.packStretches(&blocks, send, &p)
+			stretches, packed := x.packStretches(&blocks, send, p)
 			x.reduceScatter(&stretches, p.Of(recv), packed)
 		}
 		x.confirm()
@@ -205,7 +203,7 @@ func (x *reduction) checkBlocks(total int64, send int) bool {
 }
 
 // packStretches puts a piece of every block of send end to end.
-func (x *reduction) packStretches(blocks *division, send []byte, p *pt2pt.Pieces) (stretches division, packed []byte) {
+func (x *reduction) packStretches(blocks *division, send []byte, p pt2pt.Span) (stretches division, packed []byte) {
 	stretches.offsets = x.offsets(x.size)
 	for member := range x.size {
 		stretches.offsets[member+1] = stretches.offsets[member] + len(p.Of(blocks.of(send, member, 1)))

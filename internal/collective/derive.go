@@ -14,9 +14,7 @@ func share[T any](t *team, own T) []T {
 	all := make([]T, t.size)
 	all[t.me] = own
 	if !t.call.Halted() {
-		mem := elem.AsBytes(all)
-		blocks := division{parts: t.size, count: t.size, unit: len(mem) / t.size}
-		t.allgather(blocks.of(mem, t.me, 1), mem, &blocks)
+		t.allgatherEvenly(elem.AsBytes(all[t.me:][:1]), elem.AsBytes(all))
 	}
 	return all
 }
@@ -32,8 +30,8 @@ func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt
 		context    uint64
 		color, key int64
 	}
-	t := everyone(k)
-	entries := share(&t, entry{c.ProposeContext(), int64(color), int64(key)})
+	t := new(team).everyone(k)
+	entries := share(t, entry{c.ProposeContext(), int64(color), int64(key)})
 	if k.Halted() || color == pt2pt.Undefined {
 		return nil, k.End()
 	}
@@ -65,8 +63,8 @@ func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own 
 		context uint64
 		info    Info
 	}
-	t := everyone(k)
-	entries := share(&t, entry{c.ProposeContext(), own})
+	t := new(team).everyone(k)
+	entries := share(t, entry{c.ProposeContext(), own})
 	if k.Halted() {
 		return nil, nil, k.End()
 	}
@@ -83,8 +81,8 @@ func Share[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) 
 	if err != nil {
 		return nil, err
 	}
-	t := everyone(k)
-	return share(&t, own), k.End()
+	t := new(team).everyone(k)
+	return share(t, own), k.End()
 }
 
 // RunBarrier is a barrier that is a call of its own.
@@ -93,7 +91,7 @@ func RunBarrier(ctx context.Context, c *pt2pt.Comm, name string) error {
 	if err != nil {
 		return err
 	}
-	t := everyone(k)
+	t := new(team).everyone(k)
 	t.barrierAcrossHosts()
 	return k.End()
 }

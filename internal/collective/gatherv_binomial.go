@@ -9,8 +9,7 @@ func Gatherv(k *pt2pt.Call, root int, own []byte, alloc Allocator) {
 	if k.Halted() {
 		return
 	}
-	all := everyone(k)
-	t := all.from(root)
+	t := new(team).everyone(k).from(root)
 	packed := make([]packedPart, t.subtree(t.me))
 	packed[0] = t.pack(own)
 	for child := range t.children() {

@@ -39,13 +39,12 @@ func (t *team) fanOut() { t.bcast(0, nil) }
 // bcastInPieces gives every rank the root's buf.
 func (t *team) bcastInPieces(root int, buf elem.Buffer) {
 	k := t.call
-	p := k.Pieces(buf.Len(), t.pieceBytes(1))
-	for p.Next() {
+	for p := range k.Pieces(buf.Len(), t.pieceBytes(1)) {
 		if !buf.Scattered() {
 			t.bcastAcrossHosts(root, p.Of(buf.Mem))
 			continue
 		}
-		packed := k.Scratch(p.End - p.At)
+		packed := k.Scratch(p.Len())
 		if t.me == root && k.Due() {
 			buf.Pack(packed, p.At)
 		}
@@ -107,6 +106,12 @@ func (t *team) scatter(root int, all, own []byte) {
 	}
 }
 
+func (t *team) allgatherEvenly(own, all []byte) {
+	var blocks division
+	blocks.parts, blocks.count, blocks.unit = t.size, t.size, len(own)
+	t.allgather(own, all, &blocks)
+}
+
 // allgather puts every rank's block into every rank's all, which own may overlap.
 func (t *team) allgather(own, all []byte, blocks *division) {
 	if t.maxPost > 0 {
@@ -138,9 +143,8 @@ func (t *team) alltoallInPieces(send, recv []byte) {
 		t.alltoallBruck(t.staged(send, recv), recv)
 		return
 	}
-	p := k.Pieces(block, max(t.pieceBytes(1)/t.size, min(t.pieceBytes(1), minAlltoallPiece)))
-	for p.Next() {
-		t.alltoallPairwise(send, recv, &p)
+	for p := range k.Pieces(block, max(t.pieceBytes(1)/t.size, min(t.pieceBytes(1), minAlltoallPiece))) {
+		t.alltoallPairwise(send, recv, p)
 	}
 }
 

@@ -37,7 +37,7 @@ func receive(t *testing.T, world *pt2pt.Comm, message []byte, n int) ([]packedPa
 	if err != nil {
 		t.Fatal(err)
 	}
-	self, packed := everyone(k), make([]packedPart, n)
+	self, packed := *new(team).everyone(k), make([]packedPart, n)
 	self.startSend(0, message)
 	self.recvBatch(0, packed)
 	return packed, k.End()

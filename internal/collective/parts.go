@@ -76,21 +76,20 @@ func (t *team) allgatherPartsBoard(parts *elem.Parts) {
 	for member := range t.size {
 		longest = max(longest, parts.At(member).Len())
 	}
-	r := t.rounds(longest, t.postBytes(1))
-	for r.next() {
-		k.Round(r.end - r.at)
-		if room, ok := k.Reserve(r.within(own.Len())); ok {
+	for r := range t.rounds(longest, t.postBytes(1)) {
+		k.Round(r.Len())
+		if room, ok := k.Reserve(r.Within(own.Len())); ok {
 			if own.Scattered() {
-				own.Pack(room, min(r.at, own.Len()))
+				own.Pack(room, min(r.At, own.Len()))
 			} else {
-				k.Fill(room, r.of(own.Mem))
+				k.Fill(room, r.Of(own.Mem))
 			}
 			k.Post(room, pt2pt.Everyone)
 		}
 		if k.AwaitPosts(0, t.size) {
 			for member := range t.size {
-				if part := parts.At(member); member != t.me && r.at < part.Len() {
-					part.Unpack(k.Posted(member, r.within(part.Len())), r.at)
+				if part := parts.At(member); member != t.me && r.At < part.Len() {
+					part.Unpack(k.Posted(member, r.Within(part.Len())), r.At)
 				}
 			}
 		}

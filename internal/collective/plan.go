@@ -16,7 +16,7 @@ type Plan struct {
 	pt2pt.Shape
 	Send, Recv           elem.Buffer
 	SendParts, RecvParts elem.Parts // in their place, where a collective has one for each rank
-	Reducer              elem.Reducer
+	Reducer              *elem.Reducer
 
 	// Err is what is wrong with the arguments. It fails the call from inside, so that the call
 	// keeps its place in the order and the other ranks hear of it.
@@ -26,6 +26,12 @@ type Plan struct {
 }
 
 var plans = sync.Pool{New: func() any { return new(Plan) }}
+
+// Describe fills in what most plans have.
+func (p *Plan) Describe(kind pt2pt.Kind, root, bytes int, t *elem.Type, send, recv []byte) {
+	p.Kind, p.Root, p.Bytes, p.Type = kind, root, bytes, t
+	p.Send.Mem, p.Send.Type, p.Recv.Mem, p.Recv.Type = send, t, recv, t
+}
 
 // Run is the blocking form.
 func (p *Plan) Run(ctx context.Context, c *pt2pt.Comm, name string) error {
@@ -81,13 +87,15 @@ func (p *Plan) Begin(ctx context.Context, c *pt2pt.Comm, name string) (*pt2pt.Ca
 
 // Steps implements pt2pt.Schedule.
 func (p *Plan) Steps(k *pt2pt.Call) {
-	if err := p.check(k.Comm()); err != nil {
-		k.Fail(err)
+	if c := k.Comm(); p.Err != nil || uint(p.Root) >= uint(c.Size()) {
+		k.Fail(p.check(c))
 	}
 	if k.Halted() {
 		return
 	}
-	t := everyone(k)
+	var x reduction
+	t := x.everyone(k)
+	x.op = p.Reducer
 	switch send, recv := p.Send.Mem, p.Recv.Mem; p.Kind {
 	case pt2pt.Barrier:
 		t.barrierAcrossHosts()
@@ -98,7 +106,7 @@ func (p *Plan) Steps(k *pt2pt.Call) {
 	case pt2pt.Scatter:
 		t.scatter(p.Root, send, recv)
 	case pt2pt.Allgather:
-		t.allgather(send, recv, &division{parts: t.size, count: t.size, unit: len(send)})
+		t.allgatherEvenly(send, recv)
 	case pt2pt.Alltoall:
 		t.alltoallInPieces(send, recv)
 	case pt2pt.GathervInto:
@@ -110,16 +118,14 @@ func (p *Plan) Steps(k *pt2pt.Call) {
 	case pt2pt.AlltoallvInto:
 		t.alltoallParts(&p.SendParts, &p.RecvParts)
 	case pt2pt.ReduceScatter:
-		x := reduction{team: t, op: p.Reducer}
 		x.reduceScatterInPieces(send, recv)
 	default:
-		x := reduction{team: t, op: p.Reducer}
 		x.inPieces(p.Kind, p.Root, send, recv)
 	}
 }
 
 // CallsUser implements pt2pt.Schedule.
-func (p *Plan) CallsUser() bool { return p.Reducer.User != nil }
+func (p *Plan) CallsUser() bool { return p.Reducer != nil && p.Reducer.User != nil }
 
 // Ended implements pt2pt.Schedule.
 func (p *Plan) Ended(*pt2pt.Call) {
@@ -129,23 +135,17 @@ func (p *Plan) Ended(*pt2pt.Call) {
 	}
 }
 
-// RunOnOne is Run for a reduction of one element, which need not lie on the heap.
-func RunOnOne[T any](ctx context.Context, c *pt2pt.Comm, name string, p *Plan, v T) (result T, err error) {
-	p.Bytes = p.Type.Size
+// RunOnOne is Run for a reduction of one element in place, which need not lie on the heap.
+func (p *Plan) RunOnOne(ctx context.Context, c *pt2pt.Comm, name string, element []byte) error {
+	p.Bytes = len(element)
 	k, err := c.Begin(ctx, name, &p.Shape)
 	if err != nil {
-		return result, err
+		return err
 	}
-	if !k.Halted() { // so T holds no pointer
-		mem := k.Scratch(p.Bytes)
-		copy(mem, elem.AsBytes([]T{v}))
-		p.Send.Mem, p.Recv.Mem = mem, mem
-		p.Steps(k)
-		var results [1]T
-		if !k.Halted() {
-			copy(elem.AsBytes(results[:]), mem)
-		}
-		result = results[0]
-	}
-	return result, k.End()
+	mem := k.Scratch(len(element))
+	k.Copy(mem, element)
+	p.Send.Mem, p.Recv.Mem = mem, mem
+	p.Steps(k)
+	k.Copy(element, mem)
+	return k.End()
 }

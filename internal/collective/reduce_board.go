@@ -4,15 +4,15 @@ package collective
 //
 // Cost: one round for each stretch, and pn bytes combined by the root.
 func (x *reduction) reduceBoard(root int, acc, own []byte) {
-	k, r := x.call, x.rounds(len(own), x.postBytes(x.op.Size))
-	spares := x.spares(min(len(own), r.size))
-	for r.next() {
-		part := own[r.at:r.end]
+	k, stretch := x.call, min(len(own), x.postBytes(x.op.Size))
+	spares := x.spares(stretch)
+	for r := range x.rounds(len(own), stretch) {
+		part := own[r.At:r.End]
 		k.Round(len(part))
 		if x.me != root {
 			x.post(part, root)
 		} else if k.AwaitPosts(0, x.size) {
-			x.combineTerms(acc[r.at:r.end], &terms{posted: len(part), own: part}, spares)
+			x.combinePosts(acc[r.At:r.End], part, len(part), 0, spares)
 		}
 	}
 }

@@ -12,20 +12,20 @@ import (
 // Cost: one round for each stretch of the longest block, and n bytes posted and combined.
 func (x *reduction) reduceScatterBoard(blocks *division, result, own []byte) {
 	k, longest := x.call, blocks.longest(x.size)
-	r := x.rounds(longest, min(longest, whole(x.postBytes(1)/x.size, x.op.Size)))
-	spares, posted := x.spares(r.size), x.size*r.size
-	for r.next() {
+	stretch := min(longest, whole(x.postBytes(1)/x.size, x.op.Size))
+	spares, posted := x.spares(stretch), x.size*stretch
+	for r := range x.rounds(longest, stretch) {
 		k.Round(posted)
 		if room, ok := k.Reserve(posted); ok {
 			for member := range x.size {
 				if member != x.me {
-					k.Fill(room[member*r.size:], r.of(blocks.of(own, member, 1)))
+					k.Fill(room[member*stretch:], r.Of(blocks.of(own, member, 1)))
 				}
 			}
 			k.Post(room, pt2pt.Everyone)
 		}
 		if k.AwaitPosts(0, x.size) {
-			x.combineTerms(r.of(result), &terms{posted, x.me * r.size, r.of(blocks.of(own, x.me, 1))}, spares)
+			x.combinePosts(r.Of(result), r.Of(blocks.of(own, x.me, 1)), posted, x.me*stretch, spares)
 		}
 	}
 }
@@ -58,6 +58,6 @@ func (x *reduction) reduceScatterShort(result, own []byte) {
 	}
 	if x.checkBlocks(total, len(own)) {
 		from := lengthBytes + int(at)
-		x.combineTerms(result, &terms{posted, from, k.Posted(x.me, posted)[from:][:len(result)]}, spares)
+		x.combinePosts(result, k.Posted(x.me, posted)[from:][:len(result)], posted, from, spares)
 	}
 }

@@ -18,7 +18,7 @@ const maxLockedBytes = 32 << 10
 // if they are the same.
 type reduction struct {
 	team
-	op      elem.Reducer
+	op      *elem.Reducer
 	scratch []byte // for what arrives
 }
 
@@ -81,8 +81,10 @@ type cube struct {
 	holds    bool
 }
 
+func cubeSize(members int) int { return 1 << (bits.Len(uint(members)) - 1) }
+
 func (t *team) cube(root int) cube {
-	c := cube{size: 1 << (bits.Len(uint(t.size)) - 1), root: root}
+	c := cube{size: cubeSize(t.size), root: root}
 	c.pairs = t.size - c.size
 	c.position = c.positionOf(t.me)
 	c.holds = c.holder(c.position) == t.me

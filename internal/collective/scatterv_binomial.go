@@ -9,8 +9,7 @@ func Scatterv(k *pt2pt.Call, root int, part func(rank int) []byte, alloc Allocat
 	if k.Halted() {
 		return
 	}
-	all := everyone(k)
-	t := all.from(root)
+	t := new(team).everyone(k).from(root)
 	packed := make([]packedPart, t.subtree(t.me))
 	var own []byte
 	if t.me == 0 {

@@ -25,12 +25,15 @@ type team struct {
 	maxPost int  // the most that one can post in a round, or zero unless they are the seats of a board
 }
 
-func everyone(k *pt2pt.Call) team {
+// everyone makes t, which is zero, the team of all the ranks. It works in place because copying
+// a struct that has just been filled stalls the processor, for a tenth of a short collective.
+func (t *team) everyone(k *pt2pt.Call) *team {
 	c := k.Comm()
-	if len(c.Hosts().First) > 1 {
-		return team{call: k, size: c.Size(), me: c.Rank()}
+	t.call, t.size, t.me = k, c.Size(), c.Rank()
+	if len(c.Hosts().First) == 1 {
+		t.oneHost, t.maxPost = true, k.MaxPost()
 	}
-	return team{call: k, size: c.Size(), me: c.Rank(), oneHost: true, maxPost: k.MaxPost()}
+	return t
 }
 
 // wrap counts round the team. Its argument is less than one round out.

@@ -12,7 +12,7 @@ func (x *reduction) widen(own []byte) (wide reduction, sums []byte) {
 	if x.call.Due() {
 		x.op.Wide.Widen(sums, own)
 	}
-	return reduction{team: x.team, op: x.op.Wide.Sum}, sums
+	return reduction{team: x.team, op: &x.op.Wide.Sum}, sums
 }
 
 // narrow fills acc from the first of the sums.

@@ -42,17 +42,14 @@ func (op Op) String() string {
 	return opNames[op]
 }
 
-// userOp is an operator that a program defines.
-type userOp[T any] struct {
-	commutes bool
-	apply    func(left, right []byte) // nil if the program gave no function
-}
+// userOp is an operator that a program defines. User is nil if it gave no function.
+type userOp[T any] struct{ Reducer }
 
 // NewOp returns the operator that fn computes, by setting right[i] = left[i] op right[i].
 func NewOp[T any](commutative bool, fn func(left, right []T)) Operator {
-	op := &userOp[T]{commutes: commutative}
+	op := &userOp[T]{Reducer{Commutes: commutative, Size: Of[T]().Size}}
 	if fn != nil {
-		op.apply = func(left, right []byte) { fn(As[T](left), As[T](right)) }
+		op.User = func(left, right []byte) { fn(As[T](left), As[T](right)) }
 	}
 	return op
 }
@@ -62,6 +59,7 @@ func (*userOp[T]) operator() {}
 func (*userOp[T]) String() string { return fmt.Sprintf("NewOp[%v]", reflect.TypeFor[T]()) }
 
 // Reducer is an operator bound to an element type. Exactly one of Kernel and User is set.
+// It never changes.
 type Reducer struct {
 	Op       Op // 0 for a user's operator
 	Commutes bool
@@ -76,37 +74,45 @@ type Reducer struct {
 	Wide *Widening
 }
 
-// SetPredefined binds op to a type, and reports true, if it is a predefined one that fits.
-func (r *Reducer) SetPredefined(operator Operator, t *Type) bool {
-	op, _ := operator.(Op)
-	kernel := KernelFor(op, t.Class)
-	if kernel == nil || op >= Replace {
-		return false
+// reducers holds those of the predefined operators, and never changes.
+var reducers = func() (table [classes][Replace]*Reducer) {
+	for class := range classes {
+		for op := range Replace {
+			if kernel := KernelFor(op, class); kernel != nil {
+				table[class][op] = &Reducer{Op: op, Commutes: true, Size: class.Size(), Kernel: kernel, Wide: wideningFor(op, class)}
+			}
+		}
 	}
-	r.Op, r.Commutes, r.Size, r.Kernel, r.Wide = op, true, t.Size, kernel, wideningFor(op, t.Class)
-	return true
+	return table
+}()
+
+// Predefined is ReducerFor for a caller in a hurry, into which it is inlined. It returns nil
+// unless the operator is a predefined one that fits.
+func Predefined(operator Operator, t *Type) *Reducer {
+	if op, _ := operator.(Op); op < Replace {
+		return reducers[t.Class%classes][op]
+	}
+	return nil
 }
 
 // ReducerFor binds op to T for a collective. Its errors wrap errs.ErrOp.
-func ReducerFor[T any](op Operator) (Reducer, error) {
-	t := Of[T]()
+func ReducerFor[T any](op Operator) (*Reducer, error) {
+	if r := Predefined(op, Of[T]()); r != nil {
+		return r, nil
+	}
 	reason := "it was made for another type"
 	switch op := op.(type) {
 	case Op:
-		var r Reducer
-		if r.SetPredefined(op, t) {
-			return r, nil
-		}
 		reason = op.domain()
 	case *userOp[T]:
-		if op.apply != nil {
-			return Reducer{Commutes: op.commutes, Size: t.Size, User: op.apply}, nil
+		if op.User != nil {
+			return &op.Reducer, nil
 		}
 		reason = "its function is nil"
 	case nil:
-		return Reducer{}, fmt.Errorf("%w: a nil operator cannot reduce %v", errs.ErrOp, reflect.TypeFor[T]())
+		return nil, fmt.Errorf("%w: a nil operator cannot reduce %v", errs.ErrOp, reflect.TypeFor[T]())
 	}
-	return Reducer{}, fmt.Errorf("%w: %v cannot reduce %v: %s", errs.ErrOp, op, reflect.TypeFor[T](), reason)
+	return nil, fmt.Errorf("%w: %v cannot reduce %v: %s", errs.ErrOp, op, reflect.TypeFor[T](), reason)
 }
 
 // domain tells someone who misused op what it is for.

@@ -68,7 +68,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	if errors.Is(cause, transport.ErrAbsent) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
-	p.err = &errs.PeerError{Rank: p.Rank, Err: cause}
+	p.err, p.interest = &errs.PeerError{Rank: p.Rank, Err: cause}, nil
 	switch {
 	case errors.Is(cause, errs.ErrLeft):
 		e.cfg.Logger.Debug("a peer has left", "peer", p.Rank)

@@ -119,6 +119,7 @@ func (e *Engine) newPeer(rank int) Peer {
 			e.network.mesh = m
 		} else {
 			p.inline, e.rings = link.(transport.Inline), m.(transport.InlineMesh)
+			p.interest = p.inline.Interest()
 			e.neighbours++
 		}
 		break

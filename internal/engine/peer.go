@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync/atomic"
+
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
@@ -21,6 +23,7 @@ type Peer struct {
 	engine      *Engine
 	link        transport.Link
 	inline      transport.Inline // the link, if it is one
+	interest    *atomic.Uint32   // of that link, until it ends
 	remote      bool             // it is another rank, and no neighbour
 	up          bool
 	busy        bool // on the engine's busy list

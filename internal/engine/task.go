@@ -35,11 +35,10 @@ func (e *Engine) advance() (moved bool) {
 // Nudge wakes a neighbour that sleeps on a topic, as a frame of that topic would. It follows
 // a store to shared memory and a full barrier. So either the neighbour's last poll before it
 // sleeps finds the store, or this finds it asleep.
-func (p *Peer) Nudge(topic transport.Topic) {
-	if p.err == nil {
-		p.inline.Nudge(topic)
-	}
-}
+func (p *Peer) Nudge(topic transport.Topic) { p.inline.Nudge(topic) }
+
+// MaySleep reports whether a Nudge could do anything, and must precede one.
+func (p *Peer) MaySleep() bool { return p.interest != nil && p.interest.Load() != 0 }
 
 // Flush sends the frames that links are holding back to merge.
 func (e *Engine) Flush() {

@@ -25,12 +25,13 @@ const (
 
 // commBoard is a communicator's board, if it has one.
 type commBoard struct {
-	board      *board.Board
-	maxPost    int
-	seat       int            // the caller's
-	seats      []*engine.Peer // all of them
-	boardTopic transport.Topic
-	segment    *shm.Segment
+	board       *board.Board
+	inlineBoard *board.Board // the same, if all the members have seats
+	maxPost     int
+	seat        int            // the caller's
+	seats       []*engine.Peer // all of them
+	boardTopic  transport.Topic
+	segment     *shm.Segment
 
 	setup     *Call // while that is under way
 	pastSetup bool  // its number has been passed
@@ -48,7 +49,7 @@ func (c *Comm) setupNumber() int {
 func (c *Comm) approachSetup() {
 	number := c.setupNumber()
 	if c.nextCall == number/2 && len(c.Hosts().Local) > 1 && board.Supported {
-		c.setup = c.newCall(context.Background(), "", &Shape{Kind: boardSetup, Type: elem.Byte}, number)
+		c.setup = c.newCall(context.Background(), "", DigestOf(boardSetup, 0, 0, 0, elem.Bytes), number)
 		c.setup.launch(&setup{}, nil)
 	}
 	if c.nextCall == number {
@@ -157,6 +158,9 @@ func (s *setup) Ended(k *Call) {
 	}
 	c.board = board.New(c.segment.Bytes(), len(local), c.seat, c.dataBytes())
 	c.maxPost = c.board.MaxPayload()
+	if len(local) == c.Size() {
+		c.inlineBoard = c.board
+	}
 }
 
 func (c *Comm) dataBytes() int {
@@ -204,5 +208,5 @@ func (c *Comm) closeBoard() {
 		c.ep.boardBytes -= c.boardBytes()
 	}
 	c.segment.Close()
-	c.segment, c.board, c.seats = nil, nil, nil
+	c.segment, c.board, c.inlineBoard, c.seats = nil, nil, nil, nil
 }

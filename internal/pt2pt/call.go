@@ -9,6 +9,7 @@ import (
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/board"
 )
 
 // collectiveBit marks the context in which a communicator's collectives talk.
@@ -25,7 +26,7 @@ type Call struct {
 	ctx    context.Context
 	name   string
 	number int
-	digest digest
+	digest Digest
 	err    error
 	node   list.Node[*Call] // among its communicator's
 
@@ -42,7 +43,8 @@ type calls struct {
 	nextCall  int
 	underWay  list.List[*Call] // in the order that they began
 	blocked   bool             // one of them is a blocking one
-	history   [32]digest       // of the latest, by their numbers
+	troubled  bool             // an error may be known for one that has yet to begin
+	history   [32]Digest       // of the latest, by their numbers
 	spareCall *Call
 }
 
@@ -85,9 +87,8 @@ func (c *Comm) nextInOrder(ctx context.Context, name string, shape *Shape) *Call
 	if !c.pastSetup {
 		c.approachSetup()
 	}
-	k := c.newCall(ctx, name, shape, c.nextCall)
-	c.history[uint(k.number)%uint(len(c.history))] = k.digest
-	c.nextCall = (c.nextCall + 1) & MaxTag
+	k := c.newCall(ctx, name, shape.digest(), c.nextCall)
+	c.takeNumber(k.digest)
 	if shape.Type.Restrictions != 0 {
 		if err := c.ep.CheckType(shape.Type); err != nil {
 			k.Fail(err)
@@ -96,19 +97,28 @@ func (c *Comm) nextInOrder(ctx context.Context, name string, shape *Shape) *Call
 	return k
 }
 
-func (c *Comm) newCall(ctx context.Context, name string, shape *Shape, number int) *Call {
+func (c *Comm) takeNumber(d Digest) {
+	c.history[uint(c.nextCall)%uint(len(c.history))] = d
+	c.nextCall = (c.nextCall + 1) & MaxTag
+	if c.nextCall%forgetCalls == 0 {
+		c.forgetOldErrors()
+	}
+}
+
+func (c *Comm) newCall(ctx context.Context, name string, d Digest, number int) *Call {
 	k := c.spareCall
 	c.spareCall = nil
 	if k == nil {
 		k = c.ep.blankCall()
 		k.comm = c
 	}
-	k.ctx, k.name, k.number, k.digest = ctx, name, number, shape.digest()
-	k.cursor, k.rounds, k.pastSetup = cursor{}, 0, c.pastSetup
+	k.ctx, k.name, k.number, k.digest = ctx, name, number, d
+	k.cursor, k.pastSetup = cursor{}, c.pastSetup
 	c.underWay.PushBack(&k.node)
-	if len(c.ep.collectiveErrors) > 0 {
+	if c.troubled {
 		k.err = c.ep.errorOfCall(c.context|collectiveBit, k.number)
 		k.halted = k.err != nil
+		c.troubled = c.ep.collectiveErrors[c.context|collectiveBit].reach(c.nextCall)
 	}
 	return k
 }
@@ -134,7 +144,7 @@ func (k *Call) end() (err error) {
 	}
 	hadTurn := k.hasTurn()
 	k.node.Remove()
-	if hadTurn {
+	if hadTurn && (!c.underWay.Empty() || c.board != nil && c.board.Shows(board.First(c.nextCall))) {
 		c.passTurn()
 	}
 	k.ctx, k.stall = nil, stall{}

@@ -20,15 +20,13 @@ const Everyone = -1
 
 type boardUse struct {
 	pastSetup bool // the call is late enough to use a board
-	rounds    int  // that it has begun
 
 	watched   list.Node[*Call] // among those whose flags the poller watches
 	flag      board.Flag
 	wantsRoom bool
-	seat      int // the first whose post AwaitPosts has yet to see
 }
 
-func (k *Call) ticket() board.Ticket { return board.First(k.number) + board.Ticket(max(k.rounds-1, 0)) }
+func (k *Call) ticket() board.Ticket { return board.First(k.number) + board.Ticket(k.round) }
 
 func (k *Call) hasTurn() bool { return k.comm.underWay.Front() == &k.node }
 
@@ -60,7 +58,8 @@ func (c *Comm) earliestRound() board.Ticket {
 }
 
 func (c *Comm) pass() {
-	if c.board != nil && c.board.Pass(c.earliestRound()) {
+	t := c.earliestRound()
+	if c.board != nil && c.board.Shows(t) && c.board.Pass(t) {
 		c.nudge(Everyone)
 	}
 }
@@ -81,12 +80,12 @@ func (c *Comm) hurryPast(k *Call) {
 }
 
 func (c *Comm) nudge(seat int) {
+	seats := c.seats
 	if seat != Everyone {
-		c.seats[seat].Nudge(c.boardTopic)
-		return
+		seats = seats[seat:][:1]
 	}
-	for _, p := range c.seats {
-		if p.Neighbour {
+	for _, p := range seats {
+		if p.MaySleep() {
 			p.Nudge(c.boardTopic)
 		}
 	}
@@ -104,15 +103,23 @@ func (k *Call) MaxPost() int {
 // Round begins a round in which no seat posts more than n bytes. It ends the last one, whose
 // posts may then be overwritten.
 func (k *Call) Round(n int) {
-	if !k.Due() || (k.rounds > 0 || n > board.InlineBytes) && !k.awaitTurn() {
+	if k.hadRound || n > board.InlineBytes {
+		k.beginRound(n)
+	}
+	k.hadRound = true
+}
+
+// beginRound is a step, which a first round that is inline does not need.
+func (k *Call) beginRound(n int) {
+	if !k.Due() || !k.awaitTurn() {
 		return
 	}
-	c := k.comm
-	k.rounds++
-	k.seat = 0
-	c.board.Begin(k.ticket(), n)
-	if k.rounds > 1 {
-		c.pass()
+	if k.hadRound {
+		k.round, k.seat = k.round+1, 0
+	}
+	k.comm.board.Begin(k.ticket(), n)
+	if k.hadRound {
+		k.comm.pass()
 	}
 }
 
@@ -148,6 +155,18 @@ func (k *Call) Post(room []byte, reader int) {
 	k.comm.nudge(reader)
 }
 
+// PostCopy is a step that posts a copy of data.
+func (k *Call) PostCopy(data []byte, reader int) {
+	if c := k.comm; k.step >= k.done && !k.halted && c.board.PostInline(k.ticket(), data, board.Digest(k.digest)) {
+		k.step++
+		k.done = k.step
+		c.nudge(reader)
+	} else if room, ok := k.Reserve(len(data)); ok {
+		k.Fill(room, data)
+		k.Post(room, reader)
+	}
+}
+
 // AwaitPosts is a step that waits for the posts of the seats from first up to end, besides
 // the caller's. If it reports true, the algorithm reads them with Posted before its next step.
 func (k *Call) AwaitPosts(first, end int) bool {
@@ -159,13 +178,14 @@ func (k *Call) AwaitPosts(first, end int) bool {
 		if seat == c.seat {
 			continue
 		}
-		if flag := c.board.Posted(seat, t); !flag.Raised() {
+		post := c.board.Posted(seat, t)
+		if !post.Flag().Raised() {
 			k.seat = seat
-			if !k.awaitFlag(seat, flag, false) {
+			if !k.awaitFlag(seat, post.Flag(), false) {
 				return false
 			}
 		}
-		if theirs := digest(c.board.Digest(seat, t)); theirs != k.digest {
+		if theirs := Digest(post.Digest()); theirs != k.digest {
 			if err := k.compare(theirs, c.hosts.Local[seat]); err != nil {
 				k.Fail(err)
 				return false
@@ -175,13 +195,31 @@ func (k *Call) AwaitPosts(first, end int) bool {
 	return true
 }
 
-// Posted returns the n bytes that a seat has posted in this round.
-func (k *Call) Posted(seat, n int) []byte { return k.comm.board.Payload(seat, k.ticket(), n) }
+// Posts are those of one round.
+type Posts struct {
+	board  *board.Board
+	ticket board.Ticket
+}
+
+// None reports whether p is the zero Posts.
+func (p Posts) None() bool { return p.board == nil }
+
+// Of returns the n bytes that a seat has posted.
+func (p Posts) Of(seat, n int) []byte { return p.board.Payload(seat, p.ticket, n) }
+
+// Inline returns the room in which a seat's post lies if it is inline.
+func (p Posts) Inline(seat int) *[InlineBytes]byte { return p.board.Posted(seat, p.ticket).Inline() }
+
+// Posts returns those of the call's latest round.
+func (k *Call) Posts() Posts { return Posts{k.comm.board, k.ticket()} }
+
+// Posted returns the n bytes that a seat has posted in that round.
+func (k *Call) Posted(seat, n int) []byte { return k.Posts().Of(seat, n) }
 
 // awaitFlag reports whether the step may go on.
 func (k *Call) awaitFlag(seat int, flag board.Flag, forRoom bool) bool {
 	c := k.comm
-	if k.runner == caller && !forRoom && k.watchBriefly(flag) {
+	if k.runner == caller && !forRoom && c.watchBriefly(flag) {
 		return !k.halted
 	}
 	for !k.halted && !flag.Raised() {
@@ -200,9 +238,9 @@ func (k *Call) awaitFlag(seat int, flag board.Flag, forRoom bool) bool {
 }
 
 // watchBriefly polls a flag for a microsecond or two, unless the engine has something else to do.
-func (k *Call) watchBriefly(flag board.Flag) bool {
+func (c *Comm) watchBriefly(flag board.Flag) bool {
 	const looksPerRingLook = 32
-	rings := k.comm.ep.Engine.WatchRings()
+	rings := c.ep.Engine.WatchRings()
 	for looks := 1; rings != nil && looks <= 4*engine.FirstLooks; looks++ {
 		if flag.Raised() {
 			return true

@@ -119,7 +119,7 @@ func (k *Call) finished(err error) {
 
 // fit is op.fit for a message of a collective.
 func (k *Call) fit(o *op, m *label) (int, error) {
-	if theirs := (digest{m.lead, m.signature}); theirs != k.digest {
+	if theirs := (Digest{m.lead, m.signature}); theirs != k.digest {
 		if err := k.compare(theirs, o.rank); err != nil {
 			return 0, err
 		}

@@ -26,6 +26,7 @@ func (c *Comm) Derive(context uint64, members []int) *Comm {
 	}
 	c.ep.comms[d.context] = d
 	for _, v := range c.ep.collectiveErrors[d.context|collectiveBit].all() {
+		d.troubled = true
 		d.spread(v) // it came before the communicator
 	}
 	return d

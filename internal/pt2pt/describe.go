@@ -80,7 +80,7 @@ func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
 		where = c.label()
 	}
 	switch {
-	case m.envelope.context&collectiveBit != 0 && (digest{Lead: m.lead}).kind() == boardSetup:
+	case m.envelope.context&collectiveBit != 0 && (Digest{Lead: m.lead}).kind() == boardSetup:
 	case m.envelope.context&collectiveBit != 0:
 		d.Holds("a message of collective %d from world rank %d%s", c.ordinal(int(m.envelope.tag)), m.from.Rank, where)
 	default:

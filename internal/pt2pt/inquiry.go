@@ -125,7 +125,7 @@ func (ep *Endpoint) onInquiry(from *engine.Peer, h *engine.Header, _ []byte) err
 	return nil
 }
 
-func (d digest) encode() []byte {
+func (d Digest) encode() []byte {
 	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, d.Lead), d.Bytes)
 }
 
@@ -144,7 +144,7 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 	k.asking = false
 	var err error
 	if len(body) != 0 {
-		err = k.compare(digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
+		err = k.compare(Digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
 	} else if h.Flags != 0 && k.needs(rank) {
 		err = errs.Describe(errs.ErrOp, fmt.Sprintf("the ranks disagree about this collective: rank %d calls %v and waits for rank %d, "+
 			"which has made some other call in its place and gone on", c.rank, k.digest, rank))

@@ -54,6 +54,7 @@ func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
 // collectiveErrors are those of one communicator's calls. It need not exist here yet.
 type collectiveErrors struct {
 	rejected map[int]*collectiveError
+	latest   int                // of those
 	broken   []*collectiveError // each from an earlier call on than the one before it
 }
 
@@ -63,6 +64,20 @@ func (vs *collectiveErrors) all() []*collectiveError {
 	}
 	return slices.AppendSeq(slices.Clone(vs.broken), maps.Values(vs.rejected))
 }
+
+// reach reports whether any is for the given call or a later one.
+func (vs *collectiveErrors) reach(call int) bool {
+	return vs != nil && (len(vs.broken) > 0 || len(vs.rejected) > 0 && notAfter(call, vs.latest))
+}
+
+// forgetOldErrors drops the rejections of calls that are far behind, long before their numbers recur.
+func (c *Comm) forgetOldErrors() {
+	if vs := c.ep.collectiveErrors[c.context|collectiveBit]; vs != nil {
+		maps.DeleteFunc(vs.rejected, func(call int, _ *collectiveError) bool { return notAfter(call, c.nextCall-forgetCalls) })
+	}
+}
+
+const forgetCalls = 1 << 24
 
 func (vs *collectiveErrors) on(call int) *collectiveError {
 	if vs == nil {
@@ -85,7 +100,6 @@ func (ep *Endpoint) errorOfCall(context uint64, call int) error {
 	if vs == nil {
 		return nil
 	}
-	delete(vs.rejected, (call+MaxTag/2)&MaxTag) // long before its number recurs
 	v := vs.on(call)
 	if v == nil {
 		return nil
@@ -142,9 +156,13 @@ func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
 	if v.breaks() {
 		vs.broken = append(vs.broken, v)
 	} else {
+		if len(vs.rejected) == 0 || notAfter(vs.latest, v.call) {
+			vs.latest = v.call
+		}
 		vs.rejected[v.call] = v
 	}
 	if c := ep.comms[context&^collectiveBit]; c != nil {
+		c.troubled = true
 		for k := range c.underWay.All() {
 			if k.err == nil && vs.on(k.number) != nil {
 				k.err, k.halted = ep.errorOfCall(context, k.number), true

@@ -86,7 +86,7 @@ func (k *Call) launch(s Schedule, r *Request) {
 
 // run takes the steps that it can, and reports whether the call is over.
 func (k *Call) run() bool {
-	k.step, k.scratches, k.owes, k.halted = 0, 0, false, k.err != nil
+	k.step, k.scratches, k.hadRound, k.owes, k.halted = 0, 0, false, false, k.err != nil
 	k.running = true
 	if k.comm.setup != nil {
 		k.awaitSetup()

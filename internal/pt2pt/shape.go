@@ -82,10 +82,10 @@ type Shape struct {
 	Type     *elem.Type
 }
 
-// A digest is a Shape as it travels. Its Lead is that of an eager message's header:
+// A Digest is a Shape as it travels. Its Lead is that of an eager message's header:
 //
 //	frame kind (8 bits) | collective (5) | operator (4) | element type (15) | root (32)
-type digest board.Digest
+type Digest board.Digest
 
 const (
 	kindAt, opAt, typeAt, rootAt = 8, 13, 17, 32
@@ -97,24 +97,28 @@ const (
 	plainBytes = 1 << 31
 )
 
-func (s *Shape) digest() digest {
-	signature, bytes := uint64(s.Type.Signature), uint64(s.Bytes)
-	if signature >= plainSignatures {
-		signature = plainSignatures + signature%(typeMask+1-plainSignatures)
-	}
+func (s *Shape) digest() Digest {
+	signature, bytes := s.Type.Signature, uint64(s.Bytes)
 	if bytes >= plainBytes {
 		bytes = plainBytes | (bytes ^ bytes>>31)
 	}
-	lead := uint64(engine.KindEager) | uint64(s.Kind)<<kindAt | uint64(s.Op)<<opAt | signature<<typeAt
-	return digest{lead | uint64(uint32(s.Root)|s.Division)<<rootAt, uint32(bytes)}
+	return DigestOf(s.Kind, s.Op, s.Root|int(s.Division), int(bytes), signature)
 }
 
-func (d digest) kind() Kind                { return Kind(d.Lead >> kindAt & kindMask) }
-func (d digest) op() elem.Op               { return elem.Op(d.Lead >> opAt & opMask) }
-func (d digest) signature() elem.Signature { return elem.Signature(d.Lead >> typeAt & typeMask) }
-func (d digest) root() int                 { return int(int32(d.Lead >> rootAt)) }
+// DigestOf returns that of a Shape whose length is below 2 GiB.
+func DigestOf(kind Kind, op elem.Op, root, bytes int, signature elem.Signature) Digest {
+	if signature >= plainSignatures {
+		signature = plainSignatures + signature%(typeMask+1-plainSignatures)
+	}
+	return Digest{uint64(engine.KindEager) | uint64(kind)<<kindAt | uint64(op)<<opAt | uint64(signature)<<typeAt | uint64(root)<<rootAt, uint32(bytes)}
+}
 
-func (d digest) String() string {
+func (d Digest) kind() Kind                { return Kind(d.Lead >> kindAt & kindMask) }
+func (d Digest) op() elem.Op               { return elem.Op(d.Lead >> opAt & opMask) }
+func (d Digest) signature() elem.Signature { return elem.Signature(d.Lead >> typeAt & typeMask) }
+func (d Digest) root() int                 { return int(int32(d.Lead >> rootAt)) }
+
+func (d Digest) String() string {
 	kind := kinds[d.kind()]
 	var parts []string
 	if kind.traits&rooted != 0 {
@@ -139,14 +143,14 @@ func (d digest) String() string {
 	return fmt.Sprintf("%s (%s)", kind.name, strings.Join(parts, ", "))
 }
 
-func (d digest) elements() string {
+func (d Digest) elements() string {
 	if d.signature() >= plainSignatures {
 		return fmt.Sprintf("the array or struct with hash %04x", uint32(d.signature()))
 	}
 	return d.signature().String()
 }
 
-func (d digest) length() string {
+func (d Digest) length() string {
 	if size := d.signature().Size(); size > 1 {
 		return fmt.Sprintf("%d × %s = %d bytes", int(d.Bytes)/size, d.elements(), d.Bytes)
 	}
@@ -154,7 +158,7 @@ func (d digest) length() string {
 }
 
 // compare returns an error that gives both sides, unless a member's digest agrees with k's.
-func (k *Call) compare(theirs digest, rank int) error {
+func (k *Call) compare(theirs Digest, rank int) error {
 	own := k.digest
 	var cause error
 	var what string

@@ -2,6 +2,7 @@ package pt2pt
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/pool"
@@ -22,9 +23,12 @@ type steps struct {
 
 // A cursor is how far an algorithm has come.
 type cursor struct {
-	step, done int // the steps that this run has come to, and those that any has finished
-	scratches  int // the buffers that this run has asked for
-	pieceAt    int // where the piece under way starts
+	step, done int  // the steps that this run has come to, and those that any has finished
+	scratches  int  // the buffers that this run has asked for
+	pieceAt    int  // where the piece under way starts
+	round      int  // the latest on the board
+	seat       int  // the first whose post of that round has yet to be seen
+	hadRound   bool // this run has come to one
 	halted     bool
 	owes       bool // other members may need what this run has halted short of
 }
@@ -40,17 +44,14 @@ func (k *Call) Due() bool {
 }
 
 // dueToOthers is Due for a step that other members wait for.
-func (k *Call) dueToOthers() bool {
-	if k.halted {
-		k.owes = true
-	}
-	return k.Due()
-}
+func (k *Call) dueToOthers() bool { return !k.Halted() && k.Due() }
 
 // Halted reports whether the steps so far are unfinished, so that what they were to deliver
 // must not be used. The algorithm may then return early.
 func (k *Call) Halted() bool {
-	k.owes = k.owes || k.halted
+	if k.halted {
+		k.owes = true
+	}
 	return k.halted
 }
 
@@ -115,42 +116,40 @@ func (k *Call) releaseScratch() {
 	k.keepsMuch = false
 }
 
-// Pieces is a loop over a long buffer, which bounds both the scratch memory of a call and
-// the steps that a run passes over. An algorithm has at most one, and ends with it.
-type Pieces struct {
-	At, End int // the piece under way
+// A Span is a range of the bytes of a buffer.
+type Span struct{ At, End int }
 
-	call            *Call
-	total, size     int
-	step, scratches int // the call's, as the loop began
-	begun           bool
-}
+// Len returns the number of bytes.
+func (s Span) Len() int { return s.End - s.At }
 
-// Pieces returns a loop that has at least one piece, even of no bytes.
-func (k *Call) Pieces(total, size int) Pieces {
-	return Pieces{k.pieceAt, k.pieceAt + min(size, total-k.pieceAt), k, total, size, k.step, k.scratches, false}
-}
+// Of returns the part of buf that lies in the span.
+func (s Span) Of(buf []byte) []byte { return buf[min(s.At, len(buf)):min(s.End, len(buf))] }
 
-// Next moves to the first piece that is unfinished, and reports whether there is one to work on.
-func (p *Pieces) Next() bool {
-	if !p.begun {
-		p.begun = true
-		return true
+// Within returns how much of the span lies in a buffer of n bytes.
+func (s Span) Within(n int) int { return min(s.End, n) - min(s.At, n) }
+
+// Pieces yields the unfinished pieces of a long buffer, which bound both the scratch memory of a
+// call and the steps that a run passes over. There is at least one, even of no bytes. An algorithm
+// has at most one such loop, and ends with it.
+func (k *Call) Pieces(total, size int) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		k.hadRound = k.hadRound || k.pieceAt > 0
+		for step, scratches := k.step, k.scratches; ; {
+			end := k.pieceAt + min(size, total-k.pieceAt)
+			if !yield(Span{k.pieceAt, end}) || end == total || !k.nextPiece(end, step, scratches) {
+				return
+			}
+		}
 	}
-	return p.End < p.total && p.advance()
 }
 
-// Of returns the part of buf that lies in the piece.
-func (p *Pieces) Of(buf []byte) []byte { return buf[min(p.At, len(buf)):min(p.End, len(buf))] }
-
-func (p *Pieces) advance() bool {
-	k := p.call
+// nextPiece takes the cursor back to where the loop began, and reports whether to go on.
+func (k *Call) nextPiece(at, step, scratches int) bool {
 	k.Wait()
 	if k.Halted() {
 		return false
 	}
-	p.At, p.End = p.End, p.End+min(p.size, p.total-p.End)
-	k.pieceAt, k.step, k.done, k.scratches = p.At, p.step, p.step, p.scratches
+	k.pieceAt, k.step, k.done, k.scratches, k.hadRound = at, step, step, scratches, true
 	k.giveWay()
 	return !k.Halted()
 }

@@ -7,6 +7,7 @@ package transport
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/elem"
@@ -112,6 +113,9 @@ type Inline interface {
 	Rings(r InlineReceiver) (in *ring.Reader, out *ring.Writer)
 	// Release gives the peer the room of what has been read from the first.
 	Release()
+	// Interest returns a word that is zero while nothing would wake the peer. It is valid
+	// until the link goes Down.
+	Interest() *atomic.Uint32
 	// Nudge wakes the peer if a frame of the topic would.
 	Nudge(Topic)
 }

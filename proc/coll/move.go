@@ -4,12 +4,16 @@ import (
 	"context"
 
 	"github.com/weft/weft/internal/collective"
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/proc"
 )
 
 // Barrier returns when every rank has called it.
 func Barrier(ctx context.Context, c *proc.Comm) error {
+	if done, err := collective.BarrierInline(ctx, inner(c)); done {
+		return err
+	}
 	return collective.RunBarrier(ctx, inner(c), "Barrier")
 }
 
@@ -20,6 +24,9 @@ func Ibarrier(c *proc.Comm) *proc.Request {
 
 // Bcast copies the root's buf to every other rank's.
 func Bcast[T any](ctx context.Context, c *proc.Comm, root int, buf []T) error {
+	if done, err := collective.SpreadInline(ctx, inner(c), pt2pt.Bcast, root, typeOf[T](), elem.AsBytes(buf), elem.AsBytes(buf)); done {
+		return err
+	}
 	return bcast(new(plan), root, buf).Run(ctx, inner(c), "Bcast")
 }
 
@@ -39,6 +46,9 @@ func bcast[T any](p *plan, root int, buf []T) *plan {
 
 // Gather puts rank r's send in block r of the root's recv.
 func Gather[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T) error {
+	if done, err := collective.CollectInline(ctx, inner(c), pt2pt.Gather, root, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv)); done {
+		return err
+	}
 	return gather(new(plan), c, root, send, recv).Run(ctx, inner(c), "Gather")
 }
 
@@ -57,6 +67,9 @@ func gather[T any](p *plan, c *proc.Comm, root int, send, recv []T) *plan {
 
 // Scatter puts block r of the root's send in rank r's recv.
 func Scatter[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T) error {
+	if done, err := collective.SpreadInline(ctx, inner(c), pt2pt.Scatter, root, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv)); done {
+		return err
+	}
 	return scatter(new(plan), c, root, send, recv).Run(ctx, inner(c), "Scatter")
 }
 
@@ -75,6 +88,9 @@ func scatter[T any](p *plan, c *proc.Comm, root int, send, recv []T) *plan {
 
 // Allgather puts rank r's send in block r of every rank's recv.
 func Allgather[T any](ctx context.Context, c *proc.Comm, send, recv []T) error {
+	if done, err := collective.CollectInline(ctx, inner(c), pt2pt.Allgather, 0, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv)); done {
+		return err
+	}
 	return allgather(new(plan), c, send, recv).Run(ctx, inner(c), "Allgather")
 }
 
@@ -96,6 +112,9 @@ func allgather[T any](p *plan, c *proc.Comm, send, recv []T) *plan {
 
 // Alltoall puts block j of rank i's send in block i of rank j's recv.
 func Alltoall[T any](ctx context.Context, c *proc.Comm, send, recv []T) error {
+	if done, err := collective.CollectInline(ctx, inner(c), pt2pt.Alltoall, 0, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv)); done {
+		return err
+	}
 	return alltoall(new(plan), c, send, recv).Run(ctx, inner(c), "Alltoall")
 }
 

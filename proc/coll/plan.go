@@ -2,6 +2,7 @@ package coll
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/elem"
@@ -24,11 +25,18 @@ func keep(c *proc.Comm, name string, p *plan) (*proc.Request, error) {
 	return (*proc.Request)(r), err
 }
 
+// typeOf is elem.Of, which for a number it spares.
+func typeOf[T any]() *elem.Type {
+	if t := elem.Scalars[reflect.TypeFor[T]().Kind()]; t != nil {
+		return t
+	}
+	return elem.Of[T]()
+}
+
 // describe fills in what most plans have. The ranks must agree on count.
 func describe[T any](p *plan, kind pt2pt.Kind, root, count int, send, recv []T) *plan {
-	t := elem.Of[T]()
-	p.Kind, p.Root, p.Bytes, p.Type = kind, root, count*t.Size, t
-	p.Send.Mem, p.Send.Type, p.Recv.Mem, p.Recv.Type = elem.AsBytes(send), t, elem.AsBytes(recv), t
+	t := typeOf[T]()
+	p.Describe(kind, root, count*t.Size, t, elem.AsBytes(send), elem.AsBytes(recv))
 	return p
 }
 
@@ -41,19 +49,23 @@ func reject(p *plan, err error) {
 
 func checkEqual(p *plan, send, recv int) {
 	if send != recv {
-		reject(p, unequalError(send, recv))
+		rejectUnequal(p, send, recv)
 	}
 }
 
-func unequalError(send, recv int) error {
-	return fmt.Errorf("%w: send has %d elements and recv has %d", proc.ErrCount, send, recv)
+func rejectUnequal(p *plan, send, recv int) {
+	reject(p, fmt.Errorf("%w: send has %d elements and recv has %d", proc.ErrCount, send, recv))
 }
 
 // checkWhole rejects an array that is not one block for each rank.
 func checkWhole(p *plan, c *proc.Comm, name string, whole, block int) {
-	if size := c.Size(); int64(whole) != int64(block)*int64(size) {
-		reject(p, fmt.Errorf("%w: %s has %d elements, which is not %d for each of %d ranks", proc.ErrCount, name, whole, block, size))
+	if int64(whole) != int64(block)*int64(c.Size()) {
+		rejectWhole(p, c, name, whole, block)
 	}
+}
+
+func rejectWhole(p *plan, c *proc.Comm, name string, whole, block int) {
+	reject(p, fmt.Errorf("%w: %s has %d elements, which is not %d for each of %d ranks", proc.ErrCount, name, whole, block, c.Size()))
 }
 
 // partsError returns nil if there is a part for each rank.

@@ -11,6 +11,9 @@ import (
 
 // Reduce combines all ranks' send, element by element, into the root's recv.
 func Reduce[T any](ctx context.Context, c *proc.Comm, root int, send, recv []T, op proc.Op) error {
+	if done, err := collective.CombineInline(ctx, inner(c), pt2pt.Reduce, root, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv), op); done {
+		return err
+	}
 	return reduce(new(plan), c, root, send, recv, op).Run(ctx, inner(c), "Reduce")
 }
 
@@ -29,13 +32,22 @@ func reduce[T any](p *plan, c *proc.Comm, root int, send, recv []T, op proc.Op) 
 
 // Allreduce combines all ranks' send, element by element, into every rank's recv.
 func Allreduce[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
+	if done, err := collective.CombineInline(ctx, inner(c), pt2pt.Allreduce, 0, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv), op); done {
+		return err
+	}
 	return elementwise(new(plan), pt2pt.Allreduce, send, recv, op).Run(ctx, inner(c), "Allreduce")
 }
 
 // AllreduceOne is [Allreduce] of a single element, with no allocation. Other ranks may
 // make the same call with Allreduce.
 func AllreduceOne[T any](ctx context.Context, c *proc.Comm, v T, op proc.Op) (T, error) {
-	return collective.RunOnOne(ctx, inner(c), "AllreduceOne", reduction[T](new(plan), pt2pt.Allreduce, 0, nil, nil, op), v)
+	one := [1]T{v}
+	mem := elem.AsBytes(one[:])
+	done, err := collective.CombineInline(ctx, inner(c), pt2pt.Allreduce, 0, typeOf[T](), mem, mem, op)
+	if !done {
+		err = reduction[T](new(plan), pt2pt.Allreduce, 0, nil, nil, op).RunOnOne(ctx, inner(c), "AllreduceOne", mem)
+	}
+	return one[0], err
 }
 
 // Iallreduce starts an [Allreduce].
@@ -50,6 +62,9 @@ func AllreduceInit[T any](c *proc.Comm, send, recv []T, op proc.Op) (*proc.Reque
 
 // Scan combines the send of ranks 0 to r, element by element, into rank r's recv.
 func Scan[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
+	if done, err := collective.CombineInline(ctx, inner(c), pt2pt.Scan, 0, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv), op); done {
+		return err
+	}
 	return elementwise(new(plan), pt2pt.Scan, send, recv, op).Run(ctx, inner(c), "Scan")
 }
 
@@ -60,6 +75,9 @@ func Iscan[T any](c *proc.Comm, send, recv []T, op proc.Op) *proc.Request {
 
 // Exscan is [Scan] without rank r's own send. It leaves rank 0's recv unchanged.
 func Exscan[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
+	if done, err := collective.CombineInline(ctx, inner(c), pt2pt.Exscan, 0, typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv), op); done {
+		return err
+	}
 	return exscan(new(plan), c, send, recv, op).Run(ctx, inner(c), "Exscan")
 }
 
@@ -95,10 +113,13 @@ func elementwise[T any](p *plan, kind pt2pt.Kind, send, recv []T, op proc.Op) *p
 }
 
 func reduction[T any](p *plan, kind pt2pt.Kind, root int, send, recv []T, op proc.Op) *plan {
-	describe(p, kind, root, len(send), send, recv)
-	if !p.Reducer.SetPredefined(op, p.Type) {
+	t := typeOf[T]()
+	p.Describe(kind, root, len(send)*t.Size, t, elem.AsBytes(send), elem.AsBytes(recv))
+	p.Reducer = elem.Predefined(op, t)
+	if p.Reducer != nil {
+		p.Op = p.Reducer.Op
+	} else {
 		p.Reducer, p.Err = elem.ReducerFor[T](op)
 	}
-	p.Op = p.Reducer.Op
 	return p
 }

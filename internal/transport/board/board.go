@@ -22,7 +22,7 @@ const Supported = bits.UintSize == 64
 // A board is the count of members that wait for room, and then a slot for each member:
 //
 //	slot:  passed ticket (8), padded to 128 | first cells | later cells | data
-//	cell:  ticket (8) | digest (12) | offset (4) | inline payload (40)
+//	cell:  ticket (8) | digest (12) | offset (4) | inline payload (104)
 //
 // A round's cell follows from its ticket, so members that have no use for a post never look
 // at it. A call's first round has cells of its own, and need not wait for earlier calls.
@@ -32,8 +32,8 @@ const (
 	firstCells  = 128 // and so the most calls by which a member can run ahead
 	laterCells  = 64
 
-	// InlineBytes is the longest payload that crosses between processors with its flag.
-	InlineBytes = 40
+	// InlineBytes is the longest payload that lies beside its flag.
+	InlineBytes = 104
 )
 
 // MinDataBytes is the least data that a slot can have.
@@ -143,17 +143,26 @@ func New(mem []byte, members, me, dataBytes int) *Board {
 // while the others read another.
 func (b *Board) MaxPayload() int { return len(b.own.data) / 4 }
 
-// Posted returns the flag by which a member shows its post of a round.
-func (b *Board) Posted(member int, t Ticket) Flag {
-	return Flag{&b.slots[member].cells[t.cell()].ticket, t}
+// A Post is where a member's post of a round is, or will be.
+type Post struct {
+	cell   *cell
+	ticket Ticket
 }
 
+// Posted finds a member's post.
+func (b *Board) Posted(member int, t Ticket) Post { return Post{&b.slots[member].cells[t.cell()], t} }
+
+// Flag returns the one that the member raises when the post is complete.
+func (p Post) Flag() Flag { return Flag{&p.cell.ticket, p.ticket} }
+
 // Digest returns that of a post whose flag is raised.
-func (b *Board) Digest(member int, t Ticket) Digest {
+func (p Post) Digest() Digest {
 	race.Acquire()
-	c := &b.slots[member].cells[t.cell()]
-	return Digest{c.lead, c.bytes}
+	return Digest{p.cell.lead, p.cell.bytes}
 }
+
+// Inline returns the room for a payload that is inline.
+func (p Post) Inline() *[InlineBytes]byte { return &p.cell.inline }
 
 // Payload returns that of a post whose flag is raised, and which has n bytes. It is valid
 // until the caller passes the round.

@@ -1,6 +1,9 @@
 package board
 
-import "github.com/weft/weft/internal/base/race"
+import (
+	"github.com/weft/weft/internal/base/race"
+	"github.com/weft/weft/internal/elem"
+)
 
 // writer is what a member remembers of its own slot. It reuses a cell, or a part of its
 // data, once every member has passed the round that last used it.
@@ -85,6 +88,28 @@ func (b *Board) Post(t Ticket, n int, d Digest) {
 	raise(c, t, &b.own.cells[(t+First(fetchAhead)).cell()])
 }
 
+// PostInline is Reserve, Fill and Post at once. It reports false, and does nothing, unless
+// the round is a first one whose cell is free, and data fits in that.
+func (b *Board) PostInline(t Ticket, data []byte, d Digest) bool {
+	if len(data) > InlineBytes || !t.isFirst() {
+		return false
+	}
+	if need := t - First(firstCells-1); b.floor.before(need) {
+		b.raiseFloor()
+		if b.floor.before(need) {
+			return false
+		}
+	}
+	c := &b.own.cells[t.call()%firstCells]
+	if !elem.CopyWords(c.inline[:], data) {
+		copy(c.inline[:], data)
+	}
+	c.lead, c.bytes = d.Lead, d.Bytes
+	race.Release()
+	raise(c, t, &b.own.cells[(t.call()+fetchAhead)%firstCells])
+	return true
+}
+
 // fetchAhead is how many calls ahead a member takes its cell back from the readers' caches.
 const fetchAhead = 4
 
@@ -98,16 +123,16 @@ func (b *Board) Begin(t Ticket, n int) {
 	}
 }
 
-// Hurry has Pass show every advance until it gets to t.
+// Hurry has Shows report every advance until t is passed.
 func (b *Board) Hurry(t Ticket) { b.mustPass = b.mustPass.orLater(t) }
 
-// Pass says that the caller has finished with the rounds before t. It reports whether a
-// member may be waiting to hear so.
-func (b *Board) Pass(t Ticket) (awaited bool) {
-	return (b.passed.before(b.mustPass) || t.call()/lazyCalls != b.passed.call()/lazyCalls) && b.show(t)
+// Shows reports whether it is time to Pass, for a caller that has finished with the rounds before t.
+func (b *Board) Shows(t Ticket) bool {
+	return b.passed.before(b.mustPass) || t^b.passed >= lazyCalls<<roundBits
 }
 
-func (b *Board) show(t Ticket) (awaited bool) {
+// Pass tells the others so. It reports whether one may be waiting to hear.
+func (b *Board) Pass(t Ticket) (awaited bool) {
 	if (t^b.passed)>>ageShift != 0 {
 		b.renew(t)
 	}

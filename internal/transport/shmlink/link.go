@@ -3,6 +3,7 @@ package shmlink
 import (
 	"encoding/binary"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft/weft/internal/base/clock"
@@ -127,10 +128,9 @@ func (l *link) alert(h transport.ShortHeader, flags transport.SendFlags) bool {
 	return l.wake(l.controlBlock.eventsOf(h, flags))
 }
 
+func (l *link) Interest() *atomic.Uint32 { return &l.controlBlock.interest }
+
 func (l *link) Nudge(topic transport.Topic) {
-	if l.controlBlock.interest.Load() == 0 {
-		return
-	}
 	events := transport.OnFrame
 	if l.controlBlock.admits(topic) {
 		events |= transport.OnTopic

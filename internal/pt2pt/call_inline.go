@@ -1,0 +1,79 @@
+package pt2pt
+
+import (
+	"context"
+
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/transport/board"
+)
+
+// A short blocking collective among the ranks of one host is a single round on the board, and
+// a Call would cost it several times as much as the round. Meet takes that round with none,
+// unless it must wait. Like trySend, it does all of its work or none.
+
+// InlineBytes is the most that a rank can post in such a round.
+const InlineBytes = board.InlineBytes
+
+// A Role is a rank's part in such a round.
+type Role struct {
+	Reader     int // of its post: a rank, Everyone or NoReader
+	First, End int // the ranks whose posts it reads
+}
+
+// NoReader says that a rank posts nothing.
+const NoReader = -2
+
+// Meet gives a call its place in c's order, posts out, and waits for the posts that the role reads.
+// It then returns them with the lock held, until Part. Otherwise it returns no posts, and either
+// the call's error, or none if it has declined.
+func (c *Comm) Meet(ctx context.Context, d Digest, out []byte, role Role) (Posts, error) {
+	e := c.ep.Engine
+	e.Lock()
+	b, number := c.inlineBoard, c.nextCall
+	t := board.First(number)
+	if b == nil || c.troubled || !c.pastSetup || !c.underWay.Empty() || role.Reader != NoReader && !b.PostInline(t, out, board.Digest(d)) {
+		e.Unlock()
+		return Posts{}, nil
+	}
+	if role.Reader != NoReader {
+		c.nudge(role.Reader)
+	}
+	c.takeNumber(d)
+	for seat := role.First; seat < role.End; seat++ {
+		post := b.Posted(seat, t)
+		if seat != c.rank && (!post.Flag().Raised() && !c.watchBriefly(post.Flag()) || Digest(post.Digest()) != d) {
+			return c.meetSlowly(ctx, d, number, seat, role.End)
+		}
+	}
+	return Posts{b, t}, nil
+}
+
+func (c *Comm) meetSlowly(ctx context.Context, d Digest, number, first, end int) (Posts, error) {
+	c.blocked = true
+	k := c.newCall(ctx, kinds[d.kind()].name, d, number)
+	if !k.AwaitPosts(first, end) {
+		return Posts{}, k.End()
+	}
+	return k.Posts(), nil
+}
+
+// Part ends a call that has met.
+func (c *Comm) Part() error {
+	if c.blocked {
+		return c.underWay.Front().Value.End()
+	}
+	if c.board.Shows(board.First(c.nextCall)) {
+		c.pass()
+	}
+	c.ep.Engine.Unlock()
+	return nil
+}
+
+// Allows reports whether elements of a type can travel in this job. It takes no lock.
+func (c *Comm) Allows(t *elem.Type) bool { return t.Restrictions&c.ep.restrictions == 0 }
+
+// Spare returns aligned memory for the use of a call that has met.
+func (c *Comm) Spare() []byte { return elem.AsBytes(c.ep.spareWords[:]) }
+
+// spareBytes holds a payload for each level of any tree of ranks, and a few more.
+const spareBytes = 36 * InlineBytes
