@@ -1,6 +1,9 @@
 package collective
 
-import "github.com/weft/weft/internal/pt2pt"
+import (
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/pt2pt"
+)
 
 // Allgather on the board. Every rank posts a stretch of its block, and copies all the others'.
 //
@@ -18,6 +21,32 @@ func (t *team) allgatherBoard(own, all []byte, blocks *division) {
 			for member := range t.size {
 				if part := r.Of(blocks.of(all, member, 1)); member != t.me {
 					copy(part, k.Posted(member, len(part)))
+				}
+			}
+		}
+	}
+}
+
+// allgatherPartsBoard is the same for parts that lie apart, of which the caller's is in place.
+func (t *team) allgatherPartsBoard(parts *elem.Parts) {
+	k, own, longest := t.call, parts.At(t.me), 0
+	for member := range t.size {
+		longest = max(longest, parts.At(member).Len())
+	}
+	for r := range t.rounds(longest, t.postBytes(1)) {
+		k.Round(r.Len())
+		if room, ok := k.Reserve(r.Within(own.Len())); ok {
+			if own.Scattered() {
+				own.Pack(room, min(r.At, own.Len()))
+			} else {
+				k.Fill(room, r.Of(own.Mem))
+			}
+			k.Post(room, pt2pt.Everyone)
+		}
+		if k.AwaitPosts(0, t.size) {
+			for member := range t.size {
+				if part := parts.At(member); member != t.me && r.At < part.Len() {
+					part.Unpack(k.Posted(member, r.Within(part.Len())), r.At)
 				}
 			}
 		}

@@ -21,7 +21,11 @@ func (x *reduction) reduceSlices(root int, acc, own []byte) {
 			result = acc[r.At:][from:to]
 		}
 		k.Round(len(part))
-		x.postExcept(part, from, to)
+		if room, ok := k.Reserve(len(part)); ok { // nobody else reads the caller's slice
+			k.Fill(room, part[:from])
+			k.Fill(room[to:], part[to:])
+			k.Post(room, pt2pt.Everyone)
+		}
 		if k.AwaitPosts(0, x.size) {
 			x.combinePosts(result[:to-from], part[from:to], len(part), from, spares)
 		}

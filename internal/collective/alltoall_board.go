@@ -8,12 +8,12 @@ func (t *team) alltoallBoard(send, recv []byte) {
 	k, block := t.call, len(send)/t.size
 	at := t.me * block
 	k.Round(len(send))
-	t.postExcept(send, at, at+block)
+	t.postBlocks(send)
 	k.Copy(recv[at:][:block], send[at:])
 	if k.AwaitPosts(0, t.size) {
 		for member := range t.size {
 			if member != t.me {
-				copy(recv[member*block:][:block], k.Posted(member, len(send))[at:])
+				copy(recv[member*block:][:block], k.Posts().Block(member, t.me, t.size, block))
 			}
 		}
 	}

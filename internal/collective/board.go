@@ -10,18 +10,12 @@ import (
 // member's number is its seat.
 
 // post is a step that posts data, for one member or for everyone.
-func (t *team) post(data []byte, reader int) { t.call.PostCopy(data, reader) }
+func (t *team) post(data []byte, reader int) { t.call.PostCopy(data, nil, reader) }
 
-// postExcept posts data for everyone, but for a part that only the caller would read.
-func (t *team) postExcept(data []byte, from, to int) {
-	const worthSkipping = 256
-	if to-from < worthSkipping {
-		t.post(data, pt2pt.Everyone)
-	} else if room, ok := t.call.Reserve(len(data)); ok {
-		t.call.Fill(room, data[:from])
-		t.call.Fill(room[to:], data[to:])
-		t.call.Post(room, pt2pt.Everyone)
-	}
+// postBlocks posts an array that has a block for each member.
+func (t *team) postBlocks(all []byte) {
+	head, tail := pt2pt.OthersBlocks(all, t.me, t.size)
+	t.call.PostCopy(head, tail, pt2pt.Everyone)
 }
 
 // postBytes returns how much of a long buffer goes in one round, in whole elements.

@@ -8,7 +8,7 @@ import (
 )
 
 // The inline path serves a blocking call whose arguments are plainly right, and whose ranks are on
-// one host and each post a few bytes. It makes and reads the very posts that the algorithms on
+// one host and post little enough for one round. It makes and reads the very posts that the algorithms on
 // the board would. Each function reports whether it has dealt with the call; if not, a Plan does.
 
 // BarrierInline is the inline path of Barrier.
@@ -28,23 +28,27 @@ func SpreadInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int,
 	if c == nil {
 		return false, nil
 	}
-	n, at := len(recv), 0
+	me, n := c.Rank(), len(recv)
 	if kind == pt2pt.Scatter {
-		n, at = n*c.Size(), n*c.Rank()
+		n *= c.Size()
 	}
-	role := pt2pt.Role{Reader: pt2pt.NoReader, First: root, End: root + 1}
-	if c.Rank() == root {
-		role = pt2pt.Role{Reader: pt2pt.Everyone}
+	role := pt2pt.Role{Reader: pt2pt.NoReader, First: root, End: root + 1, Bytes: n}
+	if me == root {
+		role = pt2pt.Role{Reader: pt2pt.Everyone, Bytes: n}
 	}
-	if !suits(c, t, root, len(recv)) || n > pt2pt.InlineBytes || len(send) != n && (c.Rank() == root || isWhole(recv, send)) {
+	if !suits(c, t, root, len(recv)) || len(send) != n && (me == root || isWhole(recv, send)) {
 		return false, nil
 	}
 	posts, err := c.Meet(ctx, pt2pt.DigestOf(kind, 0, root, len(recv), t.Signature), send, role)
-	if posts.None() {
+	switch {
+	case posts.None():
 		return err != nil, err
-	}
-	if c.Rank() != root || kind == pt2pt.Scatter {
-		move(recv, posts.Inline(root)[at:at+len(recv)])
+	case kind == pt2pt.Bcast && me != root:
+		move(recv, posts.Of(root, n))
+	case me != root:
+		move(recv, posts.Block(root, me, c.Size(), len(recv)))
+	case kind == pt2pt.Scatter:
+		move(recv, send[me*len(recv):][:len(recv)])
 	}
 	return true, c.Part()
 }
@@ -56,7 +60,7 @@ func CollectInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 		return false, nil
 	}
 	me, block, at := c.Rank(), len(send), 0
-	role := pt2pt.Role{Reader: pt2pt.Everyone, End: c.Size()}
+	role := pt2pt.Role{Reader: pt2pt.Everyone, End: c.Size(), Bytes: len(send)}
 	switch {
 	case kind == pt2pt.Alltoall:
 		block = int(uint32(len(send))/uint32(c.Size()*t.Size)) * t.Size
@@ -64,7 +68,7 @@ func CollectInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 	case kind == pt2pt.Gather && me == root:
 		role.Reader = pt2pt.NoReader
 	case kind == pt2pt.Gather:
-		role = pt2pt.Role{Reader: root}
+		role.Reader, role.End = root, 0
 	}
 	if len(recv) != block*c.Size() && (role.End > 0 || isWhole(send, recv)) || kind == pt2pt.Alltoall && len(send) != len(recv) {
 		return false, nil
@@ -77,66 +81,65 @@ func CollectInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 		move(recv[me*block:], send[at:at+block]) // first, since the two may overlap
 	}
 	for member := range role.End {
-		if member != me {
-			move(recv[member*block:], posts.Inline(member)[at:at+block])
+		switch {
+		case member == me:
+		case kind == pt2pt.Alltoall:
+			move(recv[member*block:], posts.Block(member, me, c.Size(), block))
+		default:
+			move(recv[member*block:], posts.Of(member, block))
 		}
 	}
 	return true, c.Part()
 }
 
-// CombineInline is the inline path of Reduce, Allreduce, Scan and Exscan. It hands neither
-// buffer to the operator, so they may overlap, and may lie on the stack.
+// CombineInline is the inline path of Reduce, Allreduce, Scan and Exscan.
 func CombineInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int, t *elem.Type, send, recv []byte, operator elem.Operator) (done bool, err error) {
 	if c == nil || !suits(c, t, root, len(send)) {
 		return false, nil
 	}
 	op, me, size, n := elem.Predefined(operator, t), c.Rank(), c.Size(), len(send)
-	role := pt2pt.Role{Reader: pt2pt.Everyone, End: size}
+	role := pt2pt.Role{Reader: pt2pt.Everyone, End: size, Bytes: n}
 	switch {
 	case kind == pt2pt.Allreduce:
 	case kind == pt2pt.Reduce && me == root:
 		role.Reader = pt2pt.NoReader
 	case kind == pt2pt.Reduce:
-		role = pt2pt.Role{Reader: root}
+		role.Reader, role.End = root, 0
 	case me == size-1:
-		role = pt2pt.Role{Reader: pt2pt.NoReader, End: me}
+		role.Reader, role.End = pt2pt.NoReader, me
 	default:
 		role.End = me
 	}
-	if op == nil || op.Wide != nil && size > 2 || len(recv) != n && role.Reader != root {
+	if op == nil || op.Wide != nil && size > 2 || role.Reader != root && (len(recv) != n || !same(send, recv) && elem.Overlap(send, recv)) {
 		return false, nil
 	}
 	posts, err := c.Meet(ctx, pt2pt.DigestOf(kind, op.Op, root, n, t.Signature), send, role)
-	if posts.None() {
-		return err != nil, err
-	}
-	if role.End == 0 {
-		if kind == pt2pt.Scan {
-			move(recv, send)
-		}
-		return true, c.Part()
-	}
-	own, spares := c.Spare()[:n], c.Spare()[pt2pt.InlineBytes:]
-	move(own, send)
 	switch {
+	case posts.None():
+		return err != nil, err
+	case role.End == 0 && kind == pt2pt.Scan:
+		move(recv, send)
+	case role.End == 0:
 	case kind == pt2pt.Exscan:
-		own = prefix(op, posts, me, spares[:n])
+		move(recv, prefix(op, posts, me, c.Spare(n)))
 	case kind == pt2pt.Scan:
-		op.Kernel(own, prefix(op, posts, me, spares[:n]), own)
+		op.Kernel(recv, prefix(op, posts, me, c.Spare(n)), send)
 	case size > 2:
-		(&terms{op, posts, size, me, n, 0, own}).combine(own, spares)
+		(&terms{op, posts, size, me, n, 0, send}).combine(recv, c.Spare(spareTerms(size)*n))
 	case me == 0:
-		op.Kernel(own, own, posts.Inline(1)[:n])
+		op.Kernel(recv, send, posts.Of(1, n))
 	default:
-		op.Kernel(own, posts.Inline(0)[:n], own)
+		op.Kernel(recv, posts.Of(0, n), send)
 	}
-	move(recv, own)
 	return true, c.Part()
 }
 
+// maxSuitedBytes is more than Meet takes, and little enough that no product overflows.
+const maxSuitedBytes = 1 << 15
+
 // suits reports whether the inline path can take a call whose ranks must agree on n bytes.
 func suits(c *pt2pt.Comm, t *elem.Type, root, n int) bool {
-	return uint(n-1) < pt2pt.InlineBytes && uint(root) < uint(c.Size()) && c.Allows(t)
+	return uint(n-1) < maxSuitedBytes && uint(root) < uint(c.Size()) && c.Allows(t)
 }
 
 // isWhole reports whether one slice is passed as both a block and the array, to work in place.

@@ -2,7 +2,6 @@ package collective
 
 import (
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/pt2pt"
 )
 
 // The uneven collectives into the caller's memory, whose parts may also be picked by layouts.
@@ -39,18 +38,17 @@ func (t *team) scatterParts(root int, parts *elem.Parts, own elem.Buffer) {
 
 // alltoallParts is the pairwise exchange, and costs p-1 messages.
 func (t *team) alltoallParts(send, recv *elem.Parts) {
-	staged := t.stagedParts(send, recv)
-	t.checkPart(recv.At(t.me), staged.At(t.me))
+	t.checkPart(recv.At(t.me), send.At(t.me))
+	if t.maxPost > 0 && t.size*entryBytes <= t.maxPost/2 {
+		t.alltoallPartsBoard(send, recv)
+		return
+	}
+	staged := t.stagedParts(send, recv, 0)
+	t.copyPart(recv.At(t.me), staged.At(t.me))
 	for i := 1; i < t.size; i++ {
 		dst, src := t.wrap(t.me+i), t.wrap(t.me-i)
 		t.call.StartSend(dst, staged.At(dst))
-		if i == 1 { // while that crosses
-			t.copyPart(recv.At(t.me), staged.At(t.me))
-		}
 		t.recvInTurn(i, src, recv.At(src))
-	}
-	if t.size == 1 {
-		t.copyPart(recv.At(0), staged.At(0))
 	}
 }
 
@@ -68,31 +66,6 @@ func (t *team) allgatherParts(own elem.Buffer, parts *elem.Parts) {
 			t.call.StartRecv(t.wrap(t.me+step), parts.At(t.wrap(t.me+step+i)))
 		}
 		t.call.Wait()
-	}
-}
-
-func (t *team) allgatherPartsBoard(parts *elem.Parts) {
-	k, own, longest := t.call, parts.At(t.me), 0
-	for member := range t.size {
-		longest = max(longest, parts.At(member).Len())
-	}
-	for r := range t.rounds(longest, t.postBytes(1)) {
-		k.Round(r.Len())
-		if room, ok := k.Reserve(r.Within(own.Len())); ok {
-			if own.Scattered() {
-				own.Pack(room, min(r.At, own.Len()))
-			} else {
-				k.Fill(room, r.Of(own.Mem))
-			}
-			k.Post(room, pt2pt.Everyone)
-		}
-		if k.AwaitPosts(0, t.size) {
-			for member := range t.size {
-				if part := parts.At(member); member != t.me && r.At < part.Len() {
-					part.Unpack(k.Posted(member, r.Within(part.Len())), r.At)
-				}
-			}
-		}
 	}
 }
 
@@ -128,12 +101,13 @@ func (t *team) packed(buf elem.Buffer) elem.Buffer {
 }
 
 // stagedParts returns send, or copies of its parts if one would be overwritten before it has gone.
-func (t *team) stagedParts(send, recv *elem.Parts) *elem.Parts {
+// Those of up to so many bytes have gone already.
+func (t *team) stagedParts(send, recv *elem.Parts, gone int) *elem.Parts {
 	overlaps := false
 	for dst := range t.size {
-		out := send.At(dst).Mem
-		for src := 0; src < t.size && len(out) > 0; src++ {
-			overlaps = overlaps || elem.Overlap(out, recv.At(src).Mem) && (src != t.me || dst != t.me)
+		out := send.At(dst)
+		for src := 0; src < t.size && dst != t.me && out.Len() > gone; src++ {
+			overlaps = overlaps || elem.Overlap(out.Mem, recv.At(src).Mem)
 		}
 	}
 	if !overlaps {

@@ -134,18 +134,3 @@ func (p *Plan) Ended(*pt2pt.Call) {
 		plans.Put(p)
 	}
 }
-
-// RunOnOne is Run for a reduction of one element in place, which need not lie on the heap.
-func (p *Plan) RunOnOne(ctx context.Context, c *pt2pt.Comm, name string, element []byte) error {
-	p.Bytes = len(element)
-	k, err := c.Begin(ctx, name, &p.Shape)
-	if err != nil {
-		return err
-	}
-	mem := k.Scratch(len(element))
-	k.Copy(mem, element)
-	p.Send.Mem, p.Recv.Mem = mem, mem
-	p.Steps(k)
-	k.Copy(element, mem)
-	return k.End()
-}

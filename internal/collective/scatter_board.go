@@ -7,9 +7,9 @@ func (t *team) scatterBoard(root int, all, own []byte) {
 	k, block := t.call, len(own)
 	k.Round(t.size * block)
 	if t.me == root {
-		t.postExcept(all, root*block, (root+1)*block)
+		t.postBlocks(all)
 		k.Copy(own, all[root*block:])
 	} else if k.AwaitPosts(root, root+1) {
-		copy(own, k.Posted(root, t.size*block)[t.me*block:])
+		copy(own, k.Posts().Block(root, t.me, t.size, block))
 	}
 }

@@ -26,8 +26,10 @@ func (x *reduction) spares(n int) []byte {
 	if x.size == 2 {
 		return nil
 	}
-	return x.call.Scratch((bits.Len(uint(x.size)) + 1) * n)
+	return x.call.Scratch(spareTerms(x.size) * n)
 }
+
+func spareTerms(members int) int { return bits.Len(uint(members)) + 1 }
 
 func (ts *terms) of(member int) []byte {
 	if member == ts.me {

@@ -32,7 +32,10 @@ const (
 )
 
 // fitsBoard reports whether n bytes can be posted at once, and are within a threshold.
-func (t *team) fitsBoard(n, threshold int) bool { return n <= t.maxPost && !t.large(n, threshold+1) }
+// What the inline path would take always is, since that does not ask.
+func (t *team) fitsBoard(n, threshold int) bool {
+	return n <= t.call.MaxInline() || n <= t.maxPost && !t.large(n, threshold+1)
+}
 
 // pieceBytes returns the length of a piece, in whole elements.
 func (t *team) pieceBytes(unit int) int {

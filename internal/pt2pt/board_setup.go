@@ -27,6 +27,7 @@ const (
 type commBoard struct {
 	board       *board.Board
 	inlineBoard *board.Board // the same, if all the members have seats
+	maxInline   int          // the most that a rank posts by Meet
 	maxPost     int
 	seat        int            // the caller's
 	seats       []*engine.Peer // all of them
@@ -159,7 +160,10 @@ func (s *setup) Ended(k *Call) {
 	c.board = board.New(c.segment.Bytes(), len(local), c.seat, c.dataBytes())
 	c.maxPost = c.board.MaxPayload()
 	if len(local) == c.Size() {
-		c.inlineBoard = c.board
+		c.inlineBoard, c.maxInline = c.board, board.InlineBytes
+		if c.ep.CollectiveBytes == 0 {
+			c.maxInline = max(min(inlineBudgetBytes/len(local), c.maxPost), c.maxInline)
+		}
 	}
 }
 

@@ -100,6 +100,10 @@ func (k *Call) MaxPost() int {
 	return k.comm.maxPost
 }
 
+// MaxInline returns the most that other members may post by Meet. Up to that, a call that has a
+// board takes a single round on it.
+func (k *Call) MaxInline() int { return k.comm.maxInline }
+
 // Round begins a round in which no seat posts more than n bytes. It ends the last one, whose
 // posts may then be overwritten.
 func (k *Call) Round(n int) {
@@ -147,7 +151,7 @@ func (k *Call) Reserve(n int) (room []byte, ok bool) {
 }
 
 // Fill copies into room from Reserve.
-func (k *Call) Fill(room, data []byte) { k.comm.board.Fill(room, data) }
+func (k *Call) Fill(room, data []byte) { k.comm.board.Fill(room, data, nil) }
 
 // Post publishes the room from Reserve, for one seat to read or for Everyone.
 func (k *Call) Post(room []byte, reader int) {
@@ -155,14 +159,10 @@ func (k *Call) Post(room []byte, reader int) {
 	k.comm.nudge(reader)
 }
 
-// PostCopy is a step that posts a copy of data.
-func (k *Call) PostCopy(data []byte, reader int) {
-	if c := k.comm; k.step >= k.done && !k.halted && c.board.PostInline(k.ticket(), data, board.Digest(k.digest)) {
-		k.step++
-		k.done = k.step
-		c.nudge(reader)
-	} else if room, ok := k.Reserve(len(data)); ok {
-		k.Fill(room, data)
+// PostCopy is a step that posts a copy of head and tail, end to end.
+func (k *Call) PostCopy(head, tail []byte, reader int) {
+	if room, ok := k.Reserve(len(head) + len(tail)); ok {
+		k.comm.board.Fill(room, head, tail)
 		k.Post(room, reader)
 	}
 }
@@ -207,8 +207,29 @@ func (p Posts) None() bool { return p.board == nil }
 // Of returns the n bytes that a seat has posted.
 func (p Posts) Of(seat, n int) []byte { return p.board.Payload(seat, p.ticket, n) }
 
-// Inline returns the room in which a seat's post lies if it is inline.
-func (p Posts) Inline(seat int) *[InlineBytes]byte { return p.board.Posted(seat, p.ticket).Inline() }
+// OthersBlocks returns what a seat posts of an array that has a block for each. Unless the whole
+// is inline, that leaves out its own.
+func OthersBlocks(all []byte, seat, seats int) (head, tail []byte) {
+	if len(all) <= board.InlineBytes {
+		return all, nil
+	}
+	block := len(all) / seats
+	return all[:seat*block], all[(seat+1)*block:]
+}
+
+// Block returns a reader's block of such a post.
+func (p Posts) Block(seat, reader, seats, block int) []byte {
+	if seats*block > board.InlineBytes {
+		seats--
+		if reader > seat {
+			reader--
+		}
+	}
+	return p.Of(seat, seats*block)[reader*block:][:block]
+}
+
+// Whole returns all that a seat has posted, for a reader that cannot know how long that is.
+func (p Posts) Whole(seat int) []byte { return p.Of(seat, p.board.Length(seat, p.ticket)) }
 
 // Posts returns those of the call's latest round.
 func (k *Call) Posts() Posts { return Posts{k.comm.board, k.ticket()} }

@@ -3,6 +3,7 @@ package pt2pt
 import (
 	"context"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport/board"
 )
@@ -11,13 +12,14 @@ import (
 // a Call would cost it several times as much as the round. Meet takes that round with none,
 // unless it must wait. Like trySend, it does all of its work or none.
 
-// InlineBytes is the most that a rank can post in such a round.
-const InlineBytes = board.InlineBytes
+// inlineBudgetBytes bounds such a round: the most that a rank posts, times the ranks.
+const inlineBudgetBytes = 32 << 10
 
 // A Role is a rank's part in such a round.
 type Role struct {
 	Reader     int // of its post: a rank, Everyone or NoReader
 	First, End int // the ranks whose posts it reads
+	Bytes      int // the most that any rank posts
 }
 
 // NoReader says that a rank posts nothing.
@@ -31,7 +33,10 @@ func (c *Comm) Meet(ctx context.Context, d Digest, out []byte, role Role) (Posts
 	e.Lock()
 	b, number := c.inlineBoard, c.nextCall
 	t := board.First(number)
-	if b == nil || c.troubled || !c.pastSetup || !c.underWay.Empty() || role.Reader != NoReader && !b.PostInline(t, out, board.Digest(d)) {
+	switch {
+	case b == nil || c.troubled || !c.pastSetup || !c.underWay.Empty(),
+		role.Bytes > board.InlineBytes && !c.postLonger(t, d, out, role),
+		role.Bytes <= board.InlineBytes && role.Reader != NoReader && !b.PostInline(t, out, board.Digest(d)):
 		e.Unlock()
 		return Posts{}, nil
 	}
@@ -46,6 +51,27 @@ func (c *Comm) Meet(ctx context.Context, d Digest, out []byte, role Role) (Posts
 		}
 	}
 	return Posts{b, t}, nil
+}
+
+// postLonger begins a round whose posts do not fit their cells, and reports whether it could.
+func (c *Comm) postLonger(t board.Ticket, d Digest, out []byte, role Role) bool {
+	if role.Bytes > c.maxInline {
+		return false
+	}
+	c.board.Begin(t, role.Bytes)
+	if role.Reader == NoReader {
+		return true
+	}
+	head, tail := out, out[:0]
+	if kind := d.kind(); kind == Scatter || kind == Alltoall {
+		head, tail = OthersBlocks(out, c.rank, c.Size())
+	}
+	room, _, _ := c.board.Reserve(t, len(head)+len(tail))
+	if room != nil {
+		c.board.Fill(room, head, tail)
+		c.board.Post(t, len(room), board.Digest(d))
+	}
+	return room != nil
 }
 
 func (c *Comm) meetSlowly(ctx context.Context, d Digest, number, first, end int) (Posts, error) {
@@ -72,8 +98,10 @@ func (c *Comm) Part() error {
 // Allows reports whether elements of a type can travel in this job. It takes no lock.
 func (c *Comm) Allows(t *elem.Type) bool { return t.Restrictions&c.ep.restrictions == 0 }
 
-// Spare returns aligned memory for the use of a call that has met.
-func (c *Comm) Spare() []byte { return elem.AsBytes(c.ep.spareWords[:]) }
-
-// spareBytes holds a payload for each level of any tree of ranks, and a few more.
-const spareBytes = 36 * InlineBytes
+// Spare returns n aligned bytes for the use of a call that has met.
+func (c *Comm) Spare(n int) []byte {
+	if len(c.ep.spareBytes) < n {
+		c.ep.spareBytes = pool.Get(n).B
+	}
+	return c.ep.spareBytes[:n]
+}

@@ -71,7 +71,7 @@ type Endpoint struct {
 	retired          fifo.Queue[*Comm]
 	spareCalls       pool.Spares[Call]
 	boardBytes       int // in those that this rank has made
-	spareWords       [spareBytes / 8]uint64
+	spareBytes       []byte
 	scheduler
 	inquirer
 }

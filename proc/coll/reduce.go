@@ -3,6 +3,7 @@ package coll
 import (
 	"context"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
@@ -38,15 +39,17 @@ func Allreduce[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc
 	return elementwise(new(plan), pt2pt.Allreduce, send, recv, op).Run(ctx, inner(c), "Allreduce")
 }
 
-// AllreduceOne is [Allreduce] of a single element, with no allocation. Other ranks may
-// make the same call with Allreduce.
+// AllreduceOne is [Allreduce] of a single element, with no allocation.
 func AllreduceOne[T any](ctx context.Context, c *proc.Comm, v T, op proc.Op) (T, error) {
-	one := [1]T{v}
-	mem := elem.AsBytes(one[:])
-	done, err := collective.CombineInline(ctx, inner(c), pt2pt.Allreduce, 0, typeOf[T](), mem, mem, op)
-	if !done {
-		err = reduction[T](new(plan), pt2pt.Allreduce, 0, nil, nil, op).RunOnOne(ctx, inner(c), "AllreduceOne", mem)
+	t := typeOf[T]()
+	if t.Err != nil || t.Size == 0 {
+		return v, Allreduce(ctx, c, []T{v}, []T{v}, op)
 	}
+	staged := pool.Get(t.Size) // v itself would escape to the heap
+	defer pool.Put(staged)
+	one := elem.As[T](staged.B)
+	one[0] = v
+	err := Allreduce(ctx, c, one, one, op)
 	return one[0], err
 }
 

@@ -22,7 +22,7 @@ const Supported = bits.UintSize == 64
 // A board is the count of members that wait for room, and then a slot for each member:
 //
 //	slot:  passed ticket (8), padded to 128 | first cells | later cells | data
-//	cell:  ticket (8) | digest (12) | offset (4) | inline payload (104)
+//	cell:  ticket (8) | digest (12) | offset (4) | length (4) | unused (4) | inline payload (96)
 //
 // A round's cell follows from its ticket, so members that have no use for a post never look
 // at it. A call's first round has cells of its own, and need not wait for earlier calls.
@@ -33,7 +33,7 @@ const (
 	laterCells  = 64
 
 	// InlineBytes is the longest payload that lies beside its flag.
-	InlineBytes = 104
+	InlineBytes = 96
 )
 
 // MinDataBytes is the least data that a slot can have.
@@ -51,6 +51,8 @@ type cell struct {
 	lead   uint64
 	bytes  uint32
 	offset uint32 // of a payload that is not inline, within the data
+	length uint32
+	_      uint32
 	inline [InlineBytes]byte
 }
 
@@ -161,8 +163,10 @@ func (p Post) Digest() Digest {
 	return Digest{p.cell.lead, p.cell.bytes}
 }
 
-// Inline returns the room for a payload that is inline.
-func (p Post) Inline() *[InlineBytes]byte { return &p.cell.inline }
+// Length returns that of the payload of a post whose flag is raised.
+func (b *Board) Length(member int, t Ticket) int {
+	return min(int(b.slots[member].cells[t.cell()].length), b.MaxPayload())
+}
 
 // Payload returns that of a post whose flag is raised, and which has n bytes. It is valid
 // until the caller passes the round.

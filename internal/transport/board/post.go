@@ -67,8 +67,15 @@ func (b *Board) raiseFloor() (laggard int) {
 	return laggard
 }
 
-// Fill copies data into reserved room.
-func (b *Board) Fill(room, data []byte) { b.route.Copy(room, data) }
+// Fill copies head and tail, end to end, into reserved room.
+func (b *Board) Fill(room, head, tail []byte) {
+	if len(b.slots) > 2 { // past the caches, every reader would go to main memory
+		copy(room[copy(room, head):], tail)
+		return
+	}
+	b.route.Copy(room, head)
+	b.route.Copy(room[len(head):], tail)
+}
 
 // Post publishes the n bytes that were last reserved. It is a full memory barrier.
 func (b *Board) Post(t Ticket, n int, d Digest) {
@@ -83,9 +90,28 @@ func (b *Board) Post(t Ticket, n int, d Digest) {
 		b.position = (b.reserved + n + lineBytes - 1) &^ (lineBytes - 1)
 	}
 	c := &b.own.cells[i]
-	c.lead, c.bytes, c.offset = d.Lead, d.Bytes, uint32(b.reserved)
+	c.lead, c.bytes, c.offset, c.length = d.Lead, d.Bytes, uint32(b.reserved), uint32(n)
 	race.Release()
 	raise(c, t, &b.own.cells[(t+First(fetchAhead)).cell()])
+	if n > InlineBytes && n <= anticipatedBytes && !b.route.Bypasses() {
+		b.anticipate(n)
+	}
+}
+
+// anticipatedBytes is the longest payload whose successor's room is fetched ahead. Longer ones
+// are stretches of a stream, which leaves no idle time for that.
+const anticipatedBytes = 16 << 10
+
+// anticipate takes back from the readers' caches the lines that the next post will fill, if it
+// is like the last. That then happens while the caller waits, and not while the others do.
+func (b *Board) anticipate(n int) {
+	next := b.position
+	if next+n > len(b.own.data) {
+		next = 0
+	}
+	if !b.floor.before(b.parts[b.partOf(next+n-1)]) {
+		fetchForWriting(b.own.data[next:][:n])
+	}
 }
 
 // PostInline is Reserve, Fill and Post at once. It reports false, and does nothing, unless
@@ -104,7 +130,7 @@ func (b *Board) PostInline(t Ticket, data []byte, d Digest) bool {
 	if !elem.CopyWords(c.inline[:], data) {
 		copy(c.inline[:], data)
 	}
-	c.lead, c.bytes = d.Lead, d.Bytes
+	c.lead, c.bytes, c.length = d.Lead, d.Bytes, uint32(len(data))
 	race.Release()
 	raise(c, t, &b.own.cells[(t.call()+fetchAhead)%firstCells])
 	return true

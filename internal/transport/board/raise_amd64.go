@@ -9,3 +9,6 @@ package board
 //
 //go:noescape
 func raise(c *cell, t Ticket, next *cell)
+
+//go:noescape
+func fetchForWriting(mem []byte)

@@ -14,3 +14,15 @@ TEXT ·raise(SB), NOSPLIT, $0-24
 	// A locked instruction on the stack is the cheapest full barrier.
 	XCHGQ AX, t+8(FP)
 	RET
+
+// func fetchForWriting(mem []byte)
+TEXT ·fetchForWriting(SB), NOSPLIT, $0-24
+	MOVQ mem_base+0(FP), SI
+	MOVQ mem_len+8(FP), CX
+
+line:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x0e // PREFETCHW (SI)
+	ADDQ $const_lineBytes, SI
+	SUBQ $const_lineBytes, CX
+	JGT  line
+	RET

@@ -3,3 +3,5 @@
 package board
 
 func raise(c *cell, t Ticket, _ *cell) { c.ticket.Store(uint64(t)) }
+
+func fetchForWriting([]byte) {}

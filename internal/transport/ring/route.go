@@ -66,6 +66,9 @@ func (r *Route) took(bytes int, d time.Duration) {
 // Fill copies a payload into the room that has been reserved for it.
 func (w *Writer) Fill(room, payload []byte) { w.route.Copy(room, payload) }
 
+// Bypasses reports whether long payloads go past the caches at present.
+func (r *Route) Bypasses() bool { return r.bypass }
+
 // Copy copies a payload into room for it.
 func (r *Route) Copy(room, payload []byte) {
 	if !canBypass || len(payload) < bulkBytes {
