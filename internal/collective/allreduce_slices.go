@@ -10,7 +10,7 @@ func (x *reduction) allreduceSlices(acc, own []byte) { x.reduceSlices(pt2pt.Ever
 
 // reduceSlices leaves the result with the root, which may be everyone.
 func (x *reduction) reduceSlices(root int, acc, own []byte) {
-	k, stretch := x.call, min(len(own), x.postBytes(x.op.Size))
+	k, stretch := x.call, min(len(own), whole(x.maxPost, x.op.Size)) // its rounds do not overlap, so the fewer the better
 	longest := stretch/x.size + x.op.Size
 	spares, result := x.spares(longest), k.Scratch(longest)
 	for r := range x.rounds(len(own), stretch) {

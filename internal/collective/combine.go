@@ -173,7 +173,10 @@ func (x *reduction) reduceScatterInPieces(send, recv []byte) {
 		return
 	}
 	blocks, total := x.measure(len(recv))
-	if k.Halted() || !x.checkBlocks(total, len(send)) {
+	if !k.Halted() && total != int64(len(send)) {
+		k.Fail(blocksError(total, len(send)))
+	}
+	if k.Halted() {
 		return
 	}
 	longest, stretch := blocks.longest(x.size), whole(x.pieceBytes(1)/x.size, x.op.Size)
@@ -195,11 +198,8 @@ func (x *reduction) reduceScatterInPieces(send, recv []byte) {
 	}
 }
 
-func (x *reduction) checkBlocks(total int64, send int) bool {
-	if total != int64(send) {
-		x.call.Fail(fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", errs.ErrCount, total, send))
-	}
-	return total == int64(send)
+func blocksError(total int64, send int) error {
+	return fmt.Errorf("%w: the ranks' blocks add up to %d bytes, and send has %d", errs.ErrCount, total, send)
 }
 
 // packStretches puts a piece of every block of send end to end.

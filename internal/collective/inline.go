@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"encoding/binary"
 
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
@@ -131,6 +132,29 @@ func CombineInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 	default:
 		op.Kernel(recv, posts.Of(0, n), send)
 	}
+	return true, c.Part()
+}
+
+// ReduceScatterInline is the inline path of ReduceScatter.
+func ReduceScatterInline(ctx context.Context, c *pt2pt.Comm, t *elem.Type, send, recv []byte, operator elem.Operator) (done bool, err error) {
+	var post [pt2pt.CellBytes]byte
+	op, n := elem.Predefined(operator, t), lengthBytes+len(send)
+	if c == nil || !suits(c, t, 0, len(send)) || n > len(post) || op == nil || op.Wide != nil && c.Size() > 2 {
+		return false, nil
+	}
+	binary.LittleEndian.PutUint64(post[:], uint64(len(recv)))
+	move(post[lengthBytes:], send)
+	me, size := c.Rank(), c.Size()
+	posts, err := c.Meet(ctx, pt2pt.DigestOf(pt2pt.ReduceScatter, op.Op, 0, len(send), t.Signature), post[:n], pt2pt.Role{Reader: pt2pt.Everyone, End: size, Bytes: n})
+	if posts.None() {
+		return err != nil, err
+	}
+	at, total := locateBlock(posts, size, me, len(recv), n)
+	if total != int64(len(send)) { // as every rank finds
+		_ = c.Part()
+		return true, c.Wrap("ReduceScatter", blocksError(total, len(send)))
+	}
+	(&terms{op, posts, size, me, n, at, posts.Of(me, n)[at:][:len(recv)]}).combine(recv, c.Spare(spareTerms(size)*len(recv)))
 	return true, c.Part()
 }
 

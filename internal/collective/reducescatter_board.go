@@ -46,18 +46,22 @@ func (x *reduction) reduceScatterShort(result, own []byte) {
 	if !k.AwaitPosts(0, x.size) {
 		return
 	}
-	var at, total int64
-	for member := range x.size {
-		n := uint64(len(result))
-		if member == x.me {
-			at = total
+	at, total := locateBlock(k.Posts(), x.size, x.me, len(result), posted)
+	if total != int64(len(own)) {
+		k.Fail(blocksError(total, len(own)))
+		return
+	}
+	x.combinePosts(result, k.Posted(x.me, posted)[at:][:len(result)], posted, at, spares)
+}
+
+// locateBlock returns where a member's block starts in such posts, and how long all the blocks are.
+func locateBlock(posts pt2pt.Posts, size, me, own, posted int) (at int, total int64) {
+	for member := range size {
+		if member == me {
+			at, total = lengthBytes+int(total), total+int64(own)
 		} else {
-			n = binary.LittleEndian.Uint64(k.Posted(member, posted))
+			total += int64(min(binary.LittleEndian.Uint64(posts.Of(member, posted)), maxLength))
 		}
-		total += int64(min(n, maxLength))
 	}
-	if x.checkBlocks(total, len(own)) {
-		from := lengthBytes + int(at)
-		x.combinePosts(result, k.Posted(x.me, posted)[from:][:len(result)], posted, from, spares)
-	}
+	return at, total
 }

@@ -28,7 +28,7 @@ const (
 // Long buffers go in pieces, which bounds the scratch, and on the board in stretches of those.
 const (
 	pieceBytes = 2 << 20
-	postBytes  = 32 << 10
+	postBytes  = 64 << 10
 )
 
 // fitsBoard reports whether n bytes can be posted at once, and are within a threshold.

@@ -15,6 +15,9 @@ import (
 // inlineBudgetBytes bounds such a round: the most that a rank posts, times the ranks.
 const inlineBudgetBytes = 32 << 10
 
+// CellBytes is the most that a post holds beside its flag. Meet takes that much among any number of ranks.
+const CellBytes = board.InlineBytes
+
 // A Role is a rank's part in such a round.
 type Role struct {
 	Reader     int // of its post: a rank, Everyone or NoReader

@@ -100,6 +100,9 @@ func exscan[T any](p *plan, c *proc.Comm, send, recv []T, op proc.Op) *plan {
 // the result in rank r's recv. Each block is as long as that recv, and together
 // they must be as long as send.
 func ReduceScatter[T any](ctx context.Context, c *proc.Comm, send, recv []T, op proc.Op) error {
+	if done, err := collective.ReduceScatterInline(ctx, inner(c), typeOf[T](), elem.AsBytes(send), elem.AsBytes(recv), op); done {
+		return err
+	}
 	return reduction(new(plan), pt2pt.ReduceScatter, 0, send, recv, op).Run(ctx, inner(c), "ReduceScatter")
 }
 

@@ -1,8 +1,9 @@
 // Thresholds times both algorithms of each collective over a range of sizes, to
 // show where one overtakes the other:
 //
-//	go run ./cmd/weft run -n 8 ./internal/collective/thresholds
+//	go run ./cmd/weft run -n 8 --transport tcp ./internal/collective/thresholds
 //
+// Over TCP that compares the algorithms that send messages, and in shared memory those of the board.
 // Each figure is the time of the algorithm for bandwidth over that of the one for
 // latency, so the threshold belongs where a row falls below 1.
 package main
@@ -27,7 +28,7 @@ const (
 func main() { proc.Main(measure) }
 
 func measure(ctx context.Context, c *proc.Comm) error {
-	sizes := []int{64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20}
+	sizes := []int{64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 2 << 20}
 	p := c.Size()
 	a, b := make([]float64, p*slices.Max(sizes)/8), make([]float64, p*slices.Max(sizes)/8)
 	say := func(format string, value string) {
