@@ -5,17 +5,18 @@ import (
 	"github.com/weft/weft/internal/pt2pt"
 )
 
-// Allgather on the board. Every rank posts a stretch of its block, and copies all the others'.
+// Allgather on the board, of one piece of every block. Every rank posts a stretch of its block, and copies all the others'.
 //
 // Cost: one round for each stretch of the longest block, and n bytes copied.
-func (t *team) allgatherBoard(own, all []byte, blocks *division) {
+func (t *team) allgatherBoard(own, all []byte, blocks *division, p pt2pt.Span) {
 	k, place := t.call, blocks.of(all, t.me, 1)
-	for r := range t.rounds(blocks.longest(t.size), t.postBytes(1)) {
+	for r := range t.roundsOf(p, t.postBytes(1)) {
 		k.Round(r.Len())
-		t.post(r.Of(own), pt2pt.Everyone)
-		if r.At == 0 { // while the posts cross, and before anything overwrites own
-			k.Copy(place, own)
-			own = place
+		if r.At == 0 {
+			t.post(r.Of(own), pt2pt.Everyone)
+			k.Copy(place, own) // while the posts cross, and before anything overwrites own
+		} else {
+			t.post(r.Of(place), pt2pt.Everyone)
 		}
 		if k.AwaitPosts(0, t.size) {
 			for member := range t.size {
@@ -28,12 +29,9 @@ func (t *team) allgatherBoard(own, all []byte, blocks *division) {
 }
 
 // allgatherPartsBoard is the same for parts that lie apart, of which the caller's is in place.
-func (t *team) allgatherPartsBoard(parts *elem.Parts) {
-	k, own, longest := t.call, parts.At(t.me), 0
-	for member := range t.size {
-		longest = max(longest, parts.At(member).Len())
-	}
-	for r := range t.rounds(longest, t.postBytes(1)) {
+func (t *team) allgatherPartsBoard(parts *elem.Parts, p pt2pt.Span) {
+	k, own := t.call, parts.At(t.me)
+	for r := range t.roundsOf(p, t.postBytes(1)) {
 		k.Round(r.Len())
 		if room, ok := k.Reserve(r.Within(own.Len())); ok {
 			if own.Scattered() {

@@ -20,7 +20,7 @@ const (
 // Cost: one round, and one message for each long part.
 func (t *team) alltoallPartsBoard(send, recv *elem.Parts) {
 	k := t.call
-	short := (min(t.maxPost, alltoallBoardBytes) - t.size*entryBytes) / (t.size - 1)
+	short := (min(t.maxPost, moveBoardBytes) - t.size*entryBytes) / (t.size - 1)
 	send = t.stagedParts(send, recv, short)
 	k.Round(t.maxPost)
 	anyLong := t.postParts(send, short)

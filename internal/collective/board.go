@@ -30,8 +30,13 @@ func (t *team) postBytes(unit int) int {
 // rounds yields the stretches of a long buffer, each of which takes a round or two. There is
 // at least one, even of no bytes.
 func (t *team) rounds(total, size int) iter.Seq[pt2pt.Span] {
+	return t.roundsOf(pt2pt.Span{End: total}, size)
+}
+
+// roundsOf is rounds for one piece of a buffer.
+func (t *team) roundsOf(p pt2pt.Span, size int) iter.Seq[pt2pt.Span] {
 	return func(yield func(pt2pt.Span) bool) {
-		for at := 0; yield(pt2pt.Span{At: at, End: min(at+size, total)}) && at+size < total && !t.call.Halted(); {
+		for at := p.At; yield(pt2pt.Span{At: at, End: at + min(size, p.End-at)}) && size < p.End-at && !t.call.Halted(); {
 			at += size
 		}
 	}

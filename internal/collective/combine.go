@@ -121,7 +121,7 @@ func (x *reduction) reduce(root int, acc, own []byte) {
 		x.reduceBoard(root, acc, own)
 	case x.onBoard():
 		x.reduceSlices(root, acc, own)
-	case x.size > 3 && x.large(len(own), reduceBytes): // with fewer, halving only adds to what the root receives
+	case x.size > 3 && x.large(len(own), reduceBytes) && !x.oversubscribed(): // with fewer, halving only adds to what the root receives
 		x.reduceHalving(root, acc, own)
 	default:
 		x.reduceBinomial(root, acc, own)

@@ -14,7 +14,8 @@ func share[T any](t *team, own T) []T {
 	all := make([]T, t.size)
 	all[t.me] = own
 	if !t.call.Halted() {
-		t.allgatherEvenly(elem.AsBytes(all[t.me:][:1]), elem.AsBytes(all))
+		block := elem.AsBytes(all[t.me:][:1])
+		t.allgather(block, elem.AsBytes(all), new(t.blocks(len(block))))
 	}
 	return all
 }

@@ -19,7 +19,7 @@ func (t *team) measure(own int) (blocks division, total int64) {
 	if t.call.Due() {
 		lengths[t.me] = int64(own)
 	}
-	t.allgatherEvenly(mem[t.me*lengthBytes:][:lengthBytes], mem)
+	t.allgather(mem[t.me*lengthBytes:][:lengthBytes], mem, new(t.blocks(lengthBytes)))
 	blocks.offsets = t.offsets(t.size)
 	if t.call.Halted() {
 		return blocks, 0

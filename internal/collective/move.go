@@ -1,6 +1,9 @@
 package collective
 
-import "github.com/weft/weft/internal/elem"
+import (
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/pt2pt"
+)
 
 // This file chooses the algorithms of the collectives that only move data.
 
@@ -73,7 +76,7 @@ func (t *team) bcast(root int, buf []byte) {
 	switch {
 	case t.maxPost > 0:
 		t.bcastBoard(root, buf)
-	case t.size > 4 && t.large(len(buf), bcastBytes): // with fewer, the tree too has the root send only twice
+	case t.size > 4 && t.large(len(buf), bcastBytes) && !t.oversubscribed(): // with four, the tree too has the root send only twice
 		t.from(root).bcastScatter(buf)
 	default:
 		t.from(root).bcastBinomial(buf)
@@ -83,7 +86,7 @@ func (t *team) bcast(root int, buf []byte) {
 // gather puts every rank's block into the root's all, which own may overlap.
 func (t *team) gather(root int, own, all []byte) {
 	switch {
-	case t.maxPost > 0 && t.fitsBoard(len(own), gatherBoardBytes):
+	case t.maxPost > 0 && t.fitsBoard(len(own), moveBoardBytes):
 		t.gatherBoard(root, own, all)
 	case t.maxPost > 0 || t.large(len(own), gatherBytes):
 		t.gather(root, nil, nil) // to meet any rank that chose otherwise
@@ -96,7 +99,7 @@ func (t *team) gather(root int, own, all []byte) {
 // scatter gives every rank its block of the root's all, which own may overlap.
 func (t *team) scatter(root int, all, own []byte) {
 	switch {
-	case t.maxPost > 0 && t.fitsBoard(len(own)*t.size, scatterBoardBytes):
+	case t.maxPost > 0 && t.fitsBoard(len(own)*t.size, moveBoardBytes):
 		t.scatterBoard(root, all, own)
 	case t.maxPost > 0 || t.large(len(own), gatherBytes):
 		t.scatter(root, nil, nil) // to meet any rank that chose otherwise
@@ -106,16 +109,22 @@ func (t *team) scatter(root int, all, own []byte) {
 	}
 }
 
-func (t *team) allgatherEvenly(own, all []byte) {
-	var blocks division
-	blocks.parts, blocks.count, blocks.unit = t.size, t.size, len(own)
-	t.allgather(own, all, &blocks)
+// allgatherInPieces is allgather of equal blocks that may be long.
+func (t *team) allgatherInPieces(own, all []byte) {
+	blocks := t.blocks(len(own))
+	if t.maxPost == 0 {
+		t.allgather(own, all, &blocks)
+		return
+	}
+	for p := range t.call.Pieces(len(own), t.pieceBytes(1)) {
+		t.allgatherBoard(own, all, &blocks, p)
+	}
 }
 
 // allgather puts every rank's block into every rank's all, which own may overlap.
 func (t *team) allgather(own, all []byte, blocks *division) {
 	if t.maxPost > 0 {
-		t.allgatherBoard(own, all, blocks)
+		t.allgatherBoard(own, all, blocks, pt2pt.Span{End: blocks.longest(t.size)})
 		return
 	}
 	t.call.Copy(blocks.of(all, t.me, 1), own)
@@ -134,12 +143,12 @@ func (t *team) alltoallInPieces(send, recv []byte) {
 	k, block := t.call, len(send)/t.size
 	send = t.copyIfOverlapping(send, recv)
 	switch {
-	case t.maxPost > 0 && t.fitsBoard(len(send), alltoallBoardBytes):
+	case t.maxPost > 0 && t.fitsBoard(len(send), moveBoardBytes):
 		t.alltoallBoard(send, recv)
 		return
 	case t.maxPost > 0:
 		t.barrierBoard() // to meet any rank that chose the board
-	case t.size > 3 && !t.large(block, alltoallBytes): // with fewer, Bruck's algorithm saves no message
+	case t.size > 3 && !t.largePart(block, alltoallBytes): // with fewer, Bruck's algorithm saves no message
 		t.alltoallBruck(t.staged(send, recv), recv)
 		return
 	}

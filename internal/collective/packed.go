@@ -24,7 +24,7 @@ type Allocator func(rank, bytes int) []byte
 
 var errGarbled = fmt.Errorf("%w: a rank states lengths that do not fit its message", errs.ErrCount)
 
-func (t *team) isLongPart(size int64) bool { return t.large(int(min(size, 1<<30)), longPartBytes) }
+func (t *team) isLongPart(size int64) bool { return t.largePart(int(min(size, 1<<30)), longPartBytes) }
 
 func (t *team) pack(part []byte) packedPart {
 	if t.isLongPart(int64(len(part))) {

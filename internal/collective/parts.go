@@ -57,7 +57,13 @@ func (t *team) alltoallParts(send, recv *elem.Parts) {
 func (t *team) allgatherParts(own elem.Buffer, parts *elem.Parts) {
 	t.copyPart(parts.At(t.me), own)
 	if t.maxPost > 0 {
-		t.allgatherPartsBoard(parts)
+		longest := 0
+		for member := range t.size {
+			longest = max(longest, parts.At(member).Len())
+		}
+		for p := range t.call.Pieces(longest, t.pieceBytes(1)) {
+			t.allgatherPartsBoard(parts, p)
+		}
 		return
 	}
 	for step := 1; step < t.size; step *= 2 {

@@ -106,7 +106,7 @@ func (p *Plan) Steps(k *pt2pt.Call) {
 	case pt2pt.Scatter:
 		t.scatter(p.Root, send, recv)
 	case pt2pt.Allgather:
-		t.allgatherEvenly(send, recv)
+		t.allgatherInPieces(send, recv)
 	case pt2pt.Alltoall:
 		t.alltoallInPieces(send, recv)
 	case pt2pt.GathervInto:

@@ -111,6 +111,9 @@ func evenly(parts, bytes, unit int) division {
 	return division{parts: parts, count: bytes / max(unit, 1), unit: unit}
 }
 
+// blocks returns the division into one for each member.
+func (t *team) blocks(bytes int) division { return division{parts: t.size, count: t.size, unit: bytes} }
+
 func (d *division) at(part int) int {
 	switch {
 	case d.offsets != nil:

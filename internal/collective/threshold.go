@@ -7,22 +7,21 @@ const (
 	reduceBytes        = 2 << 20   // of the buffer
 	allreduceBytes     = 512 << 10 // of the buffer
 	reduceScatterBytes = 16 << 10  // of the whole send buffer
-	scanBytes          = 16 << 10  // of the buffer, for each rank in the team
+	scanBytes          = 8 << 10   // of the buffer, for each rank in the team
 	allgatherBytes     = 16 << 10  // of the whole result
-	gatherBytes        = 8 << 10   // of one rank's block, in Gather and Scatter
-	alltoallBytes      = 256       // of one block
-	longPartBytes      = 1 << 10   // of one part, in the uneven forms
+	gatherBytes        = 16 << 10  // of one rank's block, in Gather and Scatter
+	alltoallBytes      = 8 << 10   // of one block
+	longPartBytes      = 8 << 10   // of one part, in the uneven forms that allocate
+	hostPartBytes      = 256       // in place of the last two, where messages are cheap
 )
 
 // On the board, the sizes up to which each collective takes a single round.
 const (
-	allreduceBoardBytes     = 32 << 10 // of the buffer, times the other ranks
-	reduceBoardBytes        = 32 << 10 // of the buffer
-	reduceScatterBoardBytes = 2 << 10  // of the whole send buffer
-	scanBoardBytes          = 32 << 10 // of the buffer, times the ranks
-	gatherBoardBytes        = 64 << 10 // of one block
-	scatterBoardBytes       = 64 << 10 // of all the blocks
-	alltoallBoardBytes      = 64 << 10 // of all the blocks
+	allreduceBoardBytes     = 128 << 10 // of the buffer, times the other ranks
+	reduceBoardBytes        = 128 << 10 // of the buffer
+	reduceScatterBoardBytes = 64 << 10  // of the whole send buffer
+	scanBoardBytes          = 256 << 10 // of the buffer, times the ranks
+	moveBoardBytes          = 128 << 10 // of what a rank posts in Gather, Scatter and Alltoall
 )
 
 // Long buffers go in pieces, which bounds the scratch, and on the board in stretches of those.
@@ -53,6 +52,14 @@ func whole(n, unit int) int {
 		return max(n&^max(unit-1, 0), unit)
 	}
 	return max(n-n%unit, unit)
+}
+
+// largePart is large for the threshold of a block or a part that other ranks could pass on.
+func (t *team) largePart(n, threshold int) bool {
+	if t.oneHost {
+		threshold = hostPartBytes
+	}
+	return t.large(n, threshold)
 }
 
 // large reports whether n bytes reach a threshold, which tests can replace.

@@ -79,7 +79,7 @@ func (c *Comm) SetUpWorld(ctx context.Context) (err error) {
 // awaitSetup precedes a call's steps. Even one that has no use for the board waits, or its rank
 // could finish it, leave, and fail the others in the setup.
 func (k *Call) awaitSetup() {
-	for k.pastSetup && k.comm.setup != nil && !k.halted {
+	for k.usesBoard && k.comm.setup != nil && !k.halted {
 		k.owes = true
 		k.pause(nobody)
 	}
@@ -144,7 +144,7 @@ func (s *setup) Ended(k *Call) {
 	c.setup = nil
 	c.ep.Engine.Notify(&k.progressed)
 	for later := range c.underWay.All() {
-		if later.pastSetup {
+		if later.usesBoard {
 			later.wake()
 		}
 	}

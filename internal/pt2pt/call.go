@@ -113,7 +113,7 @@ func (c *Comm) newCall(ctx context.Context, name string, d Digest, number int) *
 		k.comm = c
 	}
 	k.ctx, k.name, k.number, k.digest = ctx, name, number, d
-	k.cursor, k.pastSetup = cursor{}, c.pastSetup
+	k.cursor, k.usesBoard = cursor{}, c.pastSetup
 	c.underWay.PushBack(&k.node)
 	if c.troubled {
 		k.err = c.ep.errorOfCall(c.context|collectiveBit, k.number)

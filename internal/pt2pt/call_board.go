@@ -19,7 +19,7 @@ const nobody = -1
 const Everyone = -1
 
 type boardUse struct {
-	pastSetup bool // the call is late enough to use a board
+	usesBoard bool // the call is late enough to, if there is one
 
 	watched   list.Node[*Call] // among those whose flags the poller watches
 	flag      board.Flag
@@ -94,7 +94,7 @@ func (c *Comm) nudge(seat int) {
 // MaxPost returns the most that the call can post in a round, or zero if it has no board.
 // All the members of a host get the same answer.
 func (k *Call) MaxPost() int {
-	if !k.pastSetup {
+	if !k.usesBoard {
 		return 0
 	}
 	return k.comm.maxPost
@@ -185,6 +185,11 @@ func (k *Call) AwaitPosts(first, end int) bool {
 				return false
 			}
 		}
+		for post.Overtaken() { // the cause is on its way
+			if !k.pause(c.hosts.Local[seat]) {
+				return false
+			}
+		}
 		if theirs := Digest(post.Digest()); theirs != k.digest {
 			if err := k.compare(theirs, c.hosts.Local[seat]); err != nil {
 				k.Fail(err)
@@ -250,7 +255,8 @@ func (k *Call) awaitFlag(seat int, flag board.Flag, forRoom bool) bool {
 			break
 		}
 		k.watch(flag, forRoom)
-		if !k.pause(c.hosts.Local[seat]) && k.err == nil {
+		k.pause(c.hosts.Local[seat])
+		if k.suspended() {
 			return false
 		}
 		k.unwatch()

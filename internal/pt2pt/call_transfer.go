@@ -94,7 +94,8 @@ func (k *Call) waitForPending() {
 	}
 	for _, o := range k.pending {
 		for o.stage != done && k.err == nil {
-			if !k.pause(o.rank) && k.err == nil {
+			k.pause(o.rank)
+			if k.suspended() {
 				return
 			}
 		}

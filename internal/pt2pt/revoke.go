@@ -168,6 +168,9 @@ func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
 				k.err, k.halted = ep.errorOfCall(context, k.number), true
 				k.wake()
 			}
+			if k.number == v.call && !v.breaks() {
+				break
+			}
 		}
 	}
 	ep.discard(func(m *message) bool { return m.envelope.context == context && vs.on(int(m.envelope.tag)) != nil })

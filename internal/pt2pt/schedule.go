@@ -73,9 +73,7 @@ func (k *Call) launch(s Schedule, r *Request) {
 	if s.CallsUser() {
 		k.runner = launcher
 	}
-	switch {
-	case k.run():
-	case k.runner == launcher:
+	if over := k.run(); !over && k.runner == launcher {
 		k.runner = goroutine
 		ep.goroutines++
 		ep.Engine.ExpectGoroutine()
@@ -96,7 +94,7 @@ func (k *Call) run() bool {
 	}
 	k.Wait()
 	k.running = false
-	if k.halted && k.err == nil {
+	if k.suspended() {
 		k.await(k.owes && k.runner == poller)
 		return false
 	}
@@ -154,11 +152,10 @@ func (k *Call) runAlone() {
 // wake says that what a call waits for may have happened.
 func (k *Call) wake() {
 	ep := k.comm.ep
-	switch {
-	case k.runner != poller:
+	willLook := k.queued || k.running && !k.suspended()
+	if k.runner != poller {
 		ep.Engine.Notify(&k.progressed)
-	case k.queued || k.running && (!k.halted || k.err != nil):
-	default:
+	} else if !willLook {
 		k.queued = true
 		ep.runnable.Push(k)
 		ep.Engine.SetTask((*task)(ep))

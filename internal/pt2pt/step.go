@@ -47,7 +47,7 @@ func (k *Call) Due() bool {
 func (k *Call) dueToOthers() bool { return !k.Halted() && k.Due() }
 
 // Halted reports whether the steps so far are unfinished, so that what they were to deliver
-// must not be used. The algorithm may then return early.
+// must not be used. The algorithm may then return early, so the call is taken to owe the rest.
 func (k *Call) Halted() bool {
 	if k.halted {
 		k.owes = true
@@ -87,6 +87,8 @@ func (k *Call) pause(rank int) bool {
 
 // suspend leaves the present step to the next run.
 func (k *Call) suspend() { k.done, k.halted = max(k.step-1, 0), true }
+
+func (k *Call) suspended() bool { return k.halted && k.err == nil }
 
 // keptScratchBytes is the size of the buffers that stay with a call's record.
 const keptScratchBytes = 1 << 10

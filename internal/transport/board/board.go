@@ -90,7 +90,8 @@ func (t Ticket) cell() uint {
 	if t.isFirst() {
 		return t.call() % firstCells
 	}
-	return firstCells + (8*t.call()+uint(t))%laterCells
+	const stagger = 8 // so that calls of a few rounds each do not wait for the same cells
+	return firstCells + (stagger*t.call()+uint(t))%laterCells
 }
 
 // A Digest lies beside every payload, for its readers to compare with their own.
@@ -156,6 +157,10 @@ func (b *Board) Posted(member int, t Ticket) Post { return Post{&b.slots[member]
 
 // Flag returns the one that the member raises when the post is complete.
 func (p Post) Flag() Flag { return Flag{&p.cell.ticket, p.ticket} }
+
+// Overtaken reports whether the flag was raised by a later round, since the member has
+// abandoned this one's call.
+func (p Post) Overtaken() bool { return Ticket(p.cell.ticket.Load()) != p.ticket }
 
 // Digest returns that of a post whose flag is raised.
 func (p Post) Digest() Digest {
