@@ -83,6 +83,7 @@ type spinning struct {
 	ticksAlways bool // every poll that finds nothing is followed by a tick
 
 	watches   uint // calls of WatchRings
+	vainPolls uint
 	yieldDue  bool
 	yieldedAt clock.Time
 
@@ -244,6 +245,19 @@ func (e *Engine) checkYieldDue() {
 	now := clock.Now()
 	e.checkTurn(now)
 	e.yieldDue = now.Sub(e.yieldedAt) > busyYieldInterval && !e.yields.Suspended(now)
+}
+
+// PolledInVain follows a Poll that has not finished what its caller tests for. That may be a loop,
+// while the rank that it waits for wants the processor. The lock may be released meanwhile.
+func (e *Engine) PolledInVain() {
+	const vainPollsPerYield = 256 // where a yield may cost a time slice, or nobody seems to want one
+	if !e.cfg.Processors.Oversubscribed(0) || e.closed || e.poller != vacant {
+		return
+	}
+	e.vainPolls++
+	if now := clock.Now(); e.vainPolls%vainPollsPerYield == 0 || e.yields.Contended() && !e.yields.Suspended(now) {
+		e.yieldToSystem(now)
+	}
 }
 
 // yieldToSystem lets other threads have the processor.

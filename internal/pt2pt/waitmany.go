@@ -64,6 +64,9 @@ func pollFor(reqs []*Request) {
 			last = r.endpoint()
 			last.Engine.Lock()
 			last.Engine.Poll()
+			if !r.isDone() {
+				last.Engine.PolledInVain()
+			}
 			queued := last.goroutines > 0
 			last.Engine.Unlock()
 			if queued {

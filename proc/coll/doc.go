@@ -5,6 +5,14 @@
 // collectives at the same time each need their own, from [proc.Comm.Dup]. Only
 // [Barrier] promises that other ranks have entered the call.
 //
+// # Forms
+//
+// A nonblocking form, such as [Iallreduce], takes its place in the order at once, and
+// completes with no further call. Its request owns the buffers until then. A persistent
+// form, such as [AllreduceInit], returns an inactive request and involves no other rank;
+// each [proc.Request.Start] is then a nonblocking call, with no allocation. The ranks may
+// use different forms for one call.
+//
 // # Buffers
 //
 // Send and recv may overlap, with the result that copying send first would give.
@@ -23,7 +31,10 @@
 // # Errors
 //
 // A bad root, operator, type or length, on any rank, rejects that one call. The
-// ranks that needed it get the same error, and the next collective works.
+// ranks that needed it get the same error, and the next collective works. So do ranks
+// that disagree about those, or about which collective they are in, which is [proc.ErrOp].
+// A panic in an operator reaches the caller of a blocking collective. A request gives
+// it as ErrOp, and so do the other ranks.
 //
 // A call that ends because of its context or a lost rank breaks the communicator's
 // collectives from that call on: other members get [proc.ErrCanceled] or the same
