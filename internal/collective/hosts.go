@@ -1,8 +1,10 @@
 package collective
 
 import (
+	"math/bits"
 	"slices"
 
+	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 )
 
@@ -18,7 +20,8 @@ func layers(k *pt2pt.Call, h *pt2pt.Hosts, root int) (local, leaders team) {
 	local.me, _ = slices.BinarySearch(h.Local, me)
 	leaders = team{call: k, members: h.First, size: len(h.First), me: h.Of[me]}
 	if root != nobody && h.First[h.Of[root]] != root {
-		leaders.members = slices.Clone(h.First)
+		leaders.members = elem.As[int](k.Scratch(len(h.First) * bits.UintSize / 8))
+		copy(leaders.members, h.First)
 		leaders.members[h.Of[root]] = root
 	}
 	return local, leaders
