@@ -93,6 +93,18 @@ var wellFormed = map[string][]frame{
 	"accept":         {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes}), fromOne(header{Kind: engine.KindCredit, Size: 100})},
 	"collective":     {fromOne(header{Kind: engine.KindEager, Scope: inCollective, Flags: 1, Code: 1, Place: 16}, ones(16))},
 	"revoke":         {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 5, ID: 2, Size: 1})},
+	"inquiries": {
+		fromOne(header{Kind: engine.KindInquiry, Scope: inCollective}),
+		fromOne(header{Kind: engine.KindInquiry, Scope: inCollective, Place: 1}),
+		fromOne(header{Kind: engine.KindInquiry, Scope: inCollective, Place: math.MaxUint64}),
+		fromOne(header{Kind: engine.KindInquiry, Scope: inCreated, Place: 1}),
+	},
+	"answers": {
+		fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}),
+		fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, u64(math.MaxUint64), u32(math.MaxUint32)),
+		fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 2, Flags: 1}),
+		fromOne(header{Kind: engine.KindAnswer, Scope: inCreated, Flags: 1}, ones(12)),
+	},
 	"agreement": {
 		fromOne(header{Kind: engine.KindAgree, Scope: inPair}),
 		fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1, Flags: 1, Place: 128}, []byte{3}),
@@ -139,6 +151,8 @@ var malformed = map[string][]frame{
 	"accepting too much":    {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes + 1})},
 	"impossible credit":     {fromOne(header{Kind: engine.KindCredit, Size: 1 << 40})},
 	"revoke with no cause":  {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 99})},
+	"answer cut short":      {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(11))},
+	"oversized answer":      {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(13))},
 	"oversized proposal":    {fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1}, ones(2))},
 	"cut batch":             {fromOne(header{Kind: engine.KindWrites, Scope: inCreated}, u64(8<<16), ones(7))},
 	"put of another size":   {fromOne(header{Kind: engine.KindPut, Scope: inWritable, Place: longBytes - 8, Size: 8}, ones(9))},
