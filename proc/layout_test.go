@@ -249,3 +249,40 @@ func TestLayoutConstructorsNameThemselvesInErrors(t *testing.T) {
 		}
 	}
 }
+
+// Every rank passes the even bytes of a slice round a ring, into the odd ones and then into themselves.
+func TestSendrecvLayoutMayUseOneSliceForBoth(t *testing.T) {
+	ring := func(r *testjob.Rank) {
+		next, e := (r.ID+1)%r.Size, with(r, (r.ID+r.Size-1)%r.Size)
+		for _, n := range sizes(r.Config) {
+			for _, offset := range []int{1, 0} {
+				buf, theirs, everyOther := payload(r.ID, 2*n+1), payload(e.peer, 2*n+1), e.strided(n, 1, 2)
+				want := payload(r.ID, 2*n+1)
+				for i := range n {
+					want[2*i+offset] = theirs[2*i]
+				}
+				status, err := proc.SendrecvLayout(r.Ctx, r.World, next, 3, buf, everyOther, proc.AnySource, proc.AnyTag, buf[offset:], everyOther)
+				r.Must(err)
+				equal(r, status, proc.Status{Source: e.peer, Tag: 3, Count: n, Bytes: int64(n)})
+				e.same(buf, want)
+			}
+		}
+	}
+	alone(t, func(e end) { ring(e.Rank) })
+	testjob.Run(t, 3, ring)
+}
+
+func TestSendrecvLayoutWithAnUnfitLayoutDoesNeitherHalf(t *testing.T) {
+	alone(t, func(e end) {
+		buf, beyond, twice := blank(4), e.strided(3, 1, 2), e.strided(2, 2, 1)
+		e.send(0, []byte{1, 2})
+		for _, l := range [][2]*proc.Layout{{beyond, nil}, {nil, beyond}, {nil, twice}} {
+			err := errOf(proc.SendrecvLayout(e.Ctx, e.World, 0, 1, buf, l[0], 0, 0, buf, l[1]))
+			e.Fails(err, proc.ErrCount)
+			e.Must(mentions(err, "SendrecvLayout"))
+		}
+		e.Must(errOf(proc.SendrecvLayout(e.Ctx, e.World, proc.Null, 0, buf, twice, 0, 0, buf, e.strided(2, 1, 3))))
+		e.same(buf, []byte{1, untouched, untouched, 2})
+		e.nothingWaits()
+	})
+}
