@@ -95,3 +95,87 @@ func ExampleIallreduce() {
 	})
 	// Output: [[0 0.5] [1 0.5] [2 0.5]]
 }
+
+// A pipelined solver sums its residual while it applies the operator, and so
+// hides the time of the reduction. The request is made once, and started each step.
+func ExampleAllreduceInit() {
+	proc.Main(func(ctx context.Context, world *proc.Comm) error {
+		residual, norm := []float64{3, 4}, []float64{0} // this rank's rows
+		summing, err := coll.AllreduceInit(world, norm, norm, proc.Sum)
+		if err != nil {
+			return err
+		}
+		for step := range 3 {
+			norm[0] = residual[0]*residual[0] + residual[1]*residual[1]
+			if err := summing.Start(); err != nil {
+				return err
+			}
+			for i := range residual { // the work that overlaps, which leaves norm alone
+				residual[i] /= 2
+			}
+			if _, err := summing.Wait(ctx); err != nil {
+				return err
+			}
+			fmt.Println("step", step, "squared norm", norm[0])
+		}
+		return nil
+	})
+	// Output:
+	// step 0 squared norm 25
+	// step 1 squared norm 6.25
+	// step 2 squared norm 1.5625
+}
+
+// Each rank has some rows of a square matrix, and gets the same rows of its
+// transpose. A tile leaves row by row, and is put down column by column.
+func ExampleAlltoallLayout() {
+	proc.Main(func(ctx context.Context, world *proc.Comm) error {
+		const rows = 3
+		n := rows * world.Size()
+		matrix, transpose := make([]int, rows*n), make([]int, rows*n)
+		for i := range matrix {
+			matrix[i] = world.Rank()*rows*n + i
+		}
+
+		from, to := make([]*proc.Layout, world.Size()), make([]*proc.Layout, world.Size())
+		for rank := range world.Size() {
+			var offsets, lengths []int
+			for i := range rows * rows {
+				offsets, lengths = append(offsets, i%rows*n+rank*rows+i/rows), append(lengths, 1)
+			}
+			var err error
+			if from[rank], err = proc.Subarray([]int{rows, n}, []int{rows, rows}, []int{0, rank * rows}); err != nil {
+				return err
+			}
+			if to[rank], err = proc.Indexed(offsets, lengths); err != nil {
+				return err
+			}
+		}
+		if err := coll.AlltoallLayout(ctx, world, matrix, from, transpose, to); err != nil {
+			return err
+		}
+		fmt.Println(transpose)
+		return nil
+	})
+	// Output: [0 3 6 1 4 7 2 5 8]
+}
+
+// One rank reads the configuration, and all get a copy, strings and slices included.
+func ExampleBcastValue() {
+	type config struct {
+		Mesh  string
+		Steps []int
+	}
+	proc.Main(func(ctx context.Context, world *proc.Comm) error {
+		var c config
+		if world.Rank() == 0 {
+			c = config{"wing.msh", []int{10, 100}}
+		}
+		if err := coll.BcastValue(ctx, world, 0, &c); err != nil {
+			return err
+		}
+		fmt.Println(c.Mesh, c.Steps)
+		return nil
+	})
+	// Output: wing.msh [10 100]
+}
