@@ -22,7 +22,7 @@ type isolatedCall struct {
 // isolatedCalls returns a short and a long call of each collective from each of the roots.
 func (m member) isolatedCalls(roots ...int) []isolatedCall {
 	var all []isolatedCall
-	for _, c := range collectives {
+	for _, c := range m.sample(0) {
 		for i, root := range roots {
 			if i == 0 || c.has(rooted) {
 				all = append(all, isolatedCall{m.dup(), c, trial{root: root, count: few}}, isolatedCall{m.dup(), c, trial{root: root, count: many}})
@@ -189,6 +189,9 @@ func TestRankThatFinishesAndLeavesFailsNobody(t *testing.T) {
 	for i, c := range collectives {
 		t.Run(c.name, func(t *testing.T) {
 			for turn, count := range []int{few, many} {
+				if turn != i%2 && !testjob.Long() {
+					continue
+				}
 				shrunk(paths[(i+turn)%len(paths)]).Run(t, 5, inWorld(func(m member) {
 					if m.me == []int{2, 4, 3}[(i/3+turn)%3] {
 						time.Sleep(moment)

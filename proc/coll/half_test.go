@@ -1,9 +1,12 @@
 package coll_test
 
 import (
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
@@ -57,6 +60,66 @@ func TestHalvesReduceAsFloats(t *testing.T) {
 		reduceHalves(m, proc.NewFloat16)
 		reduceHalves(m, proc.NewBFloat16)
 	})
+}
+
+// sumHalves takes whole numbers, whose sums in float32 are exact however they are grouped.
+func sumHalves[H halfFloat](m member, round func(float32) H, count int) {
+	inputs := make([][]H, m.size)
+	for rank := range inputs {
+		random := rand.New(rand.NewPCG(uint64(rank), uint64(count)))
+		for range count {
+			inputs[rank] = append(inputs[rank], round(float32(random.IntN(4000)-1000)))
+		}
+	}
+	roundedOnce := func(terms ...[]H) []H {
+		sums := make([]H, count)
+		for i := range sums {
+			var total float32
+			for _, term := range terms {
+				total += term[i].Float32()
+			}
+			sums[i] = round(total)
+		}
+		return sums
+	}
+	all, block := roundedOnce(inputs...), count/m.size
+	want := map[string][]H{
+		"Scan": roundedOnce(inputs[:m.me+1]...), "Exscan": roundedOnce(inputs[:m.me]...), "ReduceScatter": all[m.me*block:][:block],
+	}
+	if m.Config.Path == testjob.Mixed { // only the other two have a stage within each host
+		second := (m.size + 1) / 2
+		all = roundedOnce(roundedOnce(inputs[:second]...), roundedOnce(inputs[second:]...))
+		clear(want)
+	}
+	want["Allreduce"] = all
+	if m.me == m.size-1 {
+		want["Reduce"] = all
+	}
+	got := everySum(m, inputs[m.me])
+	for name := range want {
+		if err := difference(got[name], want[name]); err != nil {
+			m.Fatalf("%s of %d × %T: %v", name, count, all[0], err)
+		}
+	}
+}
+
+func TestHalvesOnOneHostAreSummedInFloat32AndRoundedOnce(t *testing.T) {
+	for path, sizes := range map[testjob.Path][]int{testjob.Shm: {3, 4, 7}, testjob.Mixed: {7}} {
+		for _, n := range sizes {
+			for _, c := range []testjob.Config{{Path: path}, shrunk(path)} {
+				t.Run(fmt.Sprint(c, "-", n), func(t *testing.T) {
+					c.Run(t, n, inWorld(func(m member) {
+						for _, count := range []int{n, 100, 5003} {
+							for _, m := range []member{m, m.dup()} { // by default, only the first has a board
+								sumHalves(m, proc.NewFloat16, count)
+								sumHalves(m, proc.NewBFloat16, count)
+							}
+						}
+					}))
+				})
+			}
+		}
+	}
 }
 
 func TestHalvesDoNotReduceWithIntegers(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/transport/board"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
@@ -24,6 +25,9 @@ const moment = 5 * time.Millisecond
 const (
 	few  = 1
 	many = 53
+
+	// lots take several pieces, and several rounds on the board in each.
+	lots = 1103
 )
 
 var paths = []testjob.Path{testjob.Shm, testjob.TCP, testjob.Mixed}
@@ -81,6 +85,30 @@ func (m member) anywhere(here bool) bool {
 	found := []bool{here}
 	m.Must(coll.Allreduce(m.Ctx, m.comm, found, found, proc.Or))
 	return found[0]
+}
+
+// callsToABoard is more than a communicator needs to get its board.
+const callsToABoard = 20
+
+// warm makes enough calls for that.
+func (m member) warm() member {
+	for range callsToABoard {
+		m.Must(coll.Barrier(m.Ctx, m.comm))
+	}
+	return m
+}
+
+// usesBoard reports whether a barrier takes no message through shared memory.
+func (m member) usesBoard() bool {
+	before := m.Job.Stats().Transports["shm"].MessagesSent
+	m.Must(coll.Barrier(m.Ctx, m.comm))
+	return !m.anywhere(m.Job.Stats().Transports["shm"].MessagesSent != before)
+}
+
+func (m member) mustUseBoard() {
+	if board.Supported && !m.usesBoard() {
+		m.Fatalf("the communicator has no board")
+	}
 }
 
 // nothingWaits checks that no message could be received.

@@ -40,7 +40,7 @@ func TestLengthsThatDisagreeBetweenRanksGiveErrCount(t *testing.T) {
 	pairs := [][2]int{{1, 2}, {many, many + 1}, {few, many}, {many, few}, {0, few}, {few, 0}, {0, many}, {many, 0}}
 	eachPath(t, []int{2, 4, 7}, func(m member) {
 		turn := slices.Index(paths, m.Config.Path)
-		for _, c := range having(even) {
+		for _, c := range m.sample(even) {
 			for i, pair := range pairs {
 				for odd := range m.size {
 					if m.size > 2 && odd != (i+turn)%m.size && !testjob.Long() {
@@ -60,7 +60,7 @@ func TestLengthsThatDisagreeBetweenRanksGiveErrCount(t *testing.T) {
 // Each half agrees within itself, and on mixed hosts each is one host.
 func TestHalvesThatChooseDifferentAlgorithmsGiveErrCount(t *testing.T) {
 	eachPath(t, []int{4, 6}, func(m member) {
-		for _, c := range having(even) {
+		for _, c := range m.sample(even) {
 			for flip := range 2 {
 				for _, half := range []int{2 * m.me / m.size, m.me % 2} {
 					a := trial{root: 1, count: []int{few, many}[half^flip]}
@@ -75,6 +75,12 @@ func TestLengthsThatDisagreeWithinACallGiveErrCount(t *testing.T) {
 	eachPath(t, []int{1, 2, 5}, func(m member) {
 		ctx, c, n := m.Ctx, m.comm, m.size
 		buf := func(length int) []int32 { return make([]int32, length) }
+		// The part that is off is that of the next rank.
+		parts := func(extra int) [][]int32 {
+			all := slices.Collect(slices.Chunk(buf(2*n), 2))
+			all[(m.me+1)%n] = buf(2 + extra)
+			return all
+		}
 		// With extra at zero each call is valid.
 		calls := []struct {
 			name string
@@ -90,6 +96,25 @@ func TestLengthsThatDisagreeWithinACallGiveErrCount(t *testing.T) {
 			{"Scatter", func(root, extra int) error { return coll.Scatter(ctx, c, root, buf(2*n+extra), buf(2)) }},
 			{"Allgather", func(_, extra int) error { return coll.Allgather(ctx, c, buf(2), buf(2*n+extra)) }},
 			{"Alltoall", func(_, extra int) error { return coll.Alltoall(ctx, c, buf(2*n), buf(2*n+extra)) }},
+			{"GathervInto", func(root, extra int) error { return coll.GathervInto(ctx, c, root, buf(2), parts(extra)) }},
+			{"ScattervInto", func(root, extra int) error { return coll.ScattervInto(ctx, c, root, parts(extra), buf(2)) }},
+			{"AllgathervInto", func(_, extra int) error { return coll.AllgathervInto(ctx, c, buf(2), parts(extra)) }},
+			{"AlltoallvInto", func(_, extra int) error { return coll.AlltoallvInto(ctx, c, parts(0), parts(extra)) }},
+			{"GathervInto, the parts", func(root, extra int) error { return coll.GathervInto(ctx, c, root, buf(0), make([][]int32, n+extra)) }},
+			{"ScattervInto, the parts", func(root, extra int) error { return coll.ScattervInto(ctx, c, root, make([][]int32, n+extra), nil) }},
+			{"AllgathervInto, the parts", func(_, extra int) error { return coll.AllgathervInto(ctx, c, nil, make([][]int32, n+extra)) }},
+			{"AlltoallLayout, the layouts", func(_, extra int) error {
+				return coll.AlltoallLayout(ctx, c, buf(0), make([]*proc.Layout, n+extra), nil, make([]*proc.Layout, n))
+			}},
+			{"BcastLayout beyond its slice", func(root, extra int) error {
+				l, err := proc.Strided(2, 1, 2+extra*extra)
+				m.Must(err)
+				return coll.BcastLayout(ctx, c, root, buf(3), l)
+			}},
+			{"ScatterValues", func(root, extra int) error {
+				_, err := coll.ScatterValues(ctx, c, root, make([]string, n+extra))
+				return err
+			}},
 			{"Scatterv", func(root, extra int) error {
 				_, err := coll.Scatterv(ctx, c, root, make([][]int32, n+extra))
 				return err
@@ -105,7 +130,8 @@ func TestLengthsThatDisagreeWithinACallGiveErrCount(t *testing.T) {
 				if m.me != odd {
 					extra = 0
 				}
-				m.rejected(call.name, call.do(odd, extra), proc.ErrCount, m.me == odd)
+				// A root need not wait to hear that a part which it has sent does not fit.
+				m.rejected(call.name, call.do(odd, extra), proc.ErrCount, m.me == odd && call.name != "ScattervInto")
 				m.Must(call.do(odd, 0))
 			}
 		}
@@ -124,7 +150,7 @@ func TestArrayThatRanksCannotShareEvenlyGivesErrCount(t *testing.T) {
 
 func TestInvalidRootGivesErrRank(t *testing.T) {
 	eachPath(t, []int{1, 2, 5}, func(m member) {
-		for _, c := range having(rooted) {
+		for _, c := range m.sample(rooted) {
 			for _, root := range []int{-1, m.size, 256, proc.Null, proc.AnySource} {
 				m.Fails(m.try(c, trial{root: root, count: few}), proc.ErrRank)
 			}
@@ -148,7 +174,7 @@ func TestUnsuitableOperatorGivesErrOp(t *testing.T) {
 		{"with no function", proc.NewOp[uint64](true, nil), sum.apply},
 	}
 	eachPath(t, []int{1, 2, 5}, func(m member) {
-		for _, c := range having(reducing) {
+		for _, c := range m.sample(reducing) {
 			for i, op := range wrong {
 				count := []int{few, many, 0}[i%3]
 				m.Fails(m.try(c, trial{count: count, operator: op}), proc.ErrOp)
@@ -170,7 +196,7 @@ func allreduceOne[T any](m member, op proc.Op) error {
 func TestOperatorsThatDisagreeBetweenRanksGiveErrOp(t *testing.T) {
 	xor := operator{"Xor", proc.Xor, func(a, b uint64) uint64 { return a ^ b }}
 	eachPath(t, []int{2, 5}, func(m member) {
-		for _, c := range having(reducing | even) {
+		for _, c := range m.sample(reducing | even) {
 			for odd := range m.size {
 				for _, op := range []operator{xor, compose} {
 					usual := trial{root: 1, count: []int{few, many}[odd%2]}

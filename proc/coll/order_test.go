@@ -71,7 +71,7 @@ func TestCollectivesNeverMeetTheProgramsMessages(t *testing.T) {
 
 func TestCallsDoNotMixWhenRanksRunFarAhead(t *testing.T) {
 	eachPath(t, []int{4}, func(m member) {
-		for _, c := range having(rooted) {
+		for _, c := range m.sample(rooted) {
 			// Data flows from the root or to it, so one of these lets the others run ahead.
 			for _, root := range []int{0, m.size - 1} {
 				if m.me == m.size-1 {

@@ -18,7 +18,7 @@ func TestOversubscribedRanksMatchTheReference(t *testing.T) {
 	eachPath(t, oversubscribedSizes, func(m member) {
 		m.oversubscribe()
 		seed := 0
-		for _, c := range having(needsAll) {
+		for _, c := range m.sample(needsAll) {
 			for _, count := range []int{0, few, many} {
 				for _, op := range operatorsOf(c) {
 					seed++
@@ -32,7 +32,7 @@ func TestOversubscribedRanksMatchTheReference(t *testing.T) {
 func TestOversubscribedRanksWhoseLengthsDisagreeGetErrCount(t *testing.T) {
 	eachPath(t, []int{10}, func(m member) {
 		m.oversubscribe()
-		for _, c := range having(needsAll | reducing) {
+		for _, c := range m.sample(needsAll | reducing | even) {
 			for _, odd := range []int{0, 1, 8, 9} {
 				for _, pair := range [][2]int{{few, many}, {many, few}, {many, 0}} {
 					m.oddOneOut(c, odd, trial{count: pair[0]}, trial{count: pair[1]}, proc.ErrCount, false)

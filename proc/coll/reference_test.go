@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
@@ -64,6 +65,10 @@ type trial struct {
 	operator operator // zero means sum
 	overlap  overlap
 	seed     int
+	await    func(*proc.Request) error // how a request is waited for; nil means with Wait
+
+	is   trait // of the collective, which try fills in
+	gaps bool  // the buffers have them, for layouts to pass over
 }
 
 func (a trial) String() string {
@@ -115,6 +120,7 @@ func perRank(size int, part func(rank int) []uint64) [][]uint64 {
 // A collective is one function of the package.
 type collective struct {
 	name string
+	kind string // as errors name it; ranks may make one call with any collectives of a kind
 	is   trait
 	call func(m member, a trial) error
 }
@@ -123,40 +129,112 @@ type trait int
 
 const (
 	rooted      trait = 1 << iota
+	fromRoot          // the data flows from the root, not to it
 	reducing          // it takes an operator
 	twoBuffers        // it takes send and recv, which may overlap
 	even              // the ranks must agree on the count
 	needsAll          // no rank can finish without every other
 	nonblocking       // its context bounds only the wait
+	persistent
 )
 
-var collectives = []collective{
-	{"Barrier", needsAll, func(m member, a trial) error { return coll.Barrier(a.ctx, m.comm) }},
-	{"Ibarrier", needsAll | nonblocking, func(m member, a trial) error { return waitFor(a.ctx, coll.Ibarrier(m.comm)) }},
-	{"Bcast", rooted | even, bcast(coll.Bcast[uint64])},
-	{"Ibcast", rooted | even | nonblocking, bcast(ibcast)},
-	{"Reduce", rooted | reducing | twoBuffers | even, reduce},
-	{"Allreduce", reducing | twoBuffers | even | needsAll, folding(coll.Allreduce[uint64], everyRank)},
-	{"Iallreduce", reducing | twoBuffers | even | needsAll | nonblocking, folding(iallreduce, everyRank)},
-	{"Scan", reducing | twoBuffers | even, folding(coll.Scan[uint64], func(m member) int { return m.me + 1 })},
-	{"Exscan", reducing | twoBuffers | even, folding(coll.Exscan[uint64], func(m member) int { return m.me })},
-	{"ReduceScatter", reducing | twoBuffers | even | needsAll, reduceScatter(func(a trial, _ int) int { return a.count })},
-	{"ReduceScatter unequal", reducing | twoBuffers, reduceScatter(func(a trial, rank int) int { return len(a.part(rank, 0)) })},
-	{"Gather", rooted | twoBuffers | even, gather},
-	{"Scatter", rooted | twoBuffers | even, scatter},
-	{"Allgather", twoBuffers | even | needsAll, allgather},
-	{"Alltoall", twoBuffers | even | needsAll, alltoall},
-	{"Gatherv", rooted, gatherv},
-	{"Scatterv", rooted, scatterv},
-	{"Allgatherv", needsAll, allgatherv},
-	{"Alltoallv", needsAll, alltoallv},
+// forms returns the blocking, nonblocking and persistent forms of a collective, as far as they have names.
+func forms(kind string, is trait, call func(member, trial) error, names ...string) (family []collective) {
+	for i, name := range names {
+		family = append(family, collective{name, kind, is | []trait{0, nonblocking, nonblocking | persistent}[i], call})
+	}
+	return family
 }
+
+var families = [][]collective{
+	forms("Barrier", needsAll, barrier, "Barrier", "Ibarrier"),
+	forms("Bcast", rooted|fromRoot|even, bcast, "Bcast", "Ibcast", "BcastInit"),
+	forms("Bcast", rooted|fromRoot|even, bcastLayout, "BcastLayout", "IbcastLayout"),
+	forms("Reduce", rooted|reducing|twoBuffers|even, reduce, "Reduce", "Ireduce"),
+	forms("Allreduce", reducing|twoBuffers|even|needsAll, allreduce, "Allreduce", "Iallreduce", "AllreduceInit"),
+	forms("Allreduce", reducing|needsAll, allreduceOfOne, "AllreduceOne"),
+	forms("Scan", reducing|twoBuffers|even, scanning(coll.Scan[uint64], coll.Iscan[uint64], 1), "Scan", "Iscan"),
+	forms("Exscan", reducing|twoBuffers|even, scanning(coll.Exscan[uint64], coll.Iexscan[uint64], 0), "Exscan", "Iexscan"),
+	forms("ReduceScatter", reducing|twoBuffers|even|needsAll, reduceScatter(func(a trial, _ int) int { return a.count }),
+		"ReduceScatter", "IreduceScatter"),
+	forms("ReduceScatter", reducing|twoBuffers, reduceScatter(func(a trial, rank int) int { return len(a.part(rank, 0)) }),
+		"ReduceScatter unequal", "IreduceScatter unequal"),
+	forms("Gather", rooted|twoBuffers|even, gather, "Gather", "Igather"),
+	forms("Scatter", rooted|fromRoot|twoBuffers|even, scatter, "Scatter", "Iscatter"),
+	forms("Allgather", twoBuffers|even|needsAll, allgather, "Allgather", "Iallgather", "AllgatherInit"),
+	forms("Alltoall", twoBuffers|even|needsAll, alltoall, "Alltoall", "Ialltoall", "AlltoallInit"),
+	forms("Gatherv", rooted, gatherv(coll.Gatherv[uint64]), "Gatherv"),
+	forms("Scatterv", rooted|fromRoot, scatterv(coll.Scatterv[uint64]), "Scatterv"),
+	forms("Allgatherv", needsAll, allgatherv(coll.Allgatherv[uint64]), "Allgatherv"),
+	forms("Alltoallv", needsAll, alltoallv, "Alltoallv"),
+	forms("GathervInto", rooted|twoBuffers, gathervInto, "GathervInto", "IgathervInto"),
+	forms("GathervInto", rooted|twoBuffers, gatherLayout, "GatherLayout", "IgatherLayout"),
+	forms("ScattervInto", rooted|fromRoot|twoBuffers, scattervInto, "ScattervInto", "IscattervInto"),
+	forms("ScattervInto", rooted|fromRoot|twoBuffers, scatterLayout, "ScatterLayout", "IscatterLayout"),
+	forms("AllgathervInto", twoBuffers|needsAll, allgathervInto, "AllgathervInto", "IallgathervInto"),
+	forms("AllgathervInto", twoBuffers|needsAll, allgatherLayout, "AllgatherLayout", "IallgatherLayout"),
+	forms("AlltoallvInto", twoBuffers|needsAll, alltoallvInto, "AlltoallvInto", "IalltoallvInto"),
+	forms("AlltoallvInto", twoBuffers|needsAll, alltoallLayout, "AlltoallLayout", "IalltoallLayout"),
+	forms("BcastValue", rooted|fromRoot, bcastValue, "BcastValue"),
+	forms("GatherValues", rooted, gatherv(gatherValues), "GatherValues"),
+	forms("ScatterValues", rooted|fromRoot, scatterv(scatterValues), "ScatterValues"),
+	forms("AllgatherValues", needsAll, allgatherv(allgatherValues), "AllgatherValues"),
+}
+
+var collectives = slices.Concat(families...)
 
 func (c collective) has(t trait) bool { return c.is&t == t }
 
 // having returns the collectives with all the traits.
 func having(t trait) []collective {
 	return slices.DeleteFunc(slices.Clone(collectives), func(c collective) bool { return !c.has(t) })
+}
+
+func named(name string) collective {
+	return collectives[slices.IndexFunc(collectives, func(c collective) bool { return c.name == name })]
+}
+
+// sample is having with one form of each collective, unless the slow tests are asked for.
+// The forms take turns over the paths and the sizes.
+func (m member) sample(t trait) (some []collective) {
+	if testjob.Long() {
+		return having(t)
+	}
+	for i, family := range families {
+		family = slices.DeleteFunc(slices.Clone(family), func(c collective) bool { return !c.has(t) })
+		if len(family) > 0 {
+			some = append(some, family[(i+m.size+slices.Index(paths, m.Config.Path))%len(family)])
+		}
+	}
+	return some
+}
+
+// either makes a call in the form that the trial is for.
+func (a trial) either(block func() error, start func() *proc.Request) error {
+	switch {
+	case a.is&nonblocking == 0:
+		return block()
+	case a.await != nil:
+		return a.await(start())
+	}
+	return waitFor(a.ctx, start())
+}
+
+// anyOf is either for a collective that also has a persistent form.
+func (a trial) anyOf(block func() error, start func() *proc.Request, keep func() (*proc.Request, error)) error {
+	if a.is&persistent == 0 {
+		return a.either(block, start)
+	}
+	req, err := keep()
+	if err != nil {
+		// A refusal takes no place in the order, so the other ranks need a call that does.
+		_ = a.either(block, start)
+		return err
+	}
+	if err := req.Start(); err != nil {
+		return err
+	}
+	return a.either(block, func() *proc.Request { return req })
 }
 
 // try returns the collective's error, or one that matches none of the library's
@@ -168,6 +246,7 @@ func (m member) try(c collective, a trial) error {
 	if a.operator.name == "" {
 		a.operator = sum
 	}
+	a.is = c.is
 	if err := c.call(m, a); err != nil {
 		return fmt.Errorf("%s as member %d of %d, with %v: %w", c.name, m.me, m.size, a, err)
 	}
@@ -186,31 +265,50 @@ type exchange struct {
 func (x exchange) run(m member, a trial, call func(send, recv []uint64) error) error {
 	const guard = 2
 	sendAt, recvAt := guard, guard
+	sendLen, recvLen := a.spot(m, len(x.send)), a.spot(m, x.recvLen)
 	switch a.overlap {
 	case apart, nilOffRoot:
-		recvAt += len(x.send) + guard
+		recvAt += sendLen + guard
 	case sendAhead:
 		sendAt++
 	case recvAhead:
 		recvAt++
 	case ownBlock:
-		sendAt += max(x.recvLen-len(x.send), 0) * m.me / max(m.size-1, 1)
-		recvAt += max(len(x.send)-x.recvLen, 0) * m.me / max(m.size-1, 1)
+		sendAt += max(recvLen-sendLen, 0) * m.me / max(m.size-1, 1)
+		recvAt += max(sendLen-recvLen, 0) * m.me / max(m.size-1, 1)
 	}
-	memory := a.input(-2-m.me, max(sendAt+len(x.send), recvAt+x.recvLen)+guard)
-	copy(memory[sendAt:], x.send)
+	memory := a.input(-2-m.me, max(sendAt+sendLen, recvAt+recvLen)+guard)
+	a.place(m, memory[sendAt:], x.send)
 	want := slices.Clone(memory)
-	copy(want[recvAt:], x.want)
+	a.place(m, want[recvAt:], x.want)
 
 	// A call that still used its buffers would spread these zeros, or race with them.
 	defer clear(memory)
-	if err := call(memory[sendAt:][:len(x.send)], memory[recvAt:][:x.recvLen]); err != nil {
+	if err := call(memory[sendAt:][:sendLen], memory[recvAt:][:recvLen]); err != nil {
 		return err
 	}
 	if err := difference(memory, want); err != nil {
 		return fmt.Errorf("with send at %d and recv at %d: %w", sendAt, recvAt, err)
 	}
 	return nil
+}
+
+// spot returns where element i lies in a buffer. Neighbouring members leave different gaps.
+func (a trial) spot(m member, i int) int {
+	if !a.gaps {
+		return i
+	}
+	return i + i/(1+2*(m.me%2))
+}
+
+func (a trial) place(m member, buf, values []uint64) {
+	if !a.gaps {
+		copy(buf, values)
+		return
+	}
+	for i, v := range values {
+		buf[a.spot(m, i)] = v
+	}
 }
 
 // rootOnly returns buf as a rank passes an argument that only the root uses.
@@ -229,20 +327,20 @@ func (a trial) whole(m member) []uint64 {
 	return all
 }
 
-func ibcast(ctx context.Context, c *proc.Comm, root int, buf []uint64) error {
-	return waitFor(ctx, coll.Ibcast(c, root, buf))
+func barrier(m member, a trial) error {
+	return a.either(
+		func() error { return coll.Barrier(a.ctx, m.comm) },
+		func() *proc.Request { return coll.Ibarrier(m.comm) })
 }
 
-func iallreduce(ctx context.Context, c *proc.Comm, send, recv []uint64, op proc.Op) error {
-	return waitFor(ctx, coll.Iallreduce(c, send, recv, op))
-}
-
-func bcast(call func(context.Context, *proc.Comm, int, []uint64) error) func(member, trial) error {
-	return func(m member, a trial) error {
-		a.overlap = inPlace
-		x := exchange{a.input(m.me, a.count), a.count, a.input(a.root, a.count)}
-		return x.run(m, a, func(buf, _ []uint64) error { return call(a.ctx, m.comm, a.root, buf) })
-	}
+func bcast(m member, a trial) error {
+	a.overlap = inPlace
+	return exchange{a.input(m.me, a.count), a.count, a.input(a.root, a.count)}.run(m, a, func(buf, _ []uint64) error {
+		return a.anyOf(
+			func() error { return coll.Bcast(a.ctx, m.comm, a.root, buf) },
+			func() *proc.Request { return coll.Ibcast(m.comm, a.root, buf) },
+			func() (*proc.Request, error) { return coll.BcastInit(m.comm, a.root, buf) })
+	})
 }
 
 func reduce(m member, a trial) error {
@@ -251,17 +349,41 @@ func reduce(m member, a trial) error {
 		x.want = a.fold(m.size, a.count)
 	}
 	return x.run(m, a, func(send, recv []uint64) error {
-		return coll.Reduce(a.ctx, m.comm, a.root, send, a.rootOnly(m, recv), a.operator.op)
+		return a.either(
+			func() error { return coll.Reduce(a.ctx, m.comm, a.root, send, a.rootOnly(m, recv), a.operator.op) },
+			func() *proc.Request { return coll.Ireduce(m.comm, a.root, send, a.rootOnly(m, recv), a.operator.op) })
 	})
 }
 
-func everyRank(m member) int { return m.size }
+func allreduce(m member, a trial) error {
+	return exchange{a.input(m.me, a.count), a.count, a.fold(m.size, a.count)}.run(m, a, func(send, recv []uint64) error {
+		return a.anyOf(
+			func() error { return coll.Allreduce(a.ctx, m.comm, send, recv, a.operator.op) },
+			func() *proc.Request { return coll.Iallreduce(m.comm, send, recv, a.operator.op) },
+			func() (*proc.Request, error) { return coll.AllreduceInit(m.comm, send, recv, a.operator.op) })
+	})
+}
 
-// folding wraps a collective that gives a member the reduction of the ranks below end.
-func folding(call func(context.Context, *proc.Comm, []uint64, []uint64, proc.Op) error, end func(member) int) func(member, trial) error {
+func allreduceOfOne(m member, a trial) error {
+	got, err := coll.AllreduceOne(a.ctx, m.comm, a.input(m.me, 1)[0], a.operator.op)
+	if err != nil {
+		return err
+	}
+	return difference([]uint64{got}, a.fold(m.size, 1))
+}
+
+// scanning wraps a collective that gives a member the reduction of the ranks below its own plus ahead.
+func scanning(
+	block func(context.Context, *proc.Comm, []uint64, []uint64, proc.Op) error,
+	start func(*proc.Comm, []uint64, []uint64, proc.Op) *proc.Request,
+	ahead int,
+) func(member, trial) error {
 	return func(m member, a trial) error {
-		x := exchange{a.input(m.me, a.count), a.count, a.fold(end(m), a.count)}
-		return x.run(m, a, func(send, recv []uint64) error { return call(a.ctx, m.comm, send, recv, a.operator.op) })
+		return exchange{a.input(m.me, a.count), a.count, a.fold(m.me+ahead, a.count)}.run(m, a, func(send, recv []uint64) error {
+			return a.either(
+				func() error { return block(a.ctx, m.comm, send, recv, a.operator.op) },
+				func() *proc.Request { return start(m.comm, send, recv, a.operator.op) })
+		})
 	}
 }
 
@@ -276,7 +398,9 @@ func reduceScatter(blockLen func(a trial, rank int) int) func(member, trial) err
 		}
 		x := exchange{a.input(m.me, total), own, a.fold(m.size, total)[start:][:own]}
 		return x.run(m, a, func(send, recv []uint64) error {
-			return coll.ReduceScatter(a.ctx, m.comm, send, recv, a.operator.op)
+			return a.either(
+				func() error { return coll.ReduceScatter(a.ctx, m.comm, send, recv, a.operator.op) },
+				func() *proc.Request { return coll.IreduceScatter(m.comm, send, recv, a.operator.op) })
 		})
 	}
 }
@@ -295,12 +419,19 @@ func gather(m member, a trial) error {
 		x.want = nil
 	}
 	return x.run(m, a, func(send, recv []uint64) error {
-		return coll.Gather(a.ctx, m.comm, a.root, send, a.rootOnly(m, recv))
+		return a.either(
+			func() error { return coll.Gather(a.ctx, m.comm, a.root, send, a.rootOnly(m, recv)) },
+			func() *proc.Request { return coll.Igather(m.comm, a.root, send, a.rootOnly(m, recv)) })
 	})
 }
 
 func allgather(m member, a trial) error {
-	return gathering(m, a).run(m, a, func(send, recv []uint64) error { return coll.Allgather(a.ctx, m.comm, send, recv) })
+	return gathering(m, a).run(m, a, func(send, recv []uint64) error {
+		return a.anyOf(
+			func() error { return coll.Allgather(a.ctx, m.comm, send, recv) },
+			func() *proc.Request { return coll.Iallgather(m.comm, send, recv) },
+			func() (*proc.Request, error) { return coll.AllgatherInit(m.comm, send, recv) })
+	})
 }
 
 func scatter(m member, a trial) error {
@@ -312,7 +443,9 @@ func scatter(m member, a trial) error {
 		x.recvLen, x.want = total, all
 	}
 	return x.run(m, a, func(send, recv []uint64) error {
-		return coll.Scatter(a.ctx, m.comm, a.root, a.rootOnly(m, send), recv)
+		return a.either(
+			func() error { return coll.Scatter(a.ctx, m.comm, a.root, a.rootOnly(m, send), recv) },
+			func() *proc.Request { return coll.Iscatter(m.comm, a.root, a.rootOnly(m, send), recv) })
 	})
 }
 
@@ -320,7 +453,10 @@ func alltoall(m member, a trial) error {
 	total := m.size * a.count
 	want := slices.Concat(perRank(m.size, func(rank int) []uint64 { return a.block(a.input(rank, total), m.me) })...)
 	return exchange{a.input(m.me, total), total, want}.run(m, a, func(send, recv []uint64) error {
-		return coll.Alltoall(a.ctx, m.comm, send, recv)
+		return a.anyOf(
+			func() error { return coll.Alltoall(a.ctx, m.comm, send, recv) },
+			func() *proc.Request { return coll.Ialltoall(m.comm, send, recv) },
+			func() (*proc.Request, error) { return coll.AlltoallInit(m.comm, send, recv) })
 	})
 }
 
@@ -360,34 +496,44 @@ func (a trial) partsFor(m member, to int) [][]uint64 {
 	return perRank(m.size, func(from int) []uint64 { return a.part(from, to) })
 }
 
-func gatherv(m member, a trial) error {
-	var want [][]uint64
-	if m.me == a.root {
-		want = a.partsFor(m, 0)
+// partFromRoot returns what the root has for a member, if there is such a root.
+func (a trial) partFromRoot(m member, to int) []uint64 {
+	if a.root < 0 || a.root >= m.size {
+		return nil
 	}
-	return uneven([][]uint64{a.part(m.me, 0)}, want, func(send [][]uint64) ([][]uint64, error) {
-		return coll.Gatherv(a.ctx, m.comm, a.root, send[0])
-	})
+	return a.part(a.root, to)
 }
 
-func scatterv(m member, a trial) error {
-	var want []uint64
-	if a.root >= 0 && a.root < m.size {
-		want = a.part(a.root, m.me)
-	}
-	return uneven(a.partsFrom(m), [][]uint64{want}, func(send [][]uint64) ([][]uint64, error) {
-		if m.me != a.root {
-			send = send[:m.me%2] // ignored, so any length will do
+func gatherv(call func(context.Context, *proc.Comm, int, []uint64) ([][]uint64, error)) func(member, trial) error {
+	return func(m member, a trial) error {
+		var want [][]uint64
+		if m.me == a.root {
+			want = a.partsFor(m, 0)
 		}
-		got, err := coll.Scatterv(a.ctx, m.comm, a.root, send)
-		return [][]uint64{got}, err
-	})
+		return uneven([][]uint64{a.part(m.me, 0)}, want, func(send [][]uint64) ([][]uint64, error) {
+			return call(a.ctx, m.comm, a.root, send[0])
+		})
+	}
 }
 
-func allgatherv(m member, a trial) error {
-	return uneven([][]uint64{a.part(m.me, 0)}, a.partsFor(m, 0), func(send [][]uint64) ([][]uint64, error) {
-		return coll.Allgatherv(a.ctx, m.comm, send[0])
-	})
+func scatterv(call func(context.Context, *proc.Comm, int, [][]uint64) ([]uint64, error)) func(member, trial) error {
+	return func(m member, a trial) error {
+		return uneven(a.partsFrom(m), [][]uint64{a.partFromRoot(m, m.me)}, func(send [][]uint64) ([][]uint64, error) {
+			if m.me != a.root {
+				send = send[:m.me%2] // ignored, so any length will do
+			}
+			got, err := call(a.ctx, m.comm, a.root, send)
+			return [][]uint64{got}, err
+		})
+	}
+}
+
+func allgatherv(call func(context.Context, *proc.Comm, []uint64) ([][]uint64, error)) func(member, trial) error {
+	return func(m member, a trial) error {
+		return uneven([][]uint64{a.part(m.me, 0)}, a.partsFor(m, 0), func(send [][]uint64) ([][]uint64, error) {
+			return call(a.ctx, m.comm, send[0])
+		})
+	}
 }
 
 func alltoallv(m member, a trial) error {

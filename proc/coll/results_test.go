@@ -2,6 +2,7 @@ package coll_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weft/weft/internal/test/testjob"
@@ -17,17 +18,17 @@ func operatorsOf(c collective) []operator {
 
 // matchReference runs every collective from every root, at each count and with
 // both kinds of operator. The overlaps take turns. Among more than five ranks so
-// do the counts, after the first root, unless the slow tests are asked for.
+// do the counts and the roots, after the first root, unless the slow tests are asked for.
 func (m member) matchReference(counts ...int) {
 	seed, turn := m.size, slices.Index(paths, m.Config.Path)
-	for _, c := range collectives {
+	for _, c := range m.sample(0) {
 		roots := 1
 		if c.has(rooted) {
 			roots = m.size
 		}
 		for root := range roots {
 			for i, count := range counts {
-				if m.size > 5 && root > 0 && i != (root+turn)%len(counts) && !testjob.Long() {
+				if m.size > 5 && root > 0 && i != (root+turn)%(m.size/4*len(counts)) && !testjob.Long() {
 					continue
 				}
 				for _, op := range operatorsOf(c) {
@@ -47,6 +48,41 @@ func TestEveryCollectiveMatchesTheReference(t *testing.T) {
 		}
 		// Nine elements are just over the threshold, and leave some rank with one or none.
 		m.matchReference(0, few, 9, many)
+	})
+}
+
+func TestResultsHoldOverSeveralPiecesAndRounds(t *testing.T) {
+	sizes := []int{2, 3, 5}
+	if testjob.Long() {
+		sizes = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17}
+	}
+	eachPath(t, sizes, func(m member) {
+		for seed, c := range m.sample(0) {
+			for i, op := range operatorsOf(c) {
+				m.Must(m.try(c, trial{root: seed % m.size, count: lots, operator: op, overlap: overlaps[(seed+i+m.size)%len(overlaps)], seed: seed}))
+			}
+		}
+	})
+}
+
+func TestEachRankChoosesItsOwnForm(t *testing.T) {
+	eachPath(t, []int{2, 5}, func(m member) {
+		for seed, first := range kinds() {
+			// These two have other lengths than the rest of their kinds.
+			choices := slices.DeleteFunc(having(0), func(c collective) bool {
+				return c.kind != first.kind || c.name == "AllreduceOne" || strings.HasSuffix(c.name, "unequal")
+			})
+			for turn := range choices {
+				for _, op := range operatorsOf(first) {
+					a := trial{root: turn % m.size, count: []int{many, few, lots}[(seed+turn)%3], operator: op, seed: seed}
+					m.Must(m.try(choices[(turn+m.me)%len(choices)], a))
+				}
+			}
+		}
+		for turn := range 4 {
+			name := []string{"AllreduceOne", "Allreduce", "Iallreduce", "AllreduceInit"}[(turn+m.me)%4]
+			m.Must(m.try(named(name), trial{count: 1, operator: []operator{sum, compose}[turn%2], seed: turn}))
+		}
 	})
 }
 
@@ -80,7 +116,7 @@ func TestResultsFollowTheOrderOfTheCommunicator(t *testing.T) {
 func TestOverlappingBuffersActAsIfSendWereCopied(t *testing.T) {
 	eachPath(t, []int{1, 2, 5}, func(m member) {
 		seed := 0
-		for _, c := range having(twoBuffers) {
+		for _, c := range m.sample(twoBuffers) {
 			for _, overlap := range overlaps {
 				for _, count := range []int{2, many} {
 					for _, op := range operatorsOf(c) {
@@ -95,7 +131,7 @@ func TestOverlappingBuffersActAsIfSendWereCopied(t *testing.T) {
 
 func TestEachRankChoosesItsOwnOverlap(t *testing.T) {
 	eachPath(t, []int{4}, func(m member) {
-		for _, c := range having(twoBuffers) {
+		for _, c := range m.sample(twoBuffers) {
 			for turn := range overlaps {
 				overlap := overlaps[(turn+m.me)%len(overlaps)]
 				m.Must(m.try(c, trial{root: turn % m.size, count: []int{2, many}[turn%2], overlap: overlap, seed: turn}))

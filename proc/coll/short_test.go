@@ -33,8 +33,7 @@ func bitsOf(values []float64) (bits []uint64) {
 	return bits
 }
 
-// Iallreduce never takes the short way, and nor does a rank whose slices partly overlap.
-func TestShortAllreduceGivesTheBitsOfTheGeneralOne(t *testing.T) {
+func TestShortAllreduceGivesTheSameBitsInEveryFormAndOverlap(t *testing.T) {
 	check := func(m member) {
 		for _, op := range []proc.Op{proc.Sum, proc.Prod, proc.Max} {
 			for _, count := range []int{0, 1, 7, 32, 33} {
@@ -47,6 +46,11 @@ func TestShortAllreduceGivesTheBitsOfTheGeneralOne(t *testing.T) {
 					if err := difference(bitsOf(pair[1]), bitsOf(want)); err != nil {
 						m.Fatalf("%v of %d elements: %v", op, count, err)
 					}
+				}
+				if count == 1 {
+					one, err := coll.AllreduceOne(m.Ctx, m.comm, send[0], op)
+					m.Must(err)
+					m.Must(difference(bitsOf([]float64{one}), bitsOf(want)))
 				}
 				m.Must(difference(bitsOf(send), bitsOf(tellingFloats(m.me, count))))
 			}

@@ -37,29 +37,45 @@ func defaultThresholds(t *testing.T) map[string]int {
 	return thresholds
 }
 
-// edge returns the lowest count at which c uses its algorithm for bandwidth.
-func edge(thresholds map[string]int, c collective, ranks int) int {
+// edges returns the counts at which c changes its algorithm, or needs a second post or piece.
+func edges(m member, thresholds map[string]int, c collective) []int {
 	const elementBytes = 8
-	count := func(name string) int { return thresholds[name] / elementBytes }
-	switch strings.Fields(c.name)[0] {
-	case "Bcast", "Ibcast":
-		return count("bcastBytes")
-	case "Reduce":
-		return count("reduceBytes")
-	case "Allreduce", "Iallreduce":
-		return count("allreduceBytes")
-	case "Scan", "Exscan":
-		return count("scanBytes") * ranks
-	case "ReduceScatter":
-		return (count("reduceScatterBytes") + ranks - 1) / ranks
-	case "Allgather":
-		return (count("allgatherBytes") + ranks - 1) / ranks
-	case "Gather", "Scatter":
-		return count("gatherBytes")
-	case "Alltoall":
-		return count("alltoallBytes")
+	count := func(name string) int {
+		if thresholds[name] == 0 {
+			m.Fatalf("%s is not among %v", name, thresholds)
+		}
+		return thresholds[name] / elementBytes
 	}
-	return count("longPartBytes")
+	n, post, piece := m.size, count("postBytes")+1, count("pieceBytes")+1
+	var byMessages, onBoard []int
+	switch c.kind {
+	case "Bcast":
+		byMessages, onBoard = []int{count("bcastBytes")}, []int{post, piece}
+	case "Reduce":
+		byMessages, onBoard = []int{count("reduceBytes")}, []int{count("reduceBoardBytes") + 1}
+	case "Allreduce":
+		byMessages, onBoard = []int{count("allreduceBytes")}, []int{count("allreduceBoardBytes")/(n-1) + 1, post}
+	case "Scan", "Exscan":
+		byMessages, onBoard = []int{count("scanBytes") * n}, []int{count("scanBoardBytes")/n + 1}
+	case "ReduceScatter": // a post starts with a length, of one element
+		byMessages, onBoard = []int{(count("reduceScatterBytes") + n - 1) / n}, []int{(count("reduceScatterBoardBytes")-1)/n + 1}
+	case "Allgather":
+		byMessages, onBoard = []int{(count("allgatherBytes") + n - 1) / n}, []int{post}
+	case "Gather":
+		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("gatherBoardBytes") + 1}
+	case "Scatter":
+		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("scatterBoardBytes")/n + 1}
+	case "Alltoall":
+		byMessages, onBoard = []int{count("alltoallBytes")}, []int{count("alltoallBoardBytes")/n + 1}
+	case "AllgathervInto":
+		onBoard = []int{post}
+	default:
+		byMessages = []int{count("longPartBytes")}
+	}
+	if m.Config.Path == testjob.TCP {
+		return byMessages
+	}
+	return append(byMessages, onBoard...)
 }
 
 // atEachEdge calls fn for every collective, in jobs with the default thresholds.
@@ -71,12 +87,13 @@ func atEachEdge(t *testing.T, fn func(m member, c collective, edge int)) {
 		}
 		t.Run(string(path), func(t *testing.T) {
 			testjob.Config{Path: path}.Run(t, n, inWorld(func(m member) {
-				for _, c := range collectives {
-					count := edge(thresholds, c, n)
-					if count == 0 {
-						m.Fatalf("the threshold of %s is not among %v", c.name, thresholds)
+				for _, c := range m.sample(0) {
+					for _, count := range edges(m, thresholds, c) {
+						// A layout of single elements is slow to make.
+						if c.kind != "Bcast" || !strings.HasSuffix(c.name, "Layout") || count < 1<<16 || testjob.Long() {
+							fn(m, c, count)
+						}
 					}
-					fn(m, c, count)
 				}
 			}))
 		})
