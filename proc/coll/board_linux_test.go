@@ -20,6 +20,7 @@ func (m member) processorTime() time.Duration {
 }
 
 func TestWaitersOnABoardSleepUntilTheyAreWoken(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	const wait = 200 * time.Millisecond
 	testjob.Config{Path: testjob.Shm}.Spawn(t, 3, inWorld(func(m member) {
 		m.mustUseBoard()

@@ -84,7 +84,11 @@ func TestSumsHaveTheSameBitsWithAndWithoutABoard(t *testing.T) {
 			m.Must(d.comm.Free())
 		}
 	}
-	for path, sizes := range map[testjob.Path][]int{testjob.Shm: {2, 3, 4, 5, 6, 7, 9}, testjob.Mixed: {8}} {
+	jobs := map[testjob.Path][]int{testjob.Shm: {3, 5, 6}, testjob.Mixed: {8}}
+	if testjob.Long() {
+		jobs[testjob.Shm] = []int{2, 3, 4, 5, 6, 7, 8, 9, 17}
+	}
+	for path, sizes := range jobs {
 		for _, n := range sizes {
 			t.Run(fmt.Sprint(path, "-", n), func(t *testing.T) {
 				testjob.Config{Path: path}.Run(t, n, inWorld(check), func(g *settings.Given) { g.NeverOversubscribed = n%2 == 0 })
@@ -101,6 +105,8 @@ func TestWriterHundredsOfCallsAheadOfASleepingReaderLosesNothing(t *testing.T) {
 				counts := []int{few, 100, 4500}
 				if c.Shrunk {
 					counts = []int{few, 7, 150}
+				} else if c.Path == testjob.TCP && !testjob.Long() {
+					counts = counts[:2]
 				}
 				for _, count := range counts {
 					for i, name := range []string{"Bcast", "Reduce"} {
@@ -189,6 +195,7 @@ func TestWaitersOnABoardObeyTheirContexts(t *testing.T) {
 
 // The others run ahead of one rank and leave, before, while and after the board is made.
 func TestLeavingAtAnyEarlyCallOfACommunicatorFailsNobody(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	for last := 1; last <= callsToABoard; last++ {
 		t.Run(fmt.Sprint("call ", last), func(t *testing.T) {
 			for turn, name := range []string{"Ibcast", "Gather", "Bcast"} {

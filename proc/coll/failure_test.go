@@ -186,6 +186,7 @@ func TestKilledProcessIsNamedByEverySurvivor(t *testing.T) {
 
 // Every rank leaves the moment that its call returns, while one is behind.
 func TestRankThatFinishesAndLeavesFailsNobody(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	for i, c := range collectives {
 		t.Run(c.name, func(t *testing.T) {
 			for turn, count := range []int{few, many} {

@@ -104,7 +104,7 @@ func sumHalves[H halfFloat](m member, round func(float32) H, count int) {
 }
 
 func TestHalvesOnOneHostAreSummedInFloat32AndRoundedOnce(t *testing.T) {
-	for path, sizes := range map[testjob.Path][]int{testjob.Shm: {3, 4, 7}, testjob.Mixed: {7}} {
+	for path, sizes := range map[testjob.Path][]int{testjob.Shm: {3, 6}, testjob.Mixed: {7}} {
 		for _, n := range sizes {
 			for _, c := range []testjob.Config{{Path: path}, shrunk(path)} {
 				t.Run(fmt.Sprint(c, "-", n), func(t *testing.T) {

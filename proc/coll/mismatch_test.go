@@ -63,6 +63,7 @@ func (m member) disagree(its, others collective, count int) {
 }
 
 func TestDifferentCollectivesGiveAnErrorWithBothSides(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	sizes, all := []int{3}, kinds()
 	if testjob.Long() {
 		sizes, all = []int{3, 4, 7}, collectives
@@ -80,8 +81,13 @@ func TestDifferentCollectivesGiveAnErrorWithBothSides(t *testing.T) {
 }
 
 func TestDifferentRootsGiveAnErrorWithBothSides(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	eachPath(t, []int{3, 4}, func(m member) {
 		for i, c := range m.sample(rooted) {
+			name := c.kind
+			if stem, ok := strings.CutSuffix(name, "vInto"); ok {
+				name += " or " + stem + "Layout"
+			}
 			for its := range m.size {
 				for others := range m.size {
 					if its == others || m.size > 3 && (i+its+others)%3 != 0 && !testjob.Long() {
@@ -93,7 +99,7 @@ func TestDifferentRootsGiveAnErrorWithBothSides(t *testing.T) {
 						m.rejected(fmt.Sprint(c.name, " from roots ", its, " and ", others), err, proc.ErrRank, false)
 					}
 					m.givesBothSides(err, func(rank int) string {
-						return regexp.MustCompile("^(.*)vInto$").ReplaceAllString(c.kind, "$0 or ${1}Layout") + fmt.Sprint(" (root ", ifOdd(rank, its, others))
+						return fmt.Sprint(name, " (root ", ifOdd(rank, its, others))
 					})
 				}
 			}
@@ -104,6 +110,7 @@ func TestDifferentRootsGiveAnErrorWithBothSides(t *testing.T) {
 
 // Each mistake has a communicator to itself, as with default settings it takes a second to show.
 func TestMistakesThatNoMessageShowsAreFoundByAsking(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	mistakes := []func(m member){
 		func(m member) { m.disagree(named("Bcast"), named("Scatter"), few) },
 		func(m member) { // each waits for the next
@@ -150,6 +157,7 @@ func (m member) comeLate(event string, free bool) {
 }
 
 func TestErrorGivesTheLengthTypeAndOperatorOfBothSides(t *testing.T) {
+	t.Parallel() // it mostly sleeps
 	eachPath(t, []int{3, 6}, func(m member) {
 		allreduce := func(buf []int64, op proc.Op) error { return coll.Allreduce(m.Ctx, m.comm, buf, buf, op) }
 		for _, c := range []struct {

@@ -2,6 +2,7 @@ package coll_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -62,16 +63,25 @@ func (m member) checkAll(all []pending) {
 }
 
 func TestDozensUnderWayFinishInAnyOrder(t *testing.T) {
-	eachPath(t, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17}, func(m member) {
-		counts := []int{0, few, 9, many}
-		if m.size < 5 || testjob.Long() {
-			counts = append(counts, lots)
+	eachPath(t, []int{1, 2, 3, 4, 5}, member.dozens)
+	for i, n := range []int{6, 7, 8, 9, 17} {
+		for j, path := range paths {
+			if (i+1)%len(paths) == j || testjob.Long() {
+				t.Run(fmt.Sprint(path, "-", n), func(t *testing.T) { shrunk(path).Run(t, n, inWorld(member.dozens)) })
+			}
 		}
-		all := m.beginEach(m.size, counts...)
-		m.Must(m.try(named("Allreduce"), trial{count: many}))
-		rand.New(rand.NewPCG(uint64(m.me), 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-		m.checkAll(all)
-	})
+	}
+}
+
+func (m member) dozens() {
+	counts := []int{0, few, 9, many}
+	if m.size < 5 || testjob.Long() {
+		counts = append(counts, lots)
+	}
+	all := m.beginEach(m.size, counts...)
+	m.Must(m.try(named("Allreduce"), trial{count: many}))
+	rand.New(rand.NewPCG(uint64(m.me), 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	m.checkAll(all)
 }
 
 // With default settings, the calls that are under way lie on both sides of the making of a board.

@@ -90,7 +90,7 @@ func atEachEdge(t *testing.T, fn func(m member, c collective, edge int)) {
 				for _, c := range m.sample(0) {
 					for _, count := range edges(m, thresholds, c) {
 						// A layout of single elements is slow to make.
-						if c.kind != "Bcast" || !strings.HasSuffix(c.name, "Layout") || count < 1<<16 || testjob.Long() {
+						if !strings.HasSuffix(c.name, "Layout") || count < 1<<16 || testjob.Long() {
 							fn(m, c, count)
 						}
 					}
