@@ -50,7 +50,7 @@ func (m member) holdings(dir string) (counts [3]int) {
 	descriptors, err := filepath.Glob("/proc/self/fd/*")
 	m.Must(err)
 	for _, path := range descriptors {
-		if target, err := os.Readlink(path); err == nil && strings.HasPrefix(target, dir) {
+		if target, err := os.Readlink(path); err == nil && strings.HasPrefix(target, dir+"/") {
 			counts[1]++
 		}
 	}
