@@ -46,6 +46,7 @@ func (ep *Endpoint) World() *Comm {
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
 	ep.comms[0] = &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank()}
+	ep.comms[0].troubled = true // an error may have come before it
 	return ep.comms[0]
 }
 

@@ -246,7 +246,7 @@ func TestErrorsNameTheOperationAndTheRank(t *testing.T) {
 		m.Must(d.comm.Free())
 		for _, c := range collectives {
 			err := errors.Unwrap(d.try(c, trial{count: few}))
-			if text := fmt.Sprint(err); !strings.Contains(text, strings.Fields(c.name)[0]) || !strings.Contains(text, fmt.Sprint("rank ", m.me)) {
+			if text := fmt.Sprint(err); !strings.Contains(text, strings.TrimSuffix(strings.Fields(c.name)[0], "One")) || !strings.Contains(text, fmt.Sprint("rank ", m.me)) {
 				m.Fatalf("%s gives error %q", c.name, text)
 			}
 		}

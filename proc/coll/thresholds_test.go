@@ -62,19 +62,23 @@ func edges(m member, thresholds map[string]int, c collective) []int {
 	case "Allgather":
 		byMessages, onBoard = []int{(count("allgatherBytes") + n - 1) / n}, []int{post}
 	case "Gather":
-		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("gatherBoardBytes") + 1}
+		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("moveBoardBytes") + 1}
 	case "Scatter":
-		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("scatterBoardBytes")/n + 1}
+		byMessages, onBoard = []int{count("gatherBytes")}, []int{count("moveBoardBytes")/n + 1}
 	case "Alltoall":
-		byMessages, onBoard = []int{count("alltoallBytes")}, []int{count("alltoallBoardBytes")/n + 1}
+		byMessages, onBoard = []int{count("alltoallBytes")}, []int{count("moveBoardBytes")/n + 1}
+	case "AlltoallvInto": // a post starts with an entry, of one element, for each rank
+		onBoard = []int{(count("moveBoardBytes")-n)/(n-1) + 1}
 	case "AllgathervInto":
 		onBoard = []int{post}
 	default:
-		byMessages = []int{count("longPartBytes")}
+		byMessages, onBoard = []int{count("longPartBytes")}, []int{count("hostPartBytes")}
 	}
 	if m.Config.Path == testjob.TCP {
 		return byMessages
 	}
+	const inlineBytes, cellBytes = 32 << 10, 96 // of all the posts of an inline round; of one beside its flag
+	onBoard = append(onBoard, cellBytes/elementBytes+1, cellBytes/elementBytes/n+1, inlineBytes/elementBytes/n+1, inlineBytes/elementBytes/n/n+1)
 	return append(byMessages, onBoard...)
 }
 

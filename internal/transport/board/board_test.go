@@ -43,10 +43,10 @@ func (h host) tryPost(member int, t Ticket, n int) (posted bool, laggard int, fl
 	if room == nil {
 		return false, laggard, flag
 	}
-	if len(room) != n || b.Posted(member, t).Raised() {
+	if len(room) != n || b.Posted(member, t).Flag().Raised() {
 		h.Fatalf("round %#x has room for %d of %d bytes, or its flag is up before its post", t, len(room), n)
 	}
-	b.Fill(room, payloadOf(member, t, n))
+	b.Fill(room, payloadOf(member, t, n), nil)
 	b.Post(t, n, Digest{uint64(t), uint32(n)})
 	return true, 0, Flag{}
 }
@@ -61,7 +61,7 @@ func (h host) post(member int, t Ticket, n int) {
 func (h host) read(reader, writer int, t Ticket, n int) {
 	h.Helper()
 	b := h.views[reader]
-	if !b.Posted(writer, t).Raised() || b.Digest(writer, t) != (Digest{uint64(t), uint32(n)}) || !bytes.Equal(b.Payload(writer, t, n), payloadOf(writer, t, n)) {
+	if !b.Posted(writer, t).Flag().Raised() || b.Posted(writer, t).Digest() != (Digest{uint64(t), uint32(n)}) || !bytes.Equal(b.Payload(writer, t, n), payloadOf(writer, t, n)) {
 		h.Fatalf("member %d does not find the %d bytes that member %d has posted in round %#x", reader, n, writer, t)
 	}
 }
@@ -142,6 +142,18 @@ func TestFirstRoundNeedNotWaitForTheLaterRoundsOfAnEarlierCall(t *testing.T) {
 	h.read(1, 0, First(2), InlineBytes)
 }
 
+func TestRoundThatItsWriterHasAbandonedIsNotTakenForPosted(t *testing.T) {
+	h := newHost(t, 2, MinDataBytes)
+	abandoned, later := First(1)+9, First(2)+1
+	if abandoned.cell() != later.cell() {
+		t.Fatal("the two rounds must share a cell")
+	}
+	h.post(0, later, 8)
+	if reader := h.views[1]; !reader.Posted(0, abandoned).Overtaken() || reader.Posted(0, later).Overtaken() {
+		t.Error("only the abandoned round should count as overtaken")
+	}
+}
+
 func TestWrappingDataSparesThePostsStillBeingRead(t *testing.T) {
 	for _, dataBytes := range []int{MinDataBytes, 16 << 10} {
 		h := newHost(t, 2, dataBytes)
@@ -206,7 +218,7 @@ func (h host) run(random *rand.Rand, rounds []round) {
 		}
 		for writer := range h.views {
 			if r.readers>>me&1 == 1 && r.writers>>writer&1 == 1 {
-				if !b.Posted(writer, r.ticket).Raised() {
+				if !b.Posted(writer, r.ticket).Flag().Raised() {
 					return false
 				}
 				h.read(me, writer, r.ticket, r.bytes)
