@@ -88,6 +88,9 @@ func Share[Info any](ctx context.Context, c *pt2pt.Comm, name string, own Info) 
 
 // RunBarrier is a barrier that is a call of its own.
 func RunBarrier(ctx context.Context, c *pt2pt.Comm, name string) error {
+	if done, err := barrierInline(ctx, c, name); done {
+		return err
+	}
 	k, err := c.Begin(ctx, name, &pt2pt.Shape{Kind: pt2pt.Barrier, Type: elem.Byte})
 	if err != nil {
 		return err

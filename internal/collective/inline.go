@@ -12,12 +12,12 @@ import (
 // one host and post little enough for one round. It makes and reads the very posts that the algorithms on
 // the board would. Each function reports whether it has dealt with the call; if not, a Plan does.
 
-// BarrierInline is the inline path of Barrier.
-func BarrierInline(ctx context.Context, c *pt2pt.Comm) (done bool, err error) {
+// barrierInline is the inline path of Barrier.
+func barrierInline(ctx context.Context, c *pt2pt.Comm, name string) (done bool, err error) {
 	if c == nil {
 		return false, nil
 	}
-	posts, err := c.Meet(ctx, pt2pt.DigestOf(pt2pt.Barrier, 0, 0, 0, elem.Bytes), nil, pt2pt.Role{Reader: pt2pt.Everyone, End: c.Size()})
+	posts, err := c.Meet(ctx, name, pt2pt.DigestOf(pt2pt.Barrier, 0, 0, 0, elem.Bytes), nil, pt2pt.Role{Reader: pt2pt.Everyone, End: c.Size()})
 	if posts.None() {
 		return err != nil, err
 	}
@@ -40,7 +40,7 @@ func SpreadInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int,
 	if !suits(c, t, root, len(recv)) || len(send) != n && (me == root || isWhole(recv, send)) {
 		return false, nil
 	}
-	posts, err := c.Meet(ctx, pt2pt.DigestOf(kind, 0, root, len(recv), t.Signature), send, role)
+	posts, err := c.Meet(ctx, kind.String(), pt2pt.DigestOf(kind, 0, root, len(recv), t.Signature), send, role)
 	switch {
 	case posts.None():
 		return err != nil, err
@@ -74,7 +74,7 @@ func CollectInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 	if len(recv) != block*c.Size() && (role.End > 0 || isWhole(send, recv)) || kind == pt2pt.Alltoall && len(send) != len(recv) {
 		return false, nil
 	}
-	posts, err := c.Meet(ctx, pt2pt.DigestOf(kind, 0, root, len(send), t.Signature), send, role)
+	posts, err := c.Meet(ctx, kind.String(), pt2pt.DigestOf(kind, 0, root, len(send), t.Signature), send, role)
 	if posts.None() {
 		return err != nil, err
 	}
@@ -114,7 +114,7 @@ func CombineInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 	if op == nil || op.Wide != nil && size > 2 || role.Reader != root && (len(recv) != n || !same(send, recv) && elem.Overlap(send, recv)) {
 		return false, nil
 	}
-	posts, err := c.Meet(ctx, pt2pt.DigestOf(kind, op.Op, root, n, t.Signature), send, role)
+	posts, err := c.Meet(ctx, kind.String(), pt2pt.DigestOf(kind, op.Op, root, n, t.Signature), send, role)
 	switch {
 	case posts.None():
 		return err != nil, err
@@ -145,7 +145,7 @@ func ReduceScatterInline(ctx context.Context, c *pt2pt.Comm, t *elem.Type, send,
 	binary.LittleEndian.PutUint64(post[:], uint64(len(recv)))
 	move(post[lengthBytes:], send)
 	me, size := c.Rank(), c.Size()
-	posts, err := c.Meet(ctx, pt2pt.DigestOf(pt2pt.ReduceScatter, op.Op, 0, len(send), t.Signature), post[:n], pt2pt.Role{Reader: pt2pt.Everyone, End: size, Bytes: n})
+	posts, err := c.Meet(ctx, "ReduceScatter", pt2pt.DigestOf(pt2pt.ReduceScatter, op.Op, 0, len(send), t.Signature), post[:n], pt2pt.Role{Reader: pt2pt.Everyone, End: size, Bytes: n})
 	if posts.None() {
 		return err != nil, err
 	}

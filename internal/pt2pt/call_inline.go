@@ -31,7 +31,7 @@ const NoReader = -2
 // Meet gives a call its place in c's order, posts out, and waits for the posts that the role reads.
 // It then returns them with the lock held, until Part. Otherwise it returns no posts, and either
 // the call's error, or none if it has declined.
-func (c *Comm) Meet(ctx context.Context, d Digest, out []byte, role Role) (Posts, error) {
+func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role Role) (Posts, error) {
 	e := c.ep.Engine
 	e.Lock()
 	b, number := c.inlineBoard, c.nextCall
@@ -50,7 +50,7 @@ func (c *Comm) Meet(ctx context.Context, d Digest, out []byte, role Role) (Posts
 	for seat := role.First; seat < role.End; seat++ {
 		post := b.Posted(seat, t)
 		if seat != c.rank && (!post.Flag().Raised() && !c.watchBriefly(post.Flag()) || Digest(post.Digest()) != d) {
-			return c.meetSlowly(ctx, d, number, seat, role.End)
+			return c.meetSlowly(ctx, name, d, number, seat, role.End)
 		}
 	}
 	return Posts{b, t}, nil
@@ -77,9 +77,9 @@ func (c *Comm) postLonger(t board.Ticket, d Digest, out []byte, role Role) bool 
 	return room != nil
 }
 
-func (c *Comm) meetSlowly(ctx context.Context, d Digest, number, first, end int) (Posts, error) {
+func (c *Comm) meetSlowly(ctx context.Context, name string, d Digest, number, first, end int) (Posts, error) {
 	c.blocked = true
-	k := c.newCall(ctx, kinds[d.kind()].name, d, number)
+	k := c.newCall(ctx, name, d, number)
 	if !k.AwaitPosts(first, end) {
 		return Posts{}, k.End()
 	}

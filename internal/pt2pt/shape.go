@@ -71,6 +71,8 @@ var kinds = [kindMask + 1]struct {
 	AllgatherValues: {"AllgatherValues", 0}, Split: {"Split", 0}, Dup: {"Dup, or the making of a window or a domain", 0},
 }
 
+func (k Kind) String() string { return kinds[k&kindMask].name }
+
 // Shape is what all ranks must agree on in one collective call. Every message and
 // post of the call carries a digest of it, and its reader compares.
 type Shape struct {

@@ -11,9 +11,6 @@ import (
 
 // Barrier returns when every rank has called it.
 func Barrier(ctx context.Context, c *proc.Comm) error {
-	if done, err := collective.BarrierInline(ctx, inner(c)); done {
-		return err
-	}
 	return collective.RunBarrier(ctx, inner(c), "Barrier")
 }
 
