@@ -53,6 +53,9 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 			return c.meetSlowly(ctx, name, d, number, seat, role.End)
 		}
 	}
+	if role.End > 0 {
+		b.Anticipate(c.nextCall)
+	}
 	return Posts{b, t}, nil
 }
 

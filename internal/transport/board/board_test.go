@@ -118,7 +118,7 @@ func TestWriterRunsAheadUntilTheCellsAreFull(t *testing.T) {
 }
 
 func TestWriterRunsAheadUntilTheDataIsFull(t *testing.T) {
-	for _, n := range []int{MinDataBytes / 4, MinDataBytes / 16, lineBytes} {
+	for _, n := range []int{MinDataBytes / 4, MinDataBytes / 16, 2 * lineBytes} {
 		if got := newHost(t, 3, MinDataBytes).fill(firstRounds, n); got != MinDataBytes/n {
 			t.Errorf("%d posts of %d bytes fit, want %d", got, n, MinDataBytes/n)
 		}

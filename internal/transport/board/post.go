@@ -190,3 +190,7 @@ func (b *Board) renew(now Ticket) {
 	}
 	b.floor, b.mustPass = b.floor.orLater(old), b.mustPass.orLater(old)
 }
+
+// Anticipate says that the first round of a call is soon to be posted. The readers' processors
+// fetch cells before they are asked to, and taking this one back can overlap the caller's work.
+func (b *Board) Anticipate(call int) { fetchForWriting(b.own.cells[uint(call)%firstCells].inline[:1]) }
