@@ -9,8 +9,9 @@ import (
 )
 
 // The inline path serves a blocking call whose arguments are plainly right, and whose ranks are on
-// one host and post little enough for one round. It makes and reads the very posts that the algorithms on
-// the board would. Each function reports whether it has dealt with the call; if not, a Plan does.
+// one host and post little enough for one round. It makes and reads the very posts that the
+// algorithms on the board would. Each function reports whether it has dealt with the call; if
+// not, a Plan does.
 
 // barrierInline is the inline path of Barrier.
 func barrierInline(ctx context.Context, c *pt2pt.Comm, name string) (done bool, err error) {
@@ -111,7 +112,8 @@ func CombineInline(ctx context.Context, c *pt2pt.Comm, kind pt2pt.Kind, root int
 	default:
 		role.End = me
 	}
-	if op == nil || op.Wide != nil && size > 2 || role.Reader != root && (len(recv) != n || !same(send, recv) && elem.Overlap(send, recv)) {
+	ignoresRecv := kind == pt2pt.Reduce && me != root
+	if op == nil || op.Wide != nil && size > 2 || !ignoresRecv && (len(recv) != n || !same(send, recv) && elem.Overlap(send, recv)) {
 		return false, nil
 	}
 	posts, err := c.Meet(ctx, kind.String(), pt2pt.DigestOf(kind, op.Op, root, n, t.Signature), send, role)

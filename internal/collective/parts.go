@@ -1,12 +1,10 @@
 package collective
 
-import (
-	"github.com/weft/weft/internal/elem"
-)
+import "github.com/weft/weft/internal/elem"
 
 // The uneven collectives into the caller's memory, whose parts may also be picked by layouts.
-// Only the two ends of a part know its length, so each goes straight from one to the other.
-// Even an empty one does, since that is how a wrong length shows.
+// Only the two ends of a part know its length, so as a message each goes straight from one to
+// the other. Even an empty one does, since that is how a wrong length shows.
 
 // gatherParts costs p-1 messages into the root.
 func (t *team) gatherParts(root int, own elem.Buffer, parts *elem.Parts) {
@@ -107,7 +105,7 @@ func (t *team) packed(buf elem.Buffer) elem.Buffer {
 }
 
 // stagedParts returns send, or copies of its parts if one would be overwritten before it has gone.
-// Those of up to so many bytes have gone already.
+// Those of up to so many bytes will have gone by then.
 func (t *team) stagedParts(send, recv *elem.Parts, gone int) *elem.Parts {
 	overlaps := false
 	for dst := range t.size {

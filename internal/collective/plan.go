@@ -27,12 +27,6 @@ type Plan struct {
 
 var plans = sync.Pool{New: func() any { return new(Plan) }}
 
-// Describe fills in what most plans have.
-func (p *Plan) Describe(kind pt2pt.Kind, root, bytes int, t *elem.Type, send, recv []byte) {
-	p.Kind, p.Root, p.Bytes, p.Type = kind, root, bytes, t
-	p.Send.Mem, p.Send.Type, p.Recv.Mem, p.Recv.Type = send, t, recv, t
-}
-
 // Run is the blocking form.
 func (p *Plan) Run(ctx context.Context, c *pt2pt.Comm, name string) error {
 	k, err := c.Begin(ctx, name, &p.Shape)
@@ -63,14 +57,10 @@ func (p *Plan) Init(c *pt2pt.Comm, name string) (*pt2pt.Request, error) {
 }
 
 func (p *Plan) check(c *pt2pt.Comm) error {
-	if uint(p.Root) >= uint(c.Size()) {
-		return rootError(c, p.Root)
+	if err := c.CheckRank(p.Root); err != nil {
+		return fmt.Errorf("the root is an %w", err)
 	}
 	return p.Err
-}
-
-func rootError(c *pt2pt.Comm, root int) error {
-	return fmt.Errorf("the root is an %w", c.CheckRank(root))
 }
 
 // Begin is for a blocking collective whose caller takes the steps, and ends the call.

@@ -12,9 +12,9 @@ import (
 )
 
 // Making a board takes as long as a thousand short collectives, so a communicator other than
-// the world gets one only once it has had a few. A call that the program does not see makes it. That call has a number
-// of its own, and those after it may use the board. It begins some calls early, so that they
-// seldom wait for it, and so that its failure harms none before them.
+// the world gets one only once it has had a few. A call that the program does not see makes it.
+// That call has a number of its own, and those after it may use the board. It begins some calls
+// early, so that they seldom wait for it, and so that its failure harms none before them.
 const (
 	setupCall = 16
 

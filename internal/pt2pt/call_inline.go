@@ -3,13 +3,12 @@ package pt2pt
 import (
 	"context"
 
-	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport/board"
 )
 
 // A short blocking collective among the ranks of one host is a single round on the board, and
-// a Call would cost it several times as much as the round. Meet takes that round with none,
+// a Call would cost it as much again as the round. Meet takes that round with none,
 // unless it must wait. Like trySend, it does all of its work or none.
 
 // inlineBudgetBytes bounds such a round: the most that a rank posts, times the ranks.
@@ -36,10 +35,13 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 	e.Lock()
 	b, number := c.inlineBoard, c.nextCall
 	t := board.First(number)
-	switch {
-	case b == nil || c.troubled || !c.pastSetup || !c.underWay.Empty(),
-		role.Bytes > board.InlineBytes && !c.postLonger(t, d, out, role),
-		role.Bytes <= board.InlineBytes && role.Reader != NoReader && !b.PostInline(t, out, board.Digest(d)):
+	ready := b != nil && !c.troubled && c.pastSetup && c.underWay.Empty()
+	if ready && role.Bytes > board.InlineBytes {
+		ready = c.postLonger(t, d, out, role)
+	} else if ready && role.Reader != NoReader {
+		ready = b.PostInline(t, out, board.Digest(d))
+	}
+	if !ready {
 		e.Unlock()
 		return Posts{}, nil
 	}
@@ -107,7 +109,7 @@ func (c *Comm) Allows(t *elem.Type) bool { return t.Restrictions&c.ep.restrictio
 // Spare returns n aligned bytes for the use of a call that has met.
 func (c *Comm) Spare(n int) []byte {
 	if len(c.ep.spareBytes) < n {
-		c.ep.spareBytes = pool.Get(n).B
+		c.ep.spareBytes = elem.AsBytes(make([]uint64, n/8+1))
 	}
 	return c.ep.spareBytes[:n]
 }

@@ -25,7 +25,7 @@ func keep(c *proc.Comm, name string, p *plan) (*proc.Request, error) {
 	return (*proc.Request)(r), err
 }
 
-// typeOf is elem.Of, which for a number it spares.
+// typeOf is elem.Of, with one call fewer for a number.
 func typeOf[T any]() *elem.Type {
 	if t := elem.Scalars[reflect.TypeFor[T]().Kind()]; t != nil {
 		return t
@@ -36,7 +36,8 @@ func typeOf[T any]() *elem.Type {
 // describe fills in what most plans have. The ranks must agree on count.
 func describe[T any](p *plan, kind pt2pt.Kind, root, count int, send, recv []T) *plan {
 	t := typeOf[T]()
-	p.Describe(kind, root, count*t.Size, t, elem.AsBytes(send), elem.AsBytes(recv))
+	p.Kind, p.Root, p.Bytes, p.Type = kind, root, count*t.Size, t
+	p.Send.Mem, p.Send.Type, p.Recv.Mem, p.Recv.Type = elem.AsBytes(send), t, elem.AsBytes(recv), t
 	return p
 }
 

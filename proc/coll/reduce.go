@@ -119,9 +119,8 @@ func elementwise[T any](p *plan, kind pt2pt.Kind, send, recv []T, op proc.Op) *p
 }
 
 func reduction[T any](p *plan, kind pt2pt.Kind, root int, send, recv []T, op proc.Op) *plan {
-	t := typeOf[T]()
-	p.Describe(kind, root, len(send)*t.Size, t, elem.AsBytes(send), elem.AsBytes(recv))
-	p.Reducer = elem.Predefined(op, t)
+	describe(p, kind, root, len(send), send, recv)
+	p.Reducer = elem.Predefined(op, p.Type)
 	if p.Reducer != nil {
 		p.Op = p.Reducer.Op
 	} else {
