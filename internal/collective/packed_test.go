@@ -24,6 +24,7 @@ func alone(t testing.TB) *pt2pt.Comm {
 		t.Fatal(err)
 	}
 	ep := pt2pt.New(e, blocks, []pt2pt.Terms{{EagerBytes: 128, Credit: 4096}}, false)
+	ep.HostOf = []int{0}
 	if err := e.Start(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func TestBatchLongerThanItsPartsCanBeIsNotAllocated(t *testing.T) {
 }
 
 func FuzzABatchIsRefusedOrHoldsWhatItStates(f *testing.F) {
-	longest := packedPart{longPartBytes - 1, make([]byte, longPartBytes-1)}
+	longest := packedPart{hostPartBytes - 1, make([]byte, hostPartBytes-1)}
 	f.Add(encodeBatch([]packedPart{{2, []byte("hi")}, {}, {size: 1 << 62}}), uint8(3))
 	f.Add(encodeBatch([]packedPart{longest, longest}), uint8(2))
 	f.Add(encodeBatch([]packedPart{{3, []byte("hi")}}), uint8(1))
@@ -71,7 +72,7 @@ func FuzzABatchIsRefusedOrHoldsWhatItStates(f *testing.F) {
 			return
 		}
 		for _, p := range packed {
-			if p.size < 0 || p.size < longPartBytes && int64(len(p.data)) != p.size || p.size >= longPartBytes && p.data != nil {
+			if p.size < 0 || p.size < hostPartBytes && int64(len(p.data)) != p.size || p.size >= hostPartBytes && p.data != nil {
 				t.Fatalf("a part states %d bytes and holds %d", p.size, len(p.data))
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport/board"
 )
 
 // Describe implements engine.Layer.
@@ -13,6 +14,7 @@ func (l *layer) Describe(d *engine.Description) {
 		for k := range c.underWay.All() {
 			k.describe(d)
 		}
+		c.describePosts(d)
 	}
 	for _, a := range ep.agreements {
 		if a.comm != nil && !a.committed {
@@ -71,6 +73,15 @@ func (k *Call) describe(d *engine.Description) {
 		what = fmt.Sprint("rank ", awaited)
 	}
 	d.Pending(signal, "%s%s (collective %d on it), waiting for %s", k.name, c.label(), c.ordinal(k.number), what)
+}
+
+// describePosts names the members that have begun the next collective, and posted for it.
+func (c *Comm) describePosts(d *engine.Description) {
+	for seat, p := range c.seats {
+		if c.board.Posted(seat, board.First(c.nextCall)).Flag().Raised() {
+			d.Holds("a message of collective %d from world rank %d%s", c.ordinal(c.nextCall), p.Rank, c.label())
+		}
+	}
 }
 
 func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {

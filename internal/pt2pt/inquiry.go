@@ -143,14 +143,27 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 	}
 	k.asking = false
 	var err error
-	if len(body) != 0 {
+	switch {
+	case len(body) != 0:
 		err = k.compare(Digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
-	} else if h.Flags != 0 && k.needs(rank) {
+	case h.Flags == 0:
+		err = c.firstDeath() // that may be why it has not come, and then it never will
+	case k.needs(rank):
 		err = errs.Describe(errs.ErrOp, fmt.Sprintf("the ranks disagree about this collective: rank %d calls %v and waits for rank %d, "+
 			"which has made some other call in its place and gone on", c.rank, k.digest, rank))
 	}
 	if err != nil {
 		k.finished(err)
+	}
+	return nil
+}
+
+// firstDeath returns the error of the first member known to have died, or nil.
+func (c *Comm) firstDeath() error {
+	for _, dead := range c.ep.Engine.Deaths() {
+		if c.group.Has(dead.Rank) {
+			return dead.Err()
+		}
 	}
 	return nil
 }

@@ -160,6 +160,23 @@ func (m member) loseRank(victim int, left bool) {
 	}
 }
 
+// The root hears of the death elsewhere, and goes on without ever calling Bcast.
+func TestSurvivorThatNeverComesAfterADeathHangsNobody(t *testing.T) {
+	const root, victim = 1, 2
+	eachPath(t, []int{3}, func(m member) {
+		m.Meet("ready")
+		switch m.me {
+		case victim:
+			_ = m.Job.Close(testjob.Ended()) // its error says only that the context has ended
+		case root:
+			m.Await("failed")
+		default:
+			m.Must(lost(coll.Bcast(m.Ctx, m.comm, root, make([]byte, 1)), victim, false))
+			m.Signal("failed")
+		}
+	})
+}
+
 // Each survivor exits as soon as it knows, and must not be taken for the cause.
 func TestKilledProcessIsNamedByEverySurvivor(t *testing.T) {
 	const victim = 3
