@@ -22,6 +22,7 @@ func barrierInline(ctx context.Context, c *pt2pt.Comm, name string) (done bool, 
 	if posts.None() {
 		return err != nil, err
 	}
+	takeEarlierFrames(c)
 	return true, c.Part()
 }
 

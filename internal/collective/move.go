@@ -20,6 +20,9 @@ func (t *team) barrierAcrossHosts() {
 		leaders.barrier()
 	}
 	local.fanOut()
+	if t.call.Due() {
+		takeEarlierFrames(t.call.Comm())
+	}
 }
 
 func (t *team) barrier() {

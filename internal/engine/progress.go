@@ -20,6 +20,13 @@ func (e *Engine) Poll() {
 	}
 }
 
+// PollIfSent is Poll only if a neighbour has sent something, which is cheap to see.
+func (e *Engine) PollIfSent() {
+	if e.rings != nil && e.rings.Await(1) >= 0 {
+		e.Poll()
+	}
+}
+
 // InBurst reports whether EndBurst has anything to do. It needs no lock.
 func (e *Engine) InBurst() bool { return e.buffered.Load() }
 

@@ -83,7 +83,7 @@ func (ep *Endpoint) tick() {
 func (c *Comm) inquire() {
 	for n, left := c.underWay.Front(), inquiriesAtOnce; n != nil && left > 0; n, left = n.Next(), left-1 {
 		k := n.Value
-		if k.seen && !k.asking && k.awaited != nobody && k != c.setup {
+		if k.seen && !k.asking && k.awaited != nobody {
 			k.asking = true
 			h := engine.Header{Kind: engine.KindInquiry, Scope: c.context | collectiveBit, Place: uint64(k.number)}
 			c.Peer(k.awaited).Post(&h, nil, transport.Urgent)
@@ -144,6 +144,7 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 	k.asking = false
 	var err error
 	switch {
+	case k == c.setup && (h.Flags != 0 || len(body) != 0): // no rank can disagree about that one
 	case len(body) != 0:
 		err = k.compare(Digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
 	case h.Flags == 0:
