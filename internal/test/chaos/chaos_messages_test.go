@@ -77,12 +77,18 @@ func (a *actor) receive() {
 			if status.Tag == lastTag {
 				end(status.Source)
 			}
+		case source == proc.AnySource && errors.Is(err, proc.ErrLeft) && !slices.ContainsFunc(open, a.isOtherSurvivor):
+			// The calm came after the source was chosen, and only the rank's own stream remains.
 		case isGone && a.lost(err):
 			end(gone.Rank)
 		case errors.Is(err, proc.ErrTruncated), !a.gaveUp(err) && !errors.Is(err, proc.ErrCanceled):
 			a.Fatalf("%v", err)
 		}
 	}
+}
+
+func (a *actor) isOtherSurvivor(rank int) bool {
+	return rank != a.ID && !slices.Contains(a.victims, rank)
 }
 
 func (a *actor) receiveOne(d dice, source int, buf []uint64) ([]uint64, proc.Status, error) {
