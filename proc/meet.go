@@ -86,7 +86,7 @@ func (j *joiner) linkHosts(ctx context.Context, apart map[int]error) error {
 	}
 	cfg := tcplink.Config{
 		Rank: j.Rank, Secret: j.Secret, Job: j.session.Job, TLS: j.Network.TLS,
-		Timeout: j.PeerTimeout, FragmentBytes: j.FragmentBytes, Logger: j.Logger, Starved: j.starved,
+		Timeout: j.PeerTimeout, FragmentBytes: j.FragmentBytes, Logger: j.Logger, Starved: j.starved, Detour: j.Detour,
 	}
 	if j.tcp, err = tcplink.New(l, cfg); err != nil {
 		return err

@@ -84,8 +84,8 @@ func (ep *Endpoint) arrive(l *label, body []byte) bool {
 			return true
 		}
 	}
-	if ep.errorOfCall(l.envelope.context, int(l.envelope.tag)) != nil {
-		return true // of a collective that has failed
+	if ep.unwanted(l.envelope) != nil {
+		return true
 	}
 	m := ep.unexpected.spare.GetOrNew()
 	m.label = *l

@@ -31,6 +31,7 @@ type Comm struct {
 	deathsReported int // how many of the engine's deaths wildcard receives have been told of
 	firstLive      int // no other member before this one remains
 	freed          bool
+	ended          bool // no message may start on it
 
 	hosts     *Hosts
 	shrinks   uint32 // how many have been completed
@@ -108,7 +109,7 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 // ordinary reports whether a call needs neither check nor the cases of Null, the wildcards
 // and a freed communicator. The lock is held.
 func (c *Comm) ordinary(rank, tag int, t *elem.Type) bool {
-	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.freed
+	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.ended
 }
 
 // check rejects bad arguments. It takes no lock.

@@ -48,7 +48,7 @@ func (c *Comm) Free() error {
 
 // FreeLocked is Free for a caller that holds the lock.
 func (c *Comm) FreeLocked() {
-	c.freed = true
+	c.freed, c.ended = true, true
 	c.retire()
 }
 

@@ -23,7 +23,6 @@ import (
 	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
@@ -64,16 +63,7 @@ type Endpoint struct {
 	offerBody   [idBytes]byte // here, it does not escape to the heap
 	anyDone     engine.Signal // a Request has completed
 
-	comms            map[uint64]*Comm             // by context
-	collectiveErrors map[uint64]*collectiveErrors // by collective context
-	agreements       map[agreementID]*agreement
-	proposals        uint64
-	retired          fifo.Queue[*Comm]
-	spareCalls       pool.Spares[Call]
-	boardBytes       int // in those that this rank has made
-	spareBytes       []byte
-	scheduler
-	inquirer
+	communicators
 }
 
 // peerState is the point-to-point state for one peer.
@@ -111,8 +101,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
 	}
-	ep.agreements = map[agreementID]*agreement{}
-	ep.comms, ep.collectiveErrors = map[uint64]*Comm{}, map[uint64]*collectiveErrors{}
+	ep.initCommunicators()
 	for rank := range ep.peers {
 		peer := e.Peer(rank)
 		ep.peers[rank] = peerState{
@@ -131,10 +120,6 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindAccept, ep.onAccept)
 	e.Handle(engine.KindWithdraw, ep.onWithdraw)
 	e.Handle(engine.KindCredit, ep.onCredit)
-	e.Handle(engine.KindRevoke, ep.onRevoke)
-	e.Handle(engine.KindAgree, ep.onAgree)
-	e.Handle(engine.KindInquiry, ep.onInquiry)
-	e.Handle(engine.KindAnswer, ep.onAnswer)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -164,13 +149,7 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 	for _, c := range told {
 		c.deathsReported = len(ep.Engine.Deaths())
 	}
-	ep.resendRevokes(peer.Rank)
-	for k := range ep.watching.All() {
-		k.wake()
-	}
-	for _, a := range ep.agreements {
-		a.advance()
-	}
+	ep.memberGone(peer)
 }
 
 func (l *layer) Closing() {
@@ -181,16 +160,7 @@ func (l *layer) Closing() {
 	for _, op := range ep.waiting() {
 		op.abandon(errs.ErrClosed)
 	}
-	for _, c := range ep.comms {
-		c.closeCalls()
-	}
-	ep.drain()
-	if ep.timer != nil {
-		ep.timer.Stop()
-	}
-	for _, a := range ep.agreements {
-		ep.Engine.Notify(&a.changed)
-	}
+	ep.closeCommunicators()
 	ep.unexpected = unexpectedSet{}
 	ep.blocks.Close()
 }
@@ -218,4 +188,17 @@ func (p *peerState) abandon(cause error) {
 // rendezvous returns the sends that have been offered to a peer, and the receives accepted from it.
 func (p *peerState) rendezvous() []*op {
 	return slices.AppendSeq(slices.Collect(maps.Values(p.sends)), maps.Values(p.receives))
+}
+
+// abandonTransfers fails the program's own sends, receives and probes that are pending on c.
+func (c *Comm) abandonTransfers(cause error) {
+	ops := c.ep.waiting()
+	for rank := range c.Size() {
+		ops = append(ops, c.member(rank).rendezvous()...)
+	}
+	for _, o := range ops {
+		if o.comm == c && o.call == nil {
+			o.abandon(cause)
+		}
+	}
 }

@@ -22,7 +22,7 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 	}
 	e := c.ep.Engine
 	e.Lock()
-	if c.ordinary(src, tag, buf.Type) || src != Null && !c.freed && c.check(recv, src, tag, buf.Type) == nil {
+	if c.ordinary(src, tag, buf.Type) || src != Null && !c.ended && c.check(recv, src, tag, buf.Type) == nil {
 		want := c.eager(tag, buf.Type)
 		if p := c.awaitSender(src, want); p != nil {
 			if size, tag := p.tryRecv(want, buf); size != missed {

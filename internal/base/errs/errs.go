@@ -17,6 +17,7 @@ var (
 	ErrTruncated = errors.New("message truncated")
 	ErrCanceled  = errors.New("canceled")
 	ErrClosed    = errors.New("closed")
+	ErrRevoked   = errors.New("revoked")
 	ErrLeft      = errors.New("left the job")
 )
 

@@ -13,17 +13,38 @@ import (
 const stagger = 100 * time.Millisecond
 
 type attempt struct {
-	conn *tcp.Conn
-	err  error
+	conn    *tcp.Conn
+	address string
+	err     error
 }
+
+// A Detour lets a test stand between two ranks. It precedes each dial of a peer's address,
+// and returns the address to dial instead, or the error of that dial.
+type Detour func(ctx context.Context, peer int, address string) (via string, err error)
 
 // Dial dials a peer's addresses, best first, and returns the first connection whose
 // handshake shows that it leads to that peer. Its error is a DialErrors.
 func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, error) {
+	c, _, err := Detour(nil).Dial(ctx, 0, addresses, cfg)
+	return c, err
+}
+
+func (d Detour) dialOne(ctx context.Context, peer int, address string, cfg tcp.Config) (_ *tcp.Conn, err error) {
+	if d != nil {
+		if address, err = d(ctx, peer, address); err != nil {
+			return nil, err
+		}
+	}
+	return tcp.Dial(ctx, address, cfg)
+}
+
+// Dial is the function of that name by way of d, which may be nil. It also returns the
+// address that led to the peer.
+func (d Detour) Dial(ctx context.Context, peer int, addresses []string, cfg tcp.Config) (*tcp.Conn, string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	results := make(chan attempt)
-	var winner *tcp.Conn
+	var winner attempt
 	var failures DialErrors
 	for pending := 0; pending > 0 || len(addresses) > 0; {
 		var next <-chan time.Time
@@ -32,8 +53,8 @@ func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, e
 			addresses, next = addresses[1:], time.After(stagger)
 			pending++
 			go func() {
-				c, err := tcp.Dial(ctx, address, cfg)
-				results <- attempt{c, explainDial(address, err)}
+				c, err := d.dialOne(ctx, peer, address, cfg)
+				results <- attempt{c, address, explainDial(address, err)}
 			}()
 		}
 		select {
@@ -43,18 +64,18 @@ func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, e
 			switch {
 			case r.err != nil:
 				failures = append(failures, r.err)
-			case winner != nil:
+			case winner.conn != nil:
 				r.conn.Close()
 			default:
-				winner, addresses = r.conn, nil
+				winner, addresses = r, nil
 				cancel()
 			}
 		}
 	}
-	if winner != nil {
-		return winner, nil
+	if winner.conn != nil {
+		return winner.conn, winner.address, nil
 	}
-	return nil, failures
+	return nil, "", failures
 }
 
 // DialErrors holds the failure at each address.

@@ -37,6 +37,7 @@ func (g *Given) Resolve() (*Settings, error) {
 		JoinTimeout: r.duration(EnvJoinTimeout, defaultJoinTimeout, time.Nanosecond),
 		PeerTimeout: r.duration(EnvPeerTimeout, defaultPeerTimeout, MinPeerTimeout),
 		Logger:      r.logger(),
+		Detour:      g.Detour,
 		Limits:      g.Limits,
 	}
 	var err error

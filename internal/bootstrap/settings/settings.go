@@ -55,6 +55,7 @@ type Given struct {
 	Vars   map[string]string
 	Env    func(string) (string, bool)
 	Logger *slog.Logger
+	Detour network.Detour
 	Limits
 }
 
@@ -91,6 +92,7 @@ type Settings struct {
 	JoinTimeout time.Duration
 	PeerTimeout time.Duration // 0 means never
 	Logger      *slog.Logger
+	Detour      network.Detour
 	Limits
 }
 

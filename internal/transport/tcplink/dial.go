@@ -33,13 +33,13 @@ func (l *link) dial(yielded context.Context) {
 	}
 	var address string
 	err := l.persist(ctx, func() error {
-		c, err := network.Dial(ctx, l.peer.Addresses, l.mesh.access(l.rank))
+		c, found, err := l.mesh.cfg.Detour.Dial(ctx, l.rank, l.peer.Addresses, l.mesh.access(l.rank))
 		if failures, ok := errors.AsType[network.DialErrors](err); ok && failures.MeanAbsence() {
 			return fmt.Errorf("%w (%w)", transport.ErrAbsent, err)
 		} else if err != nil {
 			return err
 		}
-		address = c.NetConn().RemoteAddr().String()
+		address = found
 		return l.claim(ctx, c)
 	})
 	if err == nil {
@@ -122,7 +122,7 @@ func (l *link) claim(ctx context.Context, c *tcp.Conn) error {
 }
 
 func (l *link) dialData(ctx context.Context, address string) error {
-	c, err := network.Dial(ctx, []string{address}, l.mesh.access(l.rank))
+	c, _, err := l.mesh.cfg.Detour.Dial(ctx, l.rank, []string{address}, l.mesh.access(l.rank))
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ type Config struct {
 	FragmentBytes int           // zero selects the tuned size
 	Logger        *slog.Logger
 	Starved       network.Starved
+	Detour        network.Detour
 }
 
 // Peer describes another rank.
