@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"internal/launch"},
 	{"internal/launch/hostlist"},
 	{"internal/bootstrap"},
-	{"internal/transport/shmlink", "internal/transport/tcplink"},
+	{"internal/transport/faultnet", "internal/transport/shmlink", "internal/transport/tcplink"},
 	{"internal/transport/bell", "internal/transport/board"},
 	{"internal/bootstrap/settings"},
 	{"internal/bootstrap/network", "internal/bootstrap/pmi"},
