@@ -1,6 +1,10 @@
 // Package proctest runs the ranks of a job inside a test's own process, as
 // goroutines, over the same rings and sockets that separate processes use. The
-// race detector and the debugger thus see every rank at once.
+// race detector and the debugger thus see every rank at once. The detector watches
+// only Go's own memory, so it misses races on memory that weft maps, such as that of
+// rdma.Alloc and of allocated windows.
+//
+// Ranks need real time. Inside [testing/synctest.Test], starting a job fails the test.
 package proctest
 
 import (
@@ -64,6 +68,11 @@ func Start(t testing.TB, n int, opts ...proc.Option) []*proc.Job {
 	if n < 1 || n > settings.MaxRanks {
 		t.Fatalf("proctest: a job has from 1 to %d ranks, not %d", settings.MaxRanks, n)
 	}
+	if inBubble() {
+		t.Fatal("proctest: a job cannot run inside synctest.Test: its ranks wait on real sockets, which keeps " +
+			"the bubble's clock from advancing. Start it outside the bubble, in real time, and shorten its " +
+			"waits with contexts and proc.WithPeerTimeout")
+	}
 	secret := rand.Text()
 	server, err := bootstrap.Serve(bootstrap.ServerConfig{Address: "127.0.0.1:0", Size: n, Secret: []byte(secret)})
 	if err != nil {
@@ -94,6 +103,13 @@ func Start(t testing.TB, n int, opts ...proc.Option) []*proc.Job {
 		t.Fatalf("proctest: %v", err)
 	}
 	return jobs
+}
+
+// inBubble reports whether the caller is in a synctest bubble, whose clock alone gives no
+// monotonic reading for Round to strip.
+func inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal ignores that reading
 }
 
 func served(g *settings.Given) { g.Vars[settings.EnvServed] = "1" }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -152,4 +153,11 @@ func TestRanksIgnoreTheJobThatTheTestItselfRunsIn(t *testing.T) {
 	if jobs := proctest.Start(t, 2); jobs[1].World().Rank() != 1 {
 		t.Errorf("the second job is rank %d", jobs[1].World().Rank())
 	}
+}
+
+func TestSynctestBubbleIsRefusedWithTheRemedy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failsWith(t, func(tb testing.TB) { proctest.Start(tb, 2) }, "synctest.Test", "real time")
+		failsWith(t, func(tb testing.TB) { proctest.Run(tb, 1, nil) }, "synctest.Test", "real time")
+	})
 }
