@@ -4,6 +4,9 @@
 // only Go's own memory, so it misses races on memory that weft maps, such as that of
 // rdma.Alloc and of allocated windows.
 //
+// [Run] and [Start] put every rank on one host. A [Cluster] places them on several, gives
+// each its own options, and breaks the links between them.
+//
 // Ranks need real time. Inside [testing/synctest.Test], starting a job fails the test.
 package proctest
 
@@ -31,10 +34,14 @@ const reportTime = 5 * time.Second
 // would under [proc.Main], and fails the test.
 func Run(t testing.TB, n int, fn func(ctx context.Context, world *proc.Comm) error, opts ...proc.Option) {
 	t.Helper()
-	jobs := Start(t, n, opts...)
+	run(t, Start(t, n, opts...), fn)
+}
+
+func run(t testing.TB, jobs []*proc.Job, fn func(ctx context.Context, world *proc.Comm) error) {
+	t.Helper()
 	ctx, cancel := testContext(t)
 	defer cancel()
-	failures := make(chan error, n) // in the order they happen, so the cause comes first
+	failures := make(chan error, len(jobs)) // in the order they happen, so the cause comes first
 	var ranks sync.WaitGroup
 	for rank, job := range jobs {
 		ranks.Go(func() {
@@ -65,9 +72,19 @@ func Run(t testing.TB, n int, fn func(ctx context.Context, world *proc.Comm) err
 // context that has ended makes it die. Jobs still open are ended with the test.
 func Start(t testing.TB, n int, opts ...proc.Option) []*proc.Job {
 	t.Helper()
+	checkSize(t, n)
+	return start(t, n, func(int) []proc.Option { return opts })
+}
+
+func checkSize(t testing.TB, n int) {
+	t.Helper()
 	if n < 1 || n > settings.MaxRanks {
 		t.Fatalf("proctest: a job has from 1 to %d ranks, not %d", settings.MaxRanks, n)
 	}
+}
+
+func start(t testing.TB, n int, optionsOf func(rank int) []proc.Option) []*proc.Job {
+	t.Helper()
 	if inBubble() {
 		t.Fatal("proctest: a job cannot run inside synctest.Test: its ranks wait on real sockets, which keeps " +
 			"the bubble's clock from advancing. Start it outside the bubble, in real time, and shorten its " +
@@ -87,7 +104,7 @@ func Start(t testing.TB, n int, opts ...proc.Option) []*proc.Job {
 	for rank := range n {
 		place := []proc.Option{proc.WithRank(rank), proc.WithSize(n), proc.WithRoot(server.Addr()), proc.WithSecret(secret), served}
 		ranks.Go(func() {
-			jobs[rank], errs[rank] = proc.Init(ctx, append(place, opts...)...)
+			jobs[rank], errs[rank] = proc.Init(ctx, append(place, optionsOf(rank)...)...)
 			if errs[rank] != nil {
 				server.Exited(rank, errs[rank])
 			}
