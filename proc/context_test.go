@@ -210,46 +210,13 @@ func TestPollingWithShortDeadlinesLosesNoMessage(t *testing.T) {
 		buf := make([]byte, long(e.Config))
 		for i, tries := 0, 0; i < messages; tries++ {
 			status, err := proc.Recv(e.within(time.Duration(tries%50)*time.Microsecond), e.World, e.peer, proc.AnyTag, buf)
-			if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, proc.ErrTruncated) && e.Ctx.Err() == nil {
+			if errors.Is(err, context.DeadlineExceeded) && e.Ctx.Err() == nil {
 				continue
 			}
 			e.Must(err)
 			e.got(status, buf, i, data(e, i))
 			i++
 		}
-	})
-}
-
-func TestMatchedReceiveDiscardsTheRestAfterASecondOfSilence(t *testing.T) {
-	t.Parallel()
-	bothTransports(t, func(t *testing.T, c testjob.Config) {
-		job := c.Spawn(t, 2, roles(func(e end) {
-			req := e.isend(0, payload(0, huge(c)))
-			e.mark()
-			e.wait(req)
-			e.send(0, payload(1, long(c)))
-		}, func(e end) {
-			e.awaitMark()
-			e.Signal("announced")
-			e.Await("stopped")
-			buf, start := make([]byte, huge(c)), time.Now()
-			_, err := proc.Recv(e.within(100*time.Millisecond), e.World, e.peer, 0, buf)
-			e.Fails(err, context.DeadlineExceeded)
-			e.Fails(err, proc.ErrTruncated)
-			if took := time.Since(start); took < time.Second || took > promptly {
-				e.Fatalf("gave up after %v", took)
-			}
-			copy(buf, blank(len(buf)))
-			e.Signal("gave up")
-			e.expect(0, payload(1, long(c)))
-			e.same(buf, blank(len(buf)))
-		}))
-		job.Await("announced")
-		job.Stop(0)
-		job.Signal("stopped")
-		job.Await("gave up")
-		job.Continue(0)
-		job.Wait()
 	})
 }
 

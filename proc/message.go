@@ -20,7 +20,8 @@ type Status struct {
 // once, or only when a receive has matched the message.
 //
 // If Send returns the context's error, the message is never received whole: a
-// receive that had matched it gets [ErrCanceled].
+// receive that had matched it gets [ErrCanceled]. A send that waits for its receive
+// gives [ErrClosed] if dst has freed c.
 func Send[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 	b := elem.Buffer{Mem: elem.AsBytes(buf), Type: elem.Scalars[reflect.TypeFor[T]().Kind()]}
 	if b.Type == nil {
@@ -42,8 +43,9 @@ func Ssend[T any](ctx context.Context, c *Comm, dst, tag int, buf []T) error {
 // end uses bytes. In each case the message is consumed.
 //
 // If the context ends before a message matches, nothing is consumed. After that,
-// Recv carries on for as long as data keeps coming, so that polling with short
-// deadlines loses nothing.
+// Recv carries on for as long as data keeps coming. After a second with none it
+// returns the context's error, with buf perhaps partly written, and the whole message
+// is kept for a later receive. So polling with short deadlines loses nothing.
 //
 // When a member of c dies, the receives from [AnySource] that are waiting fail
 // with its *[PeerError]; if there are none, the next that would wait does. Later

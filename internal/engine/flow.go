@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
@@ -12,14 +13,20 @@ import (
 // the receiver's. Its two ends agree on it beforehand, in their own protocol. A
 // flow has at least one frame, even if it has no bytes.
 //
-// Data frame: ID is the flow's number, and Flags is 1 if the receiver chose it.
+// Data frame: ID is the flow's number, and Flags say who chose it: 1 is set if the
+// receiver did, and 2 if the flow is a message's. Each has all the numbers to itself.
 type flowID uint64
 
-func flowOf(id uint32, pulled bool) flowID {
+func flowOf(id uint32, flags uint8) flowID { return flowID(id) | flowID(flags)<<32 }
+
+func flowFlags(pulled, message bool) (flags uint8) {
 	if pulled {
-		return flowID(id) | 1<<32
+		flags |= 1
 	}
-	return flowID(id)
+	if message {
+		flags |= 2
+	}
+	return flags
 }
 
 const (
@@ -35,24 +42,23 @@ type FlowOwner interface{ Flowed() }
 
 // Outflow is the sending end of a flow. It is a Sender.
 type Outflow struct {
-	ID     uint32
-	Pulled bool // the receiver chose the ID
-	Data   elem.Buffer
-	Size   int // how much of Data to send
-	Owner  FlowOwner
-	Last   transport.SendFlags // of the last frame
+	ID      uint32
+	Pulled  bool // the receiver chose the ID
+	Message bool // the ID is that of an offer
+	Data    elem.Buffer
+	Size    int // how much of Data to send
+	Owner   FlowOwner
+	Last    transport.SendFlags // of the last frame
 
+	whole bool   // the link has taken the last frame
+	turn  uint32 // its number among the peer's senders, if it is scheduled
 	sent  int
-	whole bool // the link has taken the last frame
 	stage *pool.Buffer
 }
 
 // Pump sends the next frames of the flow.
 func (f *Outflow) Pump(p *Peer) Pumped {
-	h := Header{Kind: transport.Data, ID: f.ID}
-	if f.Pulled {
-		h.Flags = 1
-	}
+	h := Header{Kind: transport.Data, ID: f.ID, Flags: flowFlags(f.Pulled, f.Message)}
 	for result := Stalled; ; result = Advanced {
 		body := f.next(p.Limits.Data)
 		var flags transport.SendFlags
@@ -124,40 +130,43 @@ func (p *Peer) Stop(f *Outflow) bool {
 	return !whole
 }
 
-// Inflow is the receiving end of a flow.
+// Inflow is the receiving end of a flow. Its owner may replace its Data between frames.
 type Inflow struct {
-	ID     uint32
-	Pulled bool // this end chose the ID
-	Data   elem.Buffer
-	Size   int // how much of Data to fill
-	Owner  FlowOwner
+	ID      uint32
+	Pulled  bool // this end chose the ID
+	Message bool // the ID is that of an offer
+	Data    elem.Buffer
+	Size    int // how much of Data to fill
+	Owner   FlowOwner
 
 	Received int
 }
 
+func (f *Inflow) key() flowID { return flowOf(f.ID, flowFlags(f.Pulled, f.Message)) }
+
 // Expect readies an inflow, and reports false if its ID is in use.
 func (p *Peer) Expect(f *Inflow) bool {
-	id := flowOf(f.ID, f.Pulled)
-	if p.inflows[id] != nil {
+	id := f.key()
+	if p.inflows.Get(id) != nil {
 		return false
 	}
 	if p.inflows == nil {
-		p.inflows = map[flowID]*Inflow{}
+		p.inflows = new(idmap.Map[flowID, Inflow])
 	}
-	p.inflows[id] = f
+	p.inflows.Put(id, f)
 	return true
 }
 
 // Ignore ends an inflow early. Its memory is not written again, and the rest of
 // its frames are dropped.
 func (p *Peer) Ignore(f *Inflow) {
-	if id := flowOf(f.ID, f.Pulled); p.inflows[id] == f {
-		delete(p.inflows, id)
+	if id := f.key(); p.inflows.Get(id) == f {
+		p.inflows.Delete(id)
 	}
 }
 
 func (p *Peer) land(h *Header, n int) []byte {
-	f := p.inflows[flowOf(h.ID, h.Flags != 0)]
+	f := p.inflows.Get(flowOf(h.ID, h.Flags))
 	if f == nil || n > f.Size-f.Received {
 		return nil
 	}
@@ -165,7 +174,7 @@ func (p *Peer) land(h *Header, n int) []byte {
 }
 
 func (e *Engine) onData(from *Peer, h *Header, body []byte) error {
-	f := from.inflows[flowOf(h.ID, h.Flags != 0)]
+	f := from.inflows.Get(flowOf(h.ID, h.Flags))
 	if f == nil {
 		return nil
 	}

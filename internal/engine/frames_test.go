@@ -57,6 +57,8 @@ const (
 
 	wantsReply, flows, hasRuns, fetches = 1, 2, 4, 8
 
+	ofMessage = 2 // in a Data frame
+
 	lock, abandon, unlock, released, broken = 2, 3, 4, 5, 6
 )
 
@@ -67,9 +69,9 @@ var (
 
 func tagged(tag uint64) uint64 { return tag<<32 | uint64(elem.Bytes) }
 
-func flow(id uint32, pulled uint8, n int) (frames []frame) {
+func flow(id uint32, flags uint8, n int) (frames []frame) {
 	for range n / 128 {
-		frames = append(frames, fromOne(header{Kind: transport.Data, ID: id, Flags: pulled}, ones(128)))
+		frames = append(frames, fromOne(header{Kind: transport.Data, ID: id, Flags: flags}, ones(128)))
 	}
 	return frames
 }
@@ -87,12 +89,28 @@ var wellFormed = map[string][]frame{
 	"departure":      {fromOne(header{Kind: kindDepartures}, u32(2<<1|1))},
 	"eager":          {fromOne(header{Kind: engine.KindEager, Place: tagged(0)}, ones(16)), fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(128))},
 	"eager too long": {fromOne(header{Kind: engine.KindEager, Scope: inPair, Place: tagged(0)}, ones(100))},
-	"huge offer":     then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 1 << 40}), flow(9, 0, longBytes)),
-	"scattered":      then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(2), Size: 256}), flow(9, 0, 256)),
+	"huge offer":     then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 1 << 40}), flow(9, ofMessage, longBytes)),
+	"scattered":      then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(2), Size: 256}), flow(9, ofMessage, 256)),
 	"withdrawn":      {fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 256}), fromOne(header{Kind: engine.KindWithdraw, ID: 9})},
 	"accept":         {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes}), fromOne(header{Kind: engine.KindCredit, Size: 100})},
-	"collective":     {fromOne(header{Kind: engine.KindEager, Scope: inCollective, Flags: 1, Code: 1, Place: 16}, ones(16))},
-	"revoke":         {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 5, ID: 2, Size: 1})},
+	"accept of a part": {
+		fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: 8}),
+		fromOne(header{Kind: engine.KindRefuse, ID: idOffer}),
+	},
+	"refusals": {fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 1}), fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 2})},
+	"starved": {
+		fromOne(header{Kind: engine.KindStarved, Size: 128}),
+		fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(8)),
+		fromOne(header{Kind: engine.KindStarved, ID: 7, Size: 1365}),
+		fromOne(header{Kind: engine.KindStarved, Scope: inPair, Size: 1365}),
+	},
+	"solicit": {fromOne(header{Kind: engine.KindSolicit}, ones(32)), fromOne(header{Kind: engine.KindCredit, Flags: 1})},
+	"offer and put with one ID": slices.Concat([]frame{
+		fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(1), Size: 256}),
+		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: flows, Size: longBytes}),
+	}, flow(9, 0, longBytes), flow(9, ofMessage, 256)),
+	"collective": {fromOne(header{Kind: engine.KindEager, Scope: inCollective, Flags: 1, Code: 1, Place: 16}, ones(16))},
+	"revoke":     {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 5, ID: 2, Size: 1})},
 	"inquiries": {
 		fromOne(header{Kind: engine.KindInquiry, Scope: inCollective}),
 		fromOne(header{Kind: engine.KindInquiry, Scope: inCollective, Place: 1}),
@@ -142,29 +160,34 @@ var wellFormed = map[string][]frame{
 
 // malformed holds frames that end the link.
 var malformed = map[string][]frame{
-	"unknown kind":          {fromOne(header{Kind: 200})},
-	"departure of no rank":  {fromOne(header{Kind: kindDepartures}, u32(3<<1))},
-	"eager over the limit":  {fromOne(header{Kind: engine.KindEager}, ones(eagerBytes+1))},
-	"eager beyond credit":   slices.Repeat([]frame{fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(eagerBytes))}, 6),
-	"impossible offer":      {fromOne(header{Kind: engine.KindOffer, Size: math.MaxUint64})},
-	"data beyond the offer": then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(0), Size: 128}), flow(9, 0, 128)),
-	"accepting too much":    {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes + 1})},
-	"impossible credit":     {fromOne(header{Kind: engine.KindCredit, Size: 1 << 40})},
-	"revoke with no cause":  {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 99})},
-	"answer cut short":      {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(11))},
-	"oversized answer":      {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(13))},
-	"oversized proposal":    {fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1}, ones(2))},
-	"cut batch":             {fromOne(header{Kind: engine.KindWrites, Scope: inCreated}, u64(8<<16), ones(7))},
-	"put of another size":   {fromOne(header{Kind: engine.KindPut, Scope: inWritable, Place: longBytes - 8, Size: 8}, ones(9))},
-	"run out of bounds":     {fromOne(header{Kind: engine.KindPut, Scope: inDynamic, Flags: hasRuns, Place: 16, Size: longBytes}, u32(1), u64(longBytes-7), u32(8), ones(8))},
-	"countless runs":        {fromOne(header{Kind: engine.KindGet, Scope: inReadable, Flags: hasRuns}, u32(math.MaxUint32))},
-	"half an element":       {fromOne(header{Kind: engine.KindUpdate, Scope: inCreated, Code: sum, Size: 4}, ones(4))},
-	"long reply":            {fromOne(header{Kind: engine.KindReply, ID: idShortGet}, ones(17))},
-	"reply for a flow":      {fromOne(header{Kind: engine.KindReply, ID: idLongGet})},
-	"misplaced reply":       {fromOne(header{Kind: engine.KindReply, ID: idFetch, Place: 1}, ones(8))},
-	"unlock with no lock":   {notice(inAllocated, unlock, 2)},
-	"mapping the heap":      {notice(inWritable, 0, 0)},
-	"lock by an outsider":   {{2, header{Kind: engine.KindControl, Scope: inCreated, Code: lock}, nil}},
+	"unknown kind":           {fromOne(header{Kind: 200})},
+	"departure of no rank":   {fromOne(header{Kind: kindDepartures}, u32(3<<1))},
+	"eager over the limit":   {fromOne(header{Kind: engine.KindEager}, ones(eagerBytes+1))},
+	"eager beyond credit":    slices.Repeat([]frame{fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(eagerBytes))}, 6),
+	"impossible offer":       {fromOne(header{Kind: engine.KindOffer, Size: math.MaxUint64})},
+	"data beyond the offer":  then(fromOne(header{Kind: engine.KindOffer, ID: 9, Place: tagged(0), Size: 128}), flow(9, ofMessage, 128)),
+	"accepting too much":     {fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: longBytes + 1})},
+	"impossible credit":      {fromOne(header{Kind: engine.KindCredit, Size: 1 << 40})},
+	"refusal for no reason":  {fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 3})},
+	"starved in no line":     {fromOne(header{Kind: engine.KindStarved, ID: 8, Size: 128})},
+	"starved beyond a grant": {fromOne(header{Kind: engine.KindStarved, Size: 1 << 40})},
+	"starved collective":     {fromOne(header{Kind: engine.KindStarved, Scope: inCollective, Size: 128})},
+	"solicit cut short":      {fromOne(header{Kind: engine.KindSolicit}, ones(31))},
+	"revoke with no cause":   {fromOne(header{Kind: engine.KindRevoke, Scope: inCollective, Code: 99})},
+	"answer cut short":       {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(11))},
+	"oversized answer":       {fromOne(header{Kind: engine.KindAnswer, Scope: inCollective, Place: 1}, ones(13))},
+	"oversized proposal":     {fromOne(header{Kind: engine.KindAgree, Scope: inPair, Code: 1}, ones(2))},
+	"cut batch":              {fromOne(header{Kind: engine.KindWrites, Scope: inCreated}, u64(8<<16), ones(7))},
+	"put of another size":    {fromOne(header{Kind: engine.KindPut, Scope: inWritable, Place: longBytes - 8, Size: 8}, ones(9))},
+	"run out of bounds":      {fromOne(header{Kind: engine.KindPut, Scope: inDynamic, Flags: hasRuns, Place: 16, Size: longBytes}, u32(1), u64(longBytes-7), u32(8), ones(8))},
+	"countless runs":         {fromOne(header{Kind: engine.KindGet, Scope: inReadable, Flags: hasRuns}, u32(math.MaxUint32))},
+	"half an element":        {fromOne(header{Kind: engine.KindUpdate, Scope: inCreated, Code: sum, Size: 4}, ones(4))},
+	"long reply":             {fromOne(header{Kind: engine.KindReply, ID: idShortGet}, ones(17))},
+	"reply for a flow":       {fromOne(header{Kind: engine.KindReply, ID: idLongGet})},
+	"misplaced reply":        {fromOne(header{Kind: engine.KindReply, ID: idFetch, Place: 1}, ones(8))},
+	"unlock with no lock":    {notice(inAllocated, unlock, 2)},
+	"mapping the heap":       {notice(inWritable, 0, 0)},
+	"lock by an outsider":    {{2, header{Kind: engine.KindControl, Scope: inCreated, Code: lock}, nil}},
 }
 
 func TestWellFormedFramesLeaveTheLinkUp(t *testing.T) {
@@ -220,7 +243,7 @@ func TestExchangesWithExtremeFieldsWriteOnlyWhereTheyMay(t *testing.T) {
 			f, n := &frames[random.IntN(len(frames))], extremes[random.IntN(len(extremes))]
 			switch h := &f.header; random.IntN(8) {
 			case 0:
-				h.Kind = transport.Kind(random.IntN(int(engine.KindControl) + 1))
+				h.Kind = transport.Kind(random.IntN(int(engine.KindSolicit) + 1))
 			case 1:
 				h.Flags = uint8(random.IntN(16))
 			case 2:

@@ -26,5 +26,10 @@ const (
 	KindReply
 	KindControl
 
+	// More of point-to-point messages.
+	KindRefuse
+	KindStarved
+	KindSolicit
+
 	kinds // links keep the two highest values for themselves
 )

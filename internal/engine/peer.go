@@ -5,6 +5,7 @@ import (
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
@@ -12,7 +13,7 @@ import (
 )
 
 // Peer is this rank's one record of another rank, or of itself. Frames reach it
-// in the order that TrySend, Post and Enqueue take them. Its exported fields never
+// in the order that TrySend and Post take them. Its exported fields never
 // change, and need no lock.
 type Peer struct {
 	Rank      int
@@ -33,26 +34,20 @@ type Peer struct {
 	unpublished bool       // it is lost for a reason that other ranks have not been told of
 
 	backlog                  fifo.Queue[queuedFrame] // frames that the link had no room for
-	senders                  fifo.Queue[Sender]      // which go on once the backlog is empty
+	first                    Sender                  // which goes on once the backlog is empty
+	senders                  fifo.Queue[Sender]      // and those that follow it; nil where one is unscheduled
+	turns                    uint32                  // how many have left the front of those
 	holder                   *Outflow                // whose memory the link still reads
-	inflows                  map[flowID]*Inflow
+	inflows                  *idmap.Map[flowID, Inflow]
 	sentBytes, receivedBytes int64
 	lastID                   uint32
 }
 
-// A queuedFrame is a frame in the backlog. Its body is either a copy or its owner's.
+// A queuedFrame is a frame in the backlog.
 type queuedFrame struct {
 	header Header
-	body   elem.Buffer
 	flags  transport.SendFlags
-	copy   *pool.Buffer
-	owner  BodyOwner
-}
-
-// A BodyOwner owns the body of a frame in the backlog.
-type BodyOwner interface {
-	// BodySent reports that the frame has been sent.
-	BodySent()
+	copy   *pool.Buffer // of its body, if it has one
 }
 
 // A Sender has more frames than it should put in the backlog.
@@ -189,56 +184,63 @@ func (p *Peer) Post(h *Header, body []byte, flags transport.SendFlags) {
 	queued := queuedFrame{header: *h, flags: flags}
 	if len(body) > 0 {
 		queued.copy = pool.Copy(body)
-		queued.body.Mem = queued.copy.B
 	}
 	p.backlog.Push(queued)
 	p.markBusy()
 }
 
-// Enqueue queues a frame that could not be sent at once, without copying the body. The owner
-// hears when it has been sent, unless it is dequeued or the peer goes first.
-func (p *Peer) Enqueue(h Header, body elem.Buffer, flags transport.SendFlags, owner BodyOwner) {
-	p.backlog.Push(queuedFrame{header: h, body: body, flags: flags, owner: owner})
-	p.markBusy()
-	if p.backlog.Len() == 1 {
-		p.engine.markDirty() // the link has yet to hear that something waits for room
-	}
-}
-
-// Dequeue takes an owner's frame out of the backlog.
-func (p *Peer) Dequeue(owner BodyOwner) {
-	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner == owner })
-}
-
-// BodyOwners returns the owners of the frames in the backlog.
-func (p *Peer) BodyOwners() (owners []BodyOwner) {
-	for q := range p.backlog.All() {
-		if q.owner != nil {
-			owners = append(owners, q.owner)
-		}
-	}
-	return owners
-}
-
-// DequeueAll takes every frame that has an owner out of the backlog, and returns the owners.
-func (p *Peer) DequeueAll() []BodyOwner {
-	owners := p.BodyOwners()
-	p.backlog.DeleteFunc(func(q *queuedFrame) bool { return q.owner != nil })
-	return owners
-}
-
 // Schedule gives s turns until it has finished, is unscheduled, or the peer goes.
 func (p *Peer) Schedule(s Sender) {
-	p.senders.Push(s)
+	p.pushSender(s)
+	p.flushSoon()
+}
+
+// ScheduleFirst is Schedule for the one sender whose frames go ahead of all the others'. It
+// does nothing if that is scheduled already. Its owner unschedules it if the peer goes.
+func (p *Peer) ScheduleFirst(s Sender) {
+	if p.first == nil {
+		p.first = s
+		p.flushSoon()
+	}
+}
+
+func (p *Peer) flushSoon() {
 	p.markBusy()
 	if !p.engine.delivering {
 		p.engine.markDirty()
 	}
 }
 
-// Unschedule gives s no more turns.
+func (p *Peer) pushSender(s Sender) {
+	if f, ok := s.(*Outflow); ok {
+		f.turn = p.turns + uint32(p.senders.Len())
+	}
+	p.senders.Push(s)
+}
+
+func (p *Peer) popSender() Sender {
+	p.turns++
+	return p.senders.Pop()
+}
+
+// Unschedule gives s no more turns. An Outflow, of which there may be very many, is found
+// without a search.
 func (p *Peer) Unschedule(s Sender) {
-	p.senders.DeleteFunc(func(queued *Sender) bool { return *queued == s })
+	if p.first == s {
+		p.first = nil
+		return
+	}
+	if f, ok := s.(*Outflow); ok {
+		if i := f.turn - p.turns; i < uint32(p.senders.Len()) && *p.senders.At(int(i)) == s {
+			*p.senders.At(int(i)) = nil
+		}
+		return
+	}
+	for queued := range p.senders.All() {
+		if *queued == s {
+			*queued = nil
+		}
+	}
 }
 
 func (p *Peer) markBusy() {
@@ -248,7 +250,9 @@ func (p *Peer) markBusy() {
 	}
 }
 
-func (p *Peer) hasQueued() bool { return p.backlog.Len()|p.senders.Len() != 0 || p.holder != nil }
+func (p *Peer) hasQueued() bool {
+	return p.backlog.Len()|p.senders.Len() != 0 || p.first != nil || p.holder != nil
+}
 
 // drained reports whether all that was sent has left this process.
 func (p *Peer) drained() bool {
@@ -269,16 +273,16 @@ func (p *Peer) flush() (moved bool) {
 	}
 	for p.backlog.Len() > 0 {
 		next := p.backlog.At(0)
-		if p.link.Send(&next.header, next.body, next.flags|transport.Deferred)&transport.Refused != 0 {
+		var body elem.Buffer
+		if next.copy != nil {
+			body.Mem = next.copy.B
+		}
+		if p.link.Send(&next.header, body, next.flags|transport.Deferred)&transport.Refused != 0 {
 			return moved
 		}
 		moved = true
-		sent := p.backlog.Pop()
-		p.sentBytes += int64(sent.body.Len())
-		pool.Put(sent.copy)
-		if sent.owner != nil {
-			sent.owner.BodySent()
-		}
+		p.sentBytes += int64(len(body.Mem))
+		pool.Put(p.backlog.Pop().copy)
 	}
 	moved = p.pump() || moved
 	if p.link.State()&transport.Buffered != 0 {
@@ -288,18 +292,29 @@ func (p *Peer) flush() (moved bool) {
 }
 
 func (p *Peer) pump() (moved bool) {
+	if p.first != nil {
+		if result := p.first.Pump(p); result != Finished {
+			return result != Stalled
+		}
+		p.first, moved = nil, true
+	}
 	for p.senders.Len() > 0 {
-		switch (*p.senders.At(0)).Pump(p) {
+		next := *p.senders.At(0)
+		if next == nil {
+			p.popSender()
+			continue
+		}
+		switch next.Pump(p) {
 		case Stalled:
 			return moved
 		case Advanced:
 			return true
 		case Yielded:
-			p.senders.Push(p.senders.Pop())
+			p.pushSender(p.popSender())
 			p.engine.markDirty() // the link has room, so no event will prompt the next turn
 			return true
 		case Finished:
-			p.senders.Pop()
+			p.popSender()
 			moved = true
 		}
 	}

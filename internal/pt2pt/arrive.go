@@ -9,7 +9,6 @@ import (
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/transport"
 )
 
 // A label is all that a receiver knows of a message but its body.
@@ -20,13 +19,24 @@ type label struct {
 	lead      uint64 // of its header if it is eager; with the signature, a collective's digest
 	signature uint32
 	id        uint32 // of an offer
-	offered   bool
+	number    uint64 // its place among all that have arrived
+	form      form
 }
+
+// A form says where a message's body is.
+type form uint8
+
+const (
+	eager    form = iota // here, on credit
+	offer                // with its sender
+	arriving             // on its way to a receive that has given up
+	saved                // here, having been on its way
+)
 
 // A message has arrived before its receive.
 type message struct {
 	label
-	body  []byte // in a receive block; none if offered
+	body  []byte // in a receive block if it is eager
 	block *block
 
 	arrival list.Node[*message]
@@ -34,15 +44,11 @@ type message struct {
 	wild    *[patterns - 1]list.Node[entry[message]]
 }
 
-// messageOverhead is the credit that a message costs besides its body, so that
-// credit also bounds the number of records.
-const messageOverhead = 128
-
-func charge(size int) int { return size + messageOverhead }
-
 func (l *label) read(from *peerState, h *engine.Header) {
 	l.envelope = envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag}
 	l.from, l.signature, l.lead = from, uint32(h.Place), h.Short().Lead
+	from.ep.arrivals++
+	l.number = from.ep.arrivals
 }
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
@@ -54,105 +60,96 @@ func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) er
 	p.arrivedCount++
 	l := label{size: int64(len(body))}
 	l.read(p, h)
-	if ep.arrive(&l, body) {
+	if ep.arrive(&l, body) == nil {
 		p.freeCredit(len(body))
 	}
 	return nil
 }
 
 func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, body []byte) error {
-	l, eager := label{size: int64(h.Size), id: h.ID, offered: true}, *h
-	eager.Kind, eager.ID = engine.KindEager, 0
+	l, asEager := label{size: int64(h.Size), id: h.ID, form: offer}, *h
+	asEager.Kind, asEager.ID = engine.KindEager, 0
 	if len(body) >= idBytes {
-		eager.ID = binary.LittleEndian.Uint32(body)
+		asEager.ID = binary.LittleEndian.Uint32(body)
 	}
-	l.read(&ep.peers[from.Rank], &eager)
-	if h.Size > math.MaxInt64 || l.from.offers[l.id] != nil || l.from.receives[l.id] != nil {
+	l.read(&ep.peers[from.Rank], &asEager)
+	if h.Size > math.MaxInt64 || l.from.offers.Get(l.id) != nil || l.from.receives.Get(l.id) != nil {
 		return errors.New("an offer of an impossible size, or made twice")
 	}
-	l.from.arrivedCount++
 	ep.arrive(&l, nil)
 	return nil
 }
 
-// arrive gives a message to the earliest receive that fits and reports true, or keeps it.
-func (ep *Endpoint) arrive(l *label, body []byte) bool {
+// arrive gives a message to the earliest receive that fits, or drops it if it is unwanted.
+// Otherwise it keeps it, and returns its record.
+func (ep *Endpoint) arrive(l *label, body []byte) *message {
 	for o := ep.earliestPosted(l.from, l.envelope); o != nil; o = ep.earliestPosted(l.from, l.envelope) {
-		o.queue.remove(o)
+		o.unpost()
 		if o.admit(l) {
 			o.take(l, body)
-			return true
+			return nil
 		}
 	}
-	if ep.unwanted(l.envelope) != nil {
-		return true
+	if reason := ep.unwanted(l.envelope); reason != nil {
+		l.refuse(reason)
+		l.dropFlow()
+		return nil
 	}
 	m := ep.unexpected.spare.GetOrNew()
 	m.label = *l
 	ep.blocks.store(m, body, &ep.unexpected.arrivals)
 	ep.unexpected.add(m)
-	if m.offered {
-		p := m.from
-		if p.offers == nil {
-			p.offers = map[uint32]*message{}
-		}
-		p.offers[m.id] = m
+	if m.form == offer {
+		m.from.offers.Put(m.id, m)
 	}
-	if len(ep.probes) > 0 {
+	if ep.probes.count > 0 {
 		ep.answerProbes(m)
 	}
-	return false
+	return m
 }
 
-// forget removes a waiting message, and gives back what it held.
-func (ep *Endpoint) forget(m *message) {
+// release removes a waiting message for a receive to take, and gives back what it held.
+func (ep *Endpoint) release(m *message) {
 	ep.unexpected.remove(m)
-	if m.offered {
-		delete(m.from.offers, m.id)
-	} else {
+	switch m.form {
+	case eager:
 		ep.blocks.release(m)
 		m.from.freeCredit(len(m.body))
+	case offer:
+		m.from.offers.Delete(m.id)
+	case arriving, saved:
+		m.body = nil
 	}
 }
 
-// discard forgets the waiting messages that nothing will receive.
+// forget drops a waiting message, and gives back what it held. Its sender is not told.
+func (ep *Endpoint) forget(m *message) {
+	ep.release(m)
+	m.dropFlow()
+}
+
+// discard forgets the waiting messages that nothing will receive, and ends the program's
+// sends that wait for one of them.
 func (ep *Endpoint) discard(unwanted func(*message) bool) {
 	for m := range ep.unexpected.arrivals.All() {
 		if unwanted(m) {
+			m.refuse(ep.unwanted(m.envelope))
 			ep.forget(m)
 		}
 	}
-}
-
-// freeCredit frees the credit of a consumed message. That goes back a quarter of the
-// whole at a time, so that few frames carry it and the sender seldom runs dry.
-func (p *peerState) freeCredit(size int) {
-	p.freed += charge(size)
-	if p.freed >= p.returnAt {
-		p.returnCredit()
+	for _, p := range ep.starved {
+		p.solicitUnwanted()
 	}
-}
-
-func (p *peerState) returnCredit() {
-	p.Post(&engine.Header{Kind: engine.KindCredit, Size: uint64(p.freed)}, nil, transport.Mergeable)
-	p.spent, p.freed = p.spent-p.freed, 0
-}
-
-func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) error {
-	p := &ep.peers[from.Rank]
-	if h.Size > uint64(math.MaxInt32-p.credit) {
-		return errors.New("more credit than any rank grants")
-	}
-	p.credit += int(h.Size)
-	return nil
 }
 
 func (ep *Endpoint) onWithdraw(from *engine.Peer, h *engine.Header, _ []byte) error {
 	p := &ep.peers[from.Rank]
-	if m := p.offers[h.ID]; m != nil {
+	if m := p.offers.Get(h.ID); m != nil {
 		ep.forget(m)
-	} else if o := p.receives[h.ID]; o != nil {
-		o.abandon(fmt.Errorf("%w: the sender withdrew its message", errs.ErrCanceled))
+	} else if in := p.receives.Get(h.ID); in != nil {
+		in.fail(errWithdrawn)
 	}
 	return nil
 }
+
+var errWithdrawn = fmt.Errorf("%w: the sender withdrew its message", errs.ErrCanceled)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/base/pages"
-	"github.com/weft/weft/internal/base/pool"
 )
 
 // Blocks is the fixed set of receive blocks in which eager messages wait for
@@ -16,7 +15,7 @@ import (
 // together, and a message that is never received pins nothing but itself.
 type Blocks struct {
 	all     []block
-	free    pool.Spares[block]
+	free    []*block
 	current *block
 	unmap   func(mem []byte)
 }
@@ -44,7 +43,7 @@ func newBlocks(count int, mapOne func() ([]byte, error), unmap func([]byte)) (*B
 	}
 	b.current = &b.all[0]
 	for i := count - 1; i > 0; i-- {
-		b.free.Put(&b.all[i])
+		b.free = append(b.free, &b.all[i])
 	}
 	return b, nil
 }
@@ -59,8 +58,8 @@ func (b *Blocks) store(m *message, body []byte, waiting *list.List[*message]) {
 		return
 	}
 	if len(body) > len(b.current.mem)-b.current.used {
-		if next := b.free.Get(); next != nil {
-			b.current = next
+		if last := len(b.free) - 1; last >= 0 {
+			b.current, b.free = b.free[last], b.free[:last]
 		} else {
 			b.compact(waiting)
 		}
@@ -102,7 +101,7 @@ func (b *Blocks) release(m *message) {
 	if k.live == 0 {
 		k.used = 0
 		if k != b.current {
-			b.free.Put(k)
+			b.free = append(b.free, k)
 		}
 	}
 }

@@ -71,14 +71,6 @@ func (s *shelf) receive(i int) {
 	s.check()
 }
 
-func (s *shelf) freeBlocks() (free []*block) {
-	spares := s.free // a copy, so the real ones stay
-	for k := spares.Get(); k != nil; k = spares.Get() {
-		free = append(free, k)
-	}
-	return free
-}
-
 func (s *shelf) check() {
 	s.t.Helper()
 	live := map[*block]int{}
@@ -90,7 +82,7 @@ func (s *shelf) check() {
 	}
 	for i := range s.all {
 		k := &s.all[i]
-		if free := slices.Contains(s.freeBlocks(), k); k.live != live[k] || free != (k.live == 0 && k != s.current) {
+		if free := slices.Contains(s.free, k); k.live != live[k] || free != (k.live == 0 && k != s.current) {
 			s.t.Fatalf("after %d arrivals, block %d counts %d bytes and holds %d; free: %v", s.serial, i, k.live, live[k], free)
 		}
 	}
@@ -153,8 +145,8 @@ func TestMessagesNeverReceivedPinOnlyThemselves(t *testing.T) {
 			s.arrive(8)
 			s.receive(len(s.held) - 2)
 		}
-		if len(s.freeBlocks()) != 0 {
-			t.Fatalf("%d of %d blocks are free, so none was compacted", len(s.freeBlocks()), count)
+		if len(s.free) != 0 {
+			t.Fatalf("%d of %d blocks are free, so none was compacted", len(s.free), count)
 		}
 	}
 }
@@ -173,8 +165,8 @@ func TestBlocksHoldAnyTrafficWithinTheirCapacity(t *testing.T) {
 		for len(s.held) > 0 {
 			s.receive(0)
 		}
-		if len(s.freeBlocks()) != len(s.all)-1 || s.current.used != 0 {
-			t.Fatalf("seed %d: drained, %d of %d blocks are free and %d bytes used", seed, len(s.freeBlocks()), len(s.all), s.current.used)
+		if len(s.free) != len(s.all)-1 || s.current.used != 0 {
+			t.Fatalf("seed %d: drained, %d of %d blocks are free and %d bytes used", seed, len(s.free), len(s.all), s.current.used)
 		}
 	}
 }

@@ -24,15 +24,16 @@ func (l *layer) Describe(d *engine.Description) {
 	d.Waiting(&ep.anyDone, "WaitAny")
 	ops := ep.waiting()
 	for rank := range ep.peers {
-		p := &ep.peers[rank]
-		for _, owner := range p.BodyOwners() {
-			ops = append(ops, owner.(*op))
-		}
-		ops = append(ops, p.rendezvous()...)
+		ops = append(ops, ep.peers[rank].transfers()...)
 	}
+	var unawaited engine.Signal
 	for _, o := range ops {
+		signal := &unawaited
+		if o.extension != nil {
+			signal = &o.finished
+		}
 		if o.call == nil {
-			d.Pending(&o.finished, "%s%s: %s", o.verb.describe(o.rank, o.tag), o.comm.label(), stageNames[o.stage])
+			d.Pending(signal, "%s%s: %s", o.verb.describe(o.rank, o.tag), o.comm.label(), stageNames[o.stage])
 		}
 	}
 	for m := range ep.unexpected.arrivals.All() {
@@ -41,6 +42,7 @@ func (l *layer) Describe(d *engine.Description) {
 }
 
 var stageNames = [done + 1]string{
+	starved:   "no receive has matched it, and the receiver has no room for it",
 	queued:    "the link has no room",
 	offered:   "no receive has matched it",
 	sending:   "its data is flowing",
@@ -100,7 +102,7 @@ func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
 }
 
 // Messages returns how many messages have been sent to a world rank, and how many
-// have arrived from it. The lock is held.
+// have arrived from it. One that is offered counts when its flow is over. The lock is held.
 func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
 	return ep.peers[rank].sentCount, ep.peers[rank].arrivedCount
 }
@@ -108,5 +110,5 @@ func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
 // Queues returns how many receives wait for a message, and how many messages for a
 // receive. The lock is held.
 func (ep *Endpoint) Queues() (posted, unexpected int) {
-	return len(ep.waiting()) - len(ep.probes), ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
+	return len(ep.waiting()) - ep.probes.count, ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
 }

@@ -1,28 +1,35 @@
 // Package pt2pt matches messages to receives.
 //
 // A short message goes at once (eager), if the sender holds credit for the room
-// that it would take should it arrive before its receive. Any other is offered,
-// and flows only when a receive accepts it (rendezvous). So the receiver can
-// always read on, and its memory is bounded by the credit that it grants.
+// that it would take should it arrive before its receive. Otherwise it waits for credit
+// (starved.go). Any other is offered, and flows only when a receive accepts it
+// (rendezvous). So the receiver can always read on, and its memory is bounded by the
+// credit that it grants.
 //
 // Frames, by kind:
 //
 //	Eager     Scope: context. Place: tag and signature. The body is the message.
 //	Offer     The same, but ID is the flow to come, and Size the message's. If the
 //	          message would have an ID, that is the body.
-//	Accept    ID: the offer. Size: how much of it the receive has room for.
+//	Accept    ID: the offer. Size: how much of it the receive has room for. If that is
+//	          only part of a user's message, the offer stands after the flow.
+//	Refuse    ID: an offer that is wanted no more. Code: the refusal.
 //	Withdraw  ID: an offer, accepted or not, that will not be completed.
-//	Credit    Size: the credit returned.
+//	Credit    Size: the credit returned. Flags: 1 if it answers Starved.
+//	Starved   Scope: a context whose sends wait for credit. ID: their line. Size: the
+//	          credit that would let one go.
+//	Solicit   Scope: such a context. The body is the set of tags that receives wait for.
 //
 // All state is guarded by the engine's lock. Methods of Comm and Request take it
 // themselves unless their comments say otherwise.
 package pt2pt
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/idmap"
+	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
@@ -52,16 +59,20 @@ type Endpoint struct {
 
 	restrictions elem.Restrictions // those that matter in this job
 	requests
-	peers       []peerState // by world rank
-	terms       Terms
-	postedToAny postedQueue
-	posts       uint64 // how many receives have ever been posted
-	unexpected  unexpectedSet
-	probes      []*op
-	blocks      *Blocks
-	spare       pool.Spares[op]
-	offerBody   [idBytes]byte // here, it does not escape to the heap
-	anyDone     engine.Signal // a Request has completed
+	peers         []peerState // by world rank
+	terms         Terms
+	postedToAny   postedQueue
+	posts         uint64 // how many receives have ever been posted
+	unexpected    unexpectedSet
+	arrivals      uint64 // how many messages have been given a label
+	probes        index[op]
+	starved       []*peerState // those whose requests for credit are unanswered
+	blocks        *Blocks
+	spare         pool.Spares[op]
+	spareInbounds pool.Spares[inbound]
+	offerBody     [idBytes]byte // here, these do not escape to the heap
+	solicitBody   tagSet
+	anyDone       engine.Signal // a Request has completed
 
 	communicators
 }
@@ -69,12 +80,13 @@ type Endpoint struct {
 // peerState is the point-to-point state for one peer.
 type peerState struct {
 	*engine.Peer
-	ep         *Endpoint
-	eagerBytes int
-	credit     int // that this rank may still spend on the peer
-	spent      int // that the peer has spent on this rank
-	freed      int // the part of spent that is free again, and not yet returned
-	returnAt   int // how much of that is returned at a time
+	ep          *Endpoint
+	eagerBytes  int
+	directBytes int // the same, or -1 while sends wait
+	credit      int // that this rank may still spend on the peer
+	spent       int // that the peer has spent on this rank
+	freed       int // the part of spent that is free again, and not yet returned
+	returnAt    int // how much of that is returned at a time
 
 	sentCount, arrivedCount int64
 
@@ -82,9 +94,15 @@ type peerState struct {
 	inbox  *ring.Reader // of a neighbour
 	outbox *ring.Writer
 
-	sends    map[uint32]*op      // offered to it, by ID
-	receives map[uint32]*op      // accepted from it
-	offers   map[uint32]*message // from it, and unmatched
+	queued list.List[entry[op]] // sends that wait for room in the link
+	joined uint8                // counts the sends that have found others waiting
+	starvation
+	demanding bool     // the peer is among the starved
+	demands   *demands // of the peer, from when it is first starved
+
+	sends    index[op]                  // offered to it, by ID
+	receives idmap.Map[uint32, inbound] // accepted from it
+	offers   idmap.Map[uint32, message] // from it, and unmatched
 }
 
 // TermsFor returns the terms that a rank with the given blocks can offer.
@@ -107,11 +125,13 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 		ep.peers[rank] = peerState{
 			Peer:       peer,
 			ep:         ep,
-			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager),
+			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager, terms[rank].Credit-messageOverhead),
 			returnAt:   ep.terms.Credit / 4,
 			credit:     terms[rank].Credit,
 		}
-		if p := &ep.peers[rank]; p.Neighbour {
+		p := &ep.peers[rank]
+		p.updateDirect()
+		if p.Neighbour {
 			p.inbox, p.outbox = peer.Rings(p)
 		}
 	}
@@ -120,6 +140,9 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindAccept, ep.onAccept)
 	e.Handle(engine.KindWithdraw, ep.onWithdraw)
 	e.Handle(engine.KindCredit, ep.onCredit)
+	e.Handle(engine.KindRefuse, ep.onRefuse)
+	e.Handle(engine.KindStarved, ep.onStarved)
+	e.Handle(engine.KindSolicit, ep.onSolicit)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -130,15 +153,15 @@ type layer Endpoint
 func (l *layer) PeerGone(peer *engine.Peer) {
 	ep, p := (*Endpoint)(l), &l.peers[peer.Rank]
 	p.abandon(peer.Err())
-	for _, m := range p.offers {
+	for _, m := range slices.Collect(p.offers.All()) {
 		ep.forget(m)
 	}
 	var told []*Comm
 	for _, op := range ep.waiting() {
 		switch c := op.comm; {
-		case op.peer == p:
+		case op.peer() == p:
 			op.abandon(peer.Err())
-		case op.peer != nil || !c.group.Has(peer.Rank):
+		case op.peer() != nil || !c.group.Has(peer.Rank):
 		case !engine.Left(peer.Err()):
 			op.abandon(peer.Err())
 			told = append(told, c)
@@ -162,43 +185,60 @@ func (l *layer) Closing() {
 	}
 	ep.closeCommunicators()
 	ep.unexpected = unexpectedSet{}
+	for rank := range ep.peers {
+		ep.peers[rank].offers = idmap.Map[uint32, message]{}
+	}
 	ep.blocks.Close()
 }
 
 // waiting returns the receives and probes that have no message yet.
 func (ep *Endpoint) waiting() []*op {
-	ops := ep.postedToAny.appendTo(nil)
+	ops := slices.Collect(ep.postedToAny.all())
 	for rank := range ep.peers {
-		ops = ep.peers[rank].posted.appendTo(ops)
+		ops = slices.AppendSeq(ops, ep.peers[rank].posted.all())
 	}
-	return append(ops, ep.probes...)
+	return ep.probes.appendTo(ops)
 }
 
 // abandon fails the transfers under way with a peer.
 func (p *peerState) abandon(cause error) {
-	p.eagerBytes = -1 // so that trySend needs no check of its own
-	for _, owner := range p.DequeueAll() {
-		owner.(*op).finish(cause)
+	for _, o := range p.transfers() {
+		o.abandon(cause)
 	}
-	for _, op := range p.rendezvous() {
-		op.abandon(cause)
+	p.eagerBytes, p.directBytes = -1, -1 // so that trySend needs no check of its own
+	for _, in := range slices.Collect(p.receives.All()) {
+		in.fail(cause)
 	}
+	p.Unschedule((*sendQueue)(p))
+	p.stopPatience()
+	p.clearDemands()
 }
 
-// rendezvous returns the sends that have been offered to a peer, and the receives accepted from it.
-func (p *peerState) rendezvous() []*op {
-	return slices.AppendSeq(slices.Collect(maps.Values(p.sends)), maps.Values(p.receives))
+// transfers returns the pending sends to a peer, and the receives accepted from it.
+func (p *peerState) transfers() []*op {
+	// Abandoned in this order, none makes way for one that is about to be.
+	ops := p.sends.appendTo(appendItems(p.starvedSends(), &p.queued))
+	for in := range p.receives.All() {
+		if in.op != nil {
+			ops = append(ops, in.op)
+		}
+	}
+	return ops
 }
 
 // abandonTransfers fails the program's own sends, receives and probes that are pending on c.
 func (c *Comm) abandonTransfers(cause error) {
 	ops := c.ep.waiting()
 	for rank := range c.Size() {
-		ops = append(ops, c.member(rank).rendezvous()...)
+		ops = append(ops, c.member(rank).transfers()...)
 	}
 	for _, o := range ops {
-		if o.comm == c && o.call == nil {
-			o.abandon(cause)
+		if o.comm != c || o.call != nil {
+			continue
 		}
+		if o.stage == receiving {
+			o.inbound().refuse(cause)
+		}
+		o.abandon(cause)
 	}
 }

@@ -1,6 +1,11 @@
 package pt2pt
 
-import "github.com/weft/weft/internal/base/list"
+import (
+	"iter"
+	"slices"
+
+	"github.com/weft/weft/internal/base/list"
+)
 
 // An envelope is what matching looks at. Its source is a world rank. In a
 // receive's, the source and the tag may be wildcards.
@@ -61,22 +66,32 @@ func (x *index[T]) bucket(key envelope) *list.List[entry[T]] {
 	return &x.buckets[int(hash>>33)&(len(x.buckets)-1)]
 }
 
-func (x *index[T]) add(n *list.Node[entry[T]]) {
+// An index has from one to two items for each bucket as it grows, and gives back all
+// but keptBuckets as it empties.
+const minBuckets, keptBuckets = 64, 1024
+
+func (x *index[T]) add(n *list.Node[entry[T]]) { x.makeRoom(n.Value.key).PushBack(n) }
+
+// makeRoom counts one more item, and returns the bucket that it must be put in.
+func (x *index[T]) makeRoom(key envelope) *list.List[entry[T]] {
 	x.count++
-	if x.count > len(x.buckets) {
-		x.grow()
+	if x.count > 2*len(x.buckets) {
+		x.resize(max(2*len(x.buckets), minBuckets))
 	}
-	x.bucket(n.Value.key).PushBack(n)
+	return x.bucket(key)
 }
 
 func (x *index[T]) remove(n *list.Node[entry[T]]) {
 	n.Remove()
 	x.count--
+	if len(x.buckets) > keptBuckets && x.count < len(x.buckets)/16 {
+		x.resize(max(len(x.buckets)/8, keptBuckets))
+	}
 }
 
-func (x *index[T]) grow() {
+func (x *index[T]) resize(buckets int) {
 	old := x.buckets
-	x.buckets = make([]list.List[entry[T]], max(4*len(old), 64))
+	x.buckets = make([]list.List[entry[T]], buckets)
 	for i := range old {
 		for n := old[i].Front(); n != nil; n = old[i].Front() {
 			n.Remove()
@@ -97,12 +112,21 @@ func (x *index[T]) oldest(key envelope) *T {
 	return nil
 }
 
-func (x *index[T]) appendTo(items []*T) []*T {
-	for i, end := 0, len(items)+x.count; len(items) < end; i++ {
-		items = appendItems(items, &x.buckets[i])
+// all yields the items. The index must not change meanwhile.
+func (x *index[T]) all() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for i, left := 0, x.count; left > 0; i++ {
+			for e := range x.buckets[i].All() {
+				if !yield(e.item) {
+					return
+				}
+				left--
+			}
+		}
 	}
-	return items
 }
+
+func (x *index[T]) appendTo(items []*T) []*T { return slices.AppendSeq(items, x.all()) }
 
 func appendItems[T any](items []*T, l *list.List[entry[T]]) []*T {
 	for e := range l.All() {

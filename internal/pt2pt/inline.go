@@ -10,11 +10,11 @@ import (
 // The short messages of every call leave by trySend, and come from a neighbour by tryRecv.
 // Each does all of its work or none, and what it declines takes an op or a handler.
 
-// trySend sends a message that need not wait: it is eager, and both its credit and the
-// link allow it to go at once.
+// trySend sends a message that need not wait: it is eager, no other waits, and both its credit
+// and the link allow it to go at once.
 func (p *peerState) trySend(h transport.ShortHeader, buf elem.Buffer, flags transport.SendFlags) bool {
 	size := buf.Len()
-	if size > p.eagerBytes || charge(size) > p.credit {
+	if size > p.directBytes || charge(size) > p.credit {
 		return false
 	}
 	switch link := p.Inline(); {
@@ -78,19 +78,19 @@ func (p *peerState) FillPosted() (enough bool) {
 		size, tag := missed, 0
 		o := p.posted.front()
 		if o != nil && o.alloc == nil && ep.postedToAny.empty() {
-			size, tag = p.tryRecv(o.want, o.buf)
+			size, tag = p.tryRecv(o.header(), o.buf)
 		}
 		if size == missed {
 			o = p.receiverOfNext()
 			if o == nil || o.alloc != nil {
 				break
 			}
-			size, tag = p.tryRecv(o.want, o.buf)
+			size, tag = p.tryRecv(o.header(), o.buf)
 			if size == missed {
 				break
 			}
 		}
-		o.queue.remove(o)
+		o.unpost()
 		o.status = Status{o.comm.sourceOf(o.rank, p), tag, o.buf.Type.Count(size), int64(size)}
 		o.finish(nil)
 	}

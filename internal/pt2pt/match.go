@@ -1,6 +1,7 @@
 package pt2pt
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/weft/weft/internal/base/list"
@@ -61,8 +62,29 @@ func (q *postedQueue) remove(o *op) {
 	}
 }
 
-func (q *postedQueue) appendTo(ops []*op) []*op {
-	return appendItems(q.older.appendTo(ops), &q.recent)
+// all yields the receives. The queue must not change meanwhile.
+func (q *postedQueue) all() iter.Seq[*op] {
+	return func(yield func(*op) bool) {
+		for o := range q.older.all() {
+			if !yield(o) {
+				return
+			}
+		}
+		for e := range q.recent.All() {
+			if !yield(e.item) {
+				return
+			}
+		}
+	}
+}
+
+// unpost takes a posted receive out of its queue.
+func (o *op) unpost() {
+	queue := &o.ep.postedToAny
+	if source := o.node.Value.key.source; source != AnySource {
+		queue = &o.ep.peers[source].posted
+	}
+	queue.remove(o)
 }
 
 // earlier returns whichever receive was posted first, of those that are not nil.
@@ -94,21 +116,44 @@ type unexpectedSet struct {
 	spare    pool.Spares[message]
 }
 
+// add puts m in its place in the order of arrival.
 func (s *unexpectedSet) add(m *message) {
 	m.arrival.Value, m.exact.Value = m, entry[message]{m.envelope, m}
-	s.arrivals.PushBack(&m.arrival)
-	s.index.add(&m.exact)
+	var next *list.Node[*message]
+	if last := s.arrivals.Back(); last != nil && last.Value.number > m.number { // a receive has given it back
+		next = s.arrivals.Front()
+		for next.Value.number < m.number {
+			next = next.Next()
+		}
+	}
+	s.arrivals.InsertBefore(&m.arrival, next)
+	s.file(&m.exact, next == nil)
 	for _, p := range s.wild {
-		s.addUnder(p, m)
+		s.file(m.under(p), next == nil)
 	}
 }
 
-func (s *unexpectedSet) addUnder(p pattern, m *message) {
+// file indexes a message ahead of the later ones with the same key, unless it is the latest of all.
+func (s *unexpectedSet) file(n *list.Node[entry[message]], latest bool) {
+	if latest {
+		s.index.add(n)
+		return
+	}
+	bucket := s.index.makeRoom(n.Value.key)
+	next := bucket.Front()
+	for next != nil && (next.Value.key != n.Value.key || next.Value.item.number < n.Value.item.number) {
+		next = next.Next()
+	}
+	bucket.InsertBefore(n, next)
+}
+
+// under readies the node by which receives of a pattern find m.
+func (m *message) under(p pattern) *list.Node[entry[message]] {
 	if m.wild == nil {
 		m.wild = new([patterns - 1]list.Node[entry[message]])
 	}
 	m.wild[p-1].Value = entry[message]{m.envelope.blur(p), m}
-	s.index.add(&m.wild[p-1])
+	return &m.wild[p-1]
 }
 
 // remove takes m out of the set, and keeps the record for reuse.
@@ -126,7 +171,7 @@ func (s *unexpectedSet) earliest(v envelope) *message {
 	if p := v.pattern(); p != exact && !slices.Contains(s.wild, p) {
 		s.wild = append(s.wild, p)
 		for m := range s.arrivals.All() {
-			s.addUnder(p, m)
+			s.index.add(m.under(p))
 		}
 	}
 	return s.index.oldest(v)

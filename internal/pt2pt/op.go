@@ -3,10 +3,7 @@ package pt2pt
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
-	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
@@ -58,7 +55,8 @@ type stage uint8
 
 const (
 	starting stage = iota
-	queued         // an eager send, in the backlog
+	starved        // a send, waiting for credit or behind one that does
+	queued         // a send, waiting for room in the link
 	offered        // a send, waiting to be accepted
 	sending        // a send, flowing
 	posted         // a receive, waiting for a message
@@ -69,35 +67,59 @@ const (
 
 // An op is a send, a receive or a probe that is under way. Ops are recycled: by
 // the caller that waits for one, or as it completes if it has a Request.
+//
+// A program may have millions pending, so an op is kept to 224 bytes, a size class.
 type op struct {
 	verb      verb
 	stage     stage
+	flags     transport.SendFlags // of a send
+	paid      bool                // it is a queued send that has its credit, and will be eager
+	id        uint32              // of the offer that it has made or accepted
 	comm      *Comm
 	rank, tag int
 	buf       elem.Buffer
-	peer      *peerState // nil for AnySource
 	request   *Request
-	call      *Call // if the op is part of a collective
+	call      *Call                // if the op is part of a collective
+	node      list.Node[entry[op]] // its key is what a receive matches, or an offer's ID
 
 	// Of a receive.
-	node  list.Node[entry[op]] // its key is what it matches
-	queue *postedQueue
 	turn  uint64                 // its place among all posted receives
-	want  transport.ShortHeader  // the header of a message that needs only copying
 	alloc func(count int) []byte // makes the buffer once its size is known
 
 	// The status and the error are its result. Before it is done, the error is what a
 	// receive will report after its flow.
 	requestState
+	*extension // made when it is first needed, and kept
+}
+
+// An extension is what few of a backlog's ops need.
+type extension struct {
 	finished engine.Signal
 	done     chan struct{} // of its request, if that has been asked for
 	inactive *persistence  // if its request is persistent
-	flows    *flows        // made at the op's first rendezvous, and kept
+	out      *engine.Outflow
 }
 
-type flows struct {
-	out engine.Outflow
-	in  engine.Inflow
+func (o *op) extend() {
+	if o.extension == nil {
+		o.extension = new(extension)
+	}
+}
+
+// peer returns the rank that o names, or nil for AnySource.
+func (o *op) peer() *peerState {
+	if o.rank == AnySource {
+		return nil
+	}
+	return o.comm.member(o.rank)
+}
+
+// header returns that of o's message if it is eager, and for a receive needs only copying.
+func (o *op) header() transport.ShortHeader {
+	if o.call != nil {
+		return o.call.header()
+	}
+	return o.comm.eager(o.tag, o.buf.Type)
 }
 
 func (ep *Endpoint) blankOp() *op {
@@ -111,6 +133,9 @@ func (ep *Endpoint) blankOp() *op {
 
 func (ep *Endpoint) recycle(o *op) {
 	o.buf.Mem = nil
+	if o.buf.Scattered() {
+		o.buf.Type = nil // a layout may be large
+	}
 	ep.spare.Put(o)
 }
 
@@ -141,6 +166,16 @@ func (o *op) mayStart() bool {
 	}
 	o.finish(err)
 	return false
+}
+
+// overtaken fails a user's op that is in no list yet, if a poll has just ended its
+// communicator, and reports whether it did.
+func (o *op) overtaken() bool {
+	if o.call != nil || !o.comm.ended {
+		return false
+	}
+	o.finish(o.comm.usable())
+	return true
 }
 
 // start begins an op on a user's behalf. The context and the flags are for a send.
@@ -190,7 +225,7 @@ func (o *op) finish(err error) {
 		o.call.finished(err)
 		return
 	case r == nil:
-	case err != nil || o.inactive != nil || o.done != nil:
+	case err != nil || o.extension != nil && (o.inactive != nil || o.done != nil):
 		r.finishRarely(o)
 	default:
 		o.request = nil
@@ -198,33 +233,29 @@ func (o *op) finish(err error) {
 		ep.recycle(o)
 		ep.Engine.Notify(&ep.anyDone)
 	}
-	ep.Engine.Notify(&o.finished)
+	if o.extension != nil {
+		ep.Engine.Notify(&o.finished)
+	}
 }
 
 // abandon ends an op at whatever stage, with an error unless it is a send that
 // is too far on its way. Its buffer is not touched again.
 func (o *op) abandon(cause error) {
-	ep, p := o.ep, o.peer
 	switch o.stage {
-	case queued:
-		p.Dequeue(o)
-		p.credit += charge(o.buf.Len())
-	case sending:
-		if p.Err() == nil && !p.Stop(&o.flows.out) {
+	case starved, queued:
+		o.peer().dequeue(o)
+	case offered, sending:
+		if !o.endOffer() {
 			return
 		}
-		fallthrough
-	case offered:
-		o.withdraw()
+		o.peer().withdraw(o.id)
 	case posted:
-		o.queue.remove(o)
+		o.unpost()
 	case probing:
-		ep.probes = slices.DeleteFunc(ep.probes, func(other *op) bool { return other == o })
+		o.ep.probes.remove(&o.node)
 	case receiving:
-		p.Ignore(&o.flows.in)
-		delete(p.receives, o.flows.in.ID)
+		o.inbound().end()
 		o.status.Count = 0
-		o.flows.in = engine.Inflow{}
 	case done:
 		return
 	}
@@ -243,12 +274,10 @@ func (o *op) topic() transport.Topic {
 	}
 }
 
-// lingerTime is how long a matched receive outlives its context with no data.
-const lingerTime = time.Second
-
 // await waits until the op is done, or ctx has ended and the op has been wound up.
 func (o *op) await(ctx context.Context) {
 	for e := o.ep.Engine; o.stage != done; {
+		o.extend()
 		if err := e.WaitFor(ctx, &o.finished, o.topic()); err != nil {
 			o.giveUp(err)
 		}
@@ -258,27 +287,9 @@ func (o *op) await(ctx context.Context) {
 // giveUp ends an op whose context has. A receive that has matched its message
 // goes on for as long as data comes, so that short deadlines lose nothing.
 func (o *op) giveUp(cause error) {
-	if o.stage != receiving {
-		o.abandon(cause)
-		return
-	}
-	in := &o.flows.in
-	if !o.ep.Engine.Linger(&o.finished, lingerTime, func() (int64, bool) { return int64(in.Received), o.stage == done }) {
-		o.abandon(fmt.Errorf("%w, and the rest of the message did not come: %w", cause, errs.ErrTruncated))
-	}
-}
-
-// BodySent completes an eager send that had to wait in the backlog.
-func (o *op) BodySent() { o.finish(nil) }
-
-// Flowed completes a rendezvous.
-func (o *op) Flowed() {
-	if o.stage == sending {
-		delete(o.peer.sends, o.flows.out.ID)
-		o.flows.out = engine.Outflow{}
+	if o.stage == receiving {
+		o.linger(cause)
 	} else {
-		delete(o.peer.receives, o.flows.in.ID)
-		o.flows.in = engine.Inflow{}
+		o.abandon(cause)
 	}
-	o.finish(o.err)
 }

@@ -48,6 +48,7 @@ func (c *Comm) keep(v verb, rank, tag int, buf elem.Buffer, p *persistence) *Req
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
 	o := c.newOp(v, rank, tag, buf)
+	o.extend()
 	p.requestState = requestState{phase: inactive, ep: c.ep, op: o}
 	o.stage, o.status, o.inactive, o.request = done, nullStatus, p, &Request{&p.requestState}
 	return o.request
@@ -69,7 +70,7 @@ func (r *Request) Start() (err error) {
 	e := r.endpoint().Engine
 	e.Lock()
 	switch o := r.state.op; {
-	case o == nil || o.inactive == nil:
+	case o == nil || o.extension == nil || o.inactive == nil:
 		err = errNotPersistent
 	case o.stage != done && o.verb == foreign:
 		err = o.comm.Wrap(o.inactive.name, errActive)

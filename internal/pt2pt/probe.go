@@ -2,7 +2,6 @@ package pt2pt
 
 import (
 	"context"
-	"slices"
 
 	"github.com/weft/weft/internal/elem"
 )
@@ -41,19 +40,23 @@ func (o *op) look() {
 	if m := o.ep.unexpected.earliest(o.node.Value.key); m != nil {
 		o.describe(&m.label)
 		o.finish(nil)
-	} else if o.mayWait() && o.verb == probe {
-		o.stage, o.ep.probes = probing, append(o.ep.probes, o)
+	} else if o.mayWait() {
+		o.solicit()
+		if o.verb == probe {
+			o.stage = probing
+			o.ep.probes.add(&o.node)
+		}
 	}
 }
 
 // answerProbes completes the probes that a newly waiting message fits.
 func (ep *Endpoint) answerProbes(m *message) {
-	ep.probes = slices.DeleteFunc(ep.probes, func(o *op) bool {
-		if v := o.node.Value.key; m.envelope.blur(v.pattern()) != v {
-			return false
+	for p := range patterns {
+		v := m.envelope.blur(p)
+		for o := ep.probes.oldest(v); o != nil; o = ep.probes.oldest(v) {
+			ep.probes.remove(&o.node)
+			o.describe(&m.label)
+			o.finish(nil)
 		}
-		o.describe(&m.label)
-		o.finish(nil)
-		return true
-	})
+	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -77,10 +76,7 @@ func (o *op) receive(want transport.ShortHeader) {
 		p = &ep.peers[source]
 		queue = &p.posted
 	}
-	if o.peer != p || o.queue != queue {
-		o.peer, o.queue = p, queue
-	}
-	o.want, o.node.Value.key = want, envelope{want.Scope, int32(source), int32(o.tag)}
+	o.node.Value.key = envelope{want.Scope, int32(source), int32(o.tag)}
 	if o.verb >= probe {
 		o.look()
 		return
@@ -92,6 +88,9 @@ func (o *op) receive(want transport.ShortHeader) {
 		ep.posts++
 		o.stage, o.turn = posted, ep.posts
 		queue.recent.PushBack(&o.node)
+		if len(ep.starved) > 0 {
+			o.solicit()
+		}
 	}
 }
 
@@ -99,14 +98,18 @@ func (o *op) receive(want transport.ShortHeader) {
 func (o *op) takeWaiting() bool {
 	ep, v := o.ep, o.node.Value.key
 	m := ep.unexpected.earliest(v)
-	if m != nil && m.offered {
+	if m != nil && (m.form == offer || m.form == arriving) {
 		ep.Engine.Poll() // its withdrawal may have arrived
+		if o.overtaken() {
+			return true
+		}
 		m = ep.unexpected.earliest(v)
 	}
 	if m != nil && o.admit(&m.label) {
 		// The record and its body stay intact until the next message arrives.
-		ep.forget(m)
-		o.take(&m.label, m.body)
+		body := m.body
+		ep.release(m)
+		o.take(&m.label, body)
 	}
 	return m != nil
 }
@@ -114,16 +117,16 @@ func (o *op) takeWaiting() bool {
 // mayWait fails an op whose message cannot come, and otherwise makes sure that
 // it will hear if that changes.
 func (o *op) mayWait() bool {
-	err := o.ep.Engine.Err()
+	p, err := o.peer(), o.ep.Engine.Err()
 	if err == nil {
-		err = o.comm.sourceErr(o.peer)
+		err = o.comm.sourceErr(p)
 	}
 	if err != nil {
 		o.finish(err)
 		return false
 	}
-	if o.peer != nil {
-		o.peer.Watch()
+	if p != nil {
+		p.Watch()
 	}
 	return true
 }
@@ -158,27 +161,15 @@ func (o *op) take(m *label, body []byte) {
 	o.describe(m)
 	n, err := o.fit(m)
 	o.status.Count = o.buf.Type.Count(n)
-	if m.offered {
+	switch m.form {
+	case offer:
 		o.accept(m, n, err)
-		return
+	case arriving:
+		m.from.receives.Get(m.id).attach(o, n, err)
+	case eager, saved:
+		o.buf.Unpack(body[:n], 0)
+		o.finish(err)
 	}
-	o.buf.Unpack(body[:n], 0)
-	o.finish(err)
-}
-
-// accept asks for n bytes of an offered message, after which o ends with err.
-func (o *op) accept(m *label, n int, err error) {
-	if o.flows == nil {
-		o.flows = new(flows)
-	}
-	p := m.from
-	if p.receives == nil {
-		p.receives = map[uint32]*op{}
-	}
-	o.stage, o.err, o.peer, p.receives[m.id] = receiving, err, p, o
-	o.flows.in = engine.Inflow{ID: m.id, Data: o.buf, Size: n, Owner: o}
-	p.Expect(&o.flows.in)
-	p.Post(&engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)
 }
 
 // fit returns how many bytes of a message go into o's buffer, and what is wrong

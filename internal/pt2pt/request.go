@@ -100,13 +100,14 @@ func (r *Request) isDone() bool { return r == nil || r.load().phase != pending }
 // endpoint returns that of a request which is not nil. It is nil for one from Completed.
 func (r *Request) endpoint() *Endpoint { return r.load().ep }
 
-// pendingOp returns the op of a pending request. The lock is held.
+// pendingOp returns the op of a pending request, with its extension. The lock is held.
 func (r *Request) pendingOp() *op {
 	if r.state.op == nil {
 		o := r.state.ep.blankOp().prepare(foreign, nil, 0, 0, elem.Buffer{})
 		o.request = r
 		r.publish(&o.requestState)
 	}
+	r.state.op.extend()
 	return r.state.op
 }
 
@@ -126,14 +127,14 @@ func (r *Request) finishRarely(o *op) {
 	if o.err != nil {
 		o.err = o.wrap(o.err)
 	}
-	if o.inactive != nil {
+	if o.extension != nil && o.inactive != nil {
 		r.publish(&o.inactive.requestState)
 	} else {
 		r.publish(&requestState{phase: finished, ep: ep, status: o.status, err: o.err})
 		o.request, o.err = nil, nil
 		ep.recycle(o)
 	}
-	if o.done != nil {
+	if o.extension != nil && o.done != nil {
 		close(o.done)
 		o.done = nil
 		ep.Engine.Await(o.topic(), -1)

@@ -2,8 +2,8 @@ package pt2pt
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
+	"math"
 
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
@@ -79,72 +79,143 @@ func (o *op) sendWithRequest() *Request {
 	return r
 }
 
+// sendsPerPoll is how many sends may join those that wait before one looks for room and credit.
+const sendsPerPoll = 64
+
 // send begins a send that may have to wait, given the header that it has if it is eager.
 func (o *op) send(ctx context.Context, h transport.ShortHeader, flags transport.SendFlags) {
-	p, size := o.comm.member(o.rank), o.buf.Len()
-	o.peer = p
-	eager := o.verb != ssend && o.verb != issend && size <= p.eagerBytes
-	if eager && p.credit < charge(size) {
-		o.ep.Engine.Poll() // more may have come back
-		eager = p.credit >= charge(size)
+	p := o.peer()
+	o.flags = flags
+	cost := p.costOf(o)
+	if p.shouldPoll(cost) {
+		o.ep.Engine.Poll()
+		if o.overtaken() {
+			return
+		}
 	}
-	switch {
+	line := p.lineOf(h.Scope)
+	switch affordable := cost <= p.credit && line == nil; {
 	case p.Err() != nil:
 		o.finish(p.Err())
-	case eager && p.trySend(h, o.buf, flags):
+	case affordable && p.trySend(h, o.buf, flags):
 		o.finish(nil)
-	case eager:
-		o.stage, p.credit = queued, p.credit-charge(size)
-		p.sentCount++
-		p.Enqueue(h.Header(), o.buf, flags, o)
+	case affordable:
+		p.submit(o, cost)
 	case ctx.Err() != nil:
 		o.finish(ctx.Err()) // an offer withdrawn at once could only spoil a receive
-	default:
+	case line != nil:
+		line.add(o, cost)
+	case cost == neverEager || o.call != nil || !p.openLine(o, cost):
+		p.submit(o, neverEager)
+	}
+}
+
+// neverEager is the cost of a send that must be offered, whatever the credit.
+const neverEager = math.MaxInt
+
+// costOf returns the credit with which a send can be eager.
+func (p *peerState) costOf(o *op) int {
+	size := o.buf.Len()
+	if o.verb == ssend || o.verb == issend || size > p.eagerBytes {
+		return neverEager
+	}
+	return charge(size)
+}
+
+// shouldPoll reports whether a send of the given cost had better see what has come back.
+func (p *peerState) shouldPoll(cost int) bool {
+	if !p.hasWaiting() {
+		return cost > p.credit && cost != neverEager
+	}
+	p.joined++
+	return p.joined%sendsPerPoll == 0
+}
+
+func (p *peerState) hasWaiting() bool { return !p.queued.Empty() || p.openLines > 0 }
+
+// updateDirect keeps trySend from overtaking the sends that wait.
+func (p *peerState) updateDirect() {
+	p.directBytes = p.eagerBytes
+	if p.hasWaiting() {
+		p.directBytes = -1
+	}
+}
+
+// submit sends a message or its offer now if the link has room, and otherwise queues it.
+func (p *peerState) submit(o *op, cost int) {
+	p.pay(o, cost)
+	if p.queued.Empty() && p.transmit(o, o.flags) {
+		p.transmitted(o)
+	} else {
+		p.enqueue(o)
+	}
+}
+
+// pay makes a send eager if the credit covers its cost.
+func (p *peerState) pay(o *op, cost int) {
+	o.paid = cost <= p.credit
+	if o.paid {
+		p.credit -= cost
+	}
+}
+
+func (p *peerState) enqueue(o *op) {
+	o.stage, p.directBytes = queued, -1
+	p.queued.PushBack(&o.node)
+	p.ScheduleFirst((*sendQueue)(p))
+}
+
+// dequeue takes back a send of which the peer has heard nothing.
+func (p *peerState) dequeue(o *op) {
+	if o.stage == starved {
+		p.lineOf(o.comm.context).remove(o)
+	} else {
+		o.node.Remove()
+		if o.paid {
+			p.credit += charge(o.buf.Len())
+		}
+	}
+	p.advanceLines(false)
+}
+
+// sendQueue is a peer's queued sends, as the engine sees them.
+type sendQueue peerState
+
+// Pump implements engine.Sender.
+func (q *sendQueue) Pump(*engine.Peer) engine.Pumped {
+	p, result := (*peerState)(q), engine.Stalled
+	for n := p.queued.Front(); n != nil; n = p.queued.Front() {
+		o := n.Value.item
+		if !p.transmit(o, o.flags|transport.Deferred) {
+			return result
+		}
+		n.Remove()
+		p.transmitted(o)
+		result = engine.Advanced
+	}
+	p.updateDirect()
+	if !p.askForCredit() {
+		return result
+	}
+	return engine.Finished
+}
+
+// transmit gives the link a message that is paid for, or else its offer, and reports whether it had room.
+func (p *peerState) transmit(o *op, flags transport.SendFlags) bool {
+	h := o.header().Header()
+	if o.paid {
+		return p.TrySendBuffer(&h, o.buf, flags)
+	}
+	return p.tryOffer(o, &h, flags)
+}
+
+func (p *peerState) transmitted(o *op) {
+	if o.paid {
 		p.sentCount++
-		o.offer(h.Header(), flags)
-	}
-}
-
-const idBytes = 4
-
-func (o *op) offer(h engine.Header, flags transport.SendFlags) {
-	p, body := o.peer, o.ep.offerBody[:0]
-	if h.ID != 0 {
-		body = binary.LittleEndian.AppendUint32(body, h.ID)
-	}
-	h.Kind, h.ID, h.Size = engine.KindOffer, p.NewID(), uint64(o.buf.Len())
-	for p.sends[h.ID] != nil {
-		h.ID = p.NewID()
-	}
-	if o.flows == nil {
-		o.flows = new(flows)
-	}
-	if p.sends == nil {
-		p.sends = map[uint32]*op{}
-	}
-	o.stage, o.flows.out, p.sends[h.ID] = offered, engine.Outflow{ID: h.ID, Owner: o}, o
-	p.Post(&h, body, flags|transport.Urgent)
-}
-
-func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {
-	o := ep.peers[from.Rank].sends[h.ID]
-	if o == nil {
-		return nil // withdrawn meanwhile
-	}
-	if o.stage != offered || h.Size > uint64(o.buf.Len()) {
-		return errors.New("it accepts what was not offered")
-	}
-	o.stage, o.flows.out.Data, o.flows.out.Size = sending, o.buf, int(h.Size)
-	from.Schedule(&o.flows.out)
-	return nil
-}
-
-func (o *op) withdraw() {
-	id := o.flows.out.ID
-	o.flows.out = engine.Outflow{}
-	delete(o.peer.sends, id)
-	if o.ep.Engine.Err() == nil { // or else the goodbye says it all
-		o.peer.Post(&engine.Header{Kind: engine.KindWithdraw, ID: id}, nil, transport.Urgent)
+		o.finish(nil)
+	} else {
+		o.stage, o.node.Value.key = offered, offerKey(o.id)
+		p.sends.add(&o.node)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package fifo provides a queue that allocates only when it grows.
+// Package fifo provides a queue that allocates only when it grows, or shrinks after a burst.
 package fifo
 
 import "iter"
@@ -18,9 +18,7 @@ func (q *Queue[T]) Len() int { return q.count }
 // Push adds an item at the back.
 func (q *Queue[T]) Push(item T) {
 	if q.count == len(q.items) {
-		grown := make([]T, max(2*q.count, 4))
-		copy(grown[copy(grown, q.items[q.head:]):], q.items[:q.head])
-		q.items, q.head = grown, 0
+		q.resize(max(2*q.count, 4))
 	}
 	*q.At(q.count) = item
 	q.count++
@@ -36,10 +34,28 @@ func (q *Queue[T]) Pop() T {
 	q.items[q.head] = zero
 	q.head = (q.head + 1) & (len(q.items) - 1)
 	q.count--
-	if q.count == 0 && len(q.items) > keptItems {
-		*q = Queue[T]{}
+	if len(q.items) > keptItems {
+		q.shrink()
 	}
 	return item
+}
+
+// shrink gives back room that is mostly unused.
+func (q *Queue[T]) shrink() {
+	size := len(q.items)
+	for size > keptItems && q.count <= size/8 {
+		size /= 2
+	}
+	if size < len(q.items) {
+		q.resize(size)
+	}
+}
+
+func (q *Queue[T]) resize(size int) {
+	items := make([]T, size)
+	n := copy(items[:q.count], q.items[q.head:])
+	copy(items[n:q.count], q.items)
+	q.items, q.head = items, 0
 }
 
 // All yields the items from front to back. The queue must not change meanwhile.
@@ -63,4 +79,5 @@ func (q *Queue[T]) DeleteFunc(del func(*T) bool) {
 	for ; q.count > kept; q.count-- {
 		*q.At(q.count - 1) = zero
 	}
+	q.shrink()
 }

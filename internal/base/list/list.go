@@ -47,6 +47,21 @@ func (l *List[T]) PushBack(n *Node[T]) {
 	l.back = n
 }
 
+// InsertBefore adds a node that is in no list ahead of one of l's, or at the back if that is nil.
+func (l *List[T]) InsertBefore(n, next *Node[T]) {
+	if next == nil {
+		l.PushBack(n)
+		return
+	}
+	n.next, n.prev, n.list = next, next.prev, l
+	if next.prev == nil {
+		l.front = n
+	} else {
+		next.prev.next = n
+	}
+	next.prev = n
+}
+
 // Next returns the node after n, or nil.
 func (n *Node[T]) Next() *Node[T] { return n.next }
 
@@ -65,5 +80,5 @@ func (n *Node[T]) Remove() {
 	} else {
 		n.next.prev = n.prev
 	}
-	n.list = nil
+	n.next, n.prev, n.list = nil, nil, nil // a node that is kept must not keep its neighbours
 }

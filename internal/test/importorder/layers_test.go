@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"tcp"},
 	{"rcache", "internal/transport", "internal/value"},
 	{"internal/elem", "internal/transport/ring"},
-	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/list", "internal/base/pages", "internal/base/pool"},
+	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/idmap", "internal/base/list", "internal/base/pages", "internal/base/pool"},
 	{"internal/base/clock", "internal/base/errs", "internal/base/race"},
 }
 
