@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
 )
 
 // peerTimeout is long enough that a busy machine silences no rank by accident.
@@ -19,6 +20,8 @@ func TestPeerTimeout(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"a silent TCP peer has died for good":    silentPeerDies,
 		"a rank that computes is not silent":     computingRankLives,
+		"nor is one with many goroutines":        starvedRankLives,
+		"a suspension does not end a dial":       suspendedDialLives,
 		"a rank that sleeps is not silent":       sleepingRankLives,
 		"a shared-memory peer never times out":   stoppedRankLives(testjob.Shm, peerTimeout),
 		"zero means never":                       stoppedRankLives(testjob.TCP, 0),
@@ -67,6 +70,61 @@ func computingRankLives(t *testing.T) {
 		}
 		e.mark()
 	}), proc.WithPeerTimeout(peerTimeout)).Wait()
+}
+
+// Rank 2 has been linked to ranks 1 and 3 from the start, and rank 0 dials it meanwhile.
+func starvedRankLives(t *testing.T) {
+	if !testjob.Long() {
+		t.Skip("needs WEFT_TEST_LONG=1, as it keeps a processor busy for seconds")
+	}
+	testjob.Config{Path: testjob.TCP}.Spawn(t, 4, func(r *testjob.Rank) {
+		switch r.ID {
+		case 0:
+			r.Await("computing")
+			with(r, 2).mark()
+		case 2:
+			runtime.GOMAXPROCS(1)
+			time.AfterFunc(peerTimeout/4, func() { r.Signal("computing") })
+			start := time.Now()
+			r.Together(1000, func(int) {
+				for time.Since(start) < 4*peerTimeout {
+				}
+			})
+			with(r, 0).awaitMark()
+		}
+		r.Must(coll.Barrier(r.Ctx, r.World))
+	}, proc.WithPeerTimeout(peerTimeout)).Wait()
+}
+
+func suspendedDialLives(t *testing.T) {
+	job := testjob.Config{Path: testjob.TCP}.Spawn(t, 4, func(r *testjob.Rank) {
+		r.Signal("ready", r.ID)
+		switch r.ID {
+		case 0:
+			r.Await("stopped")
+			send := with(r, 2).isend(markTag, nil)
+			r.Signal("dialling")
+			r.Must(errOf(send.Wait(r.Ctx)))
+		case 2:
+			with(r, 0).awaitMark()
+		}
+		r.Must(coll.Barrier(r.Ctx, r.World))
+	}, proc.WithPeerTimeout(peerTimeout))
+	for rank := range 4 {
+		job.Await("ready", rank)
+	}
+	job.Stop(2)
+	job.Signal("stopped")
+	job.Await("dialling")
+	time.Sleep(peerTimeout / 8)
+	for _, rank := range []int{0, 1, 3} {
+		job.Stop(rank)
+	}
+	time.Sleep(2 * peerTimeout)
+	for _, rank := range []int{0, 1, 3, 2} {
+		job.Continue(rank)
+	}
+	job.Wait()
 }
 
 func stoppedRankLives(path testjob.Path, timeout time.Duration) func(*testing.T) {

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weft/weft/internal/base/cpu"
 )
 
 // Callers that have proved nothing yet cost a goroutine and a descriptor each.
@@ -162,7 +164,7 @@ func (l *Listener) dropOldest(keep int) bool {
 
 func (l *Listener) authenticate(c net.Conn, place *list.Element) {
 	var secured net.Conn
-	err := c.SetDeadline(time.Now().Add(handshakeTime))
+	err := c.SetDeadline(time.Now().Add(handshakeTime + cpu.MaxLag()))
 	if err == nil {
 		secured, err = l.answer(c)
 	}

@@ -14,8 +14,11 @@ import (
 // talk, so each rank also keeps a link to the next one still in the job, and
 // passes on what it learns. Every departure thus has an observer, and reaches all.
 //
+// Such news is believed, so a rank passes on only what it has seen or shown (suspicion.go).
+//
 // Departures frame: the body is a list of 4-byte items, each a rank times two, plus
-// one if it died.
+// one if it died. A rank that names itself gives up. If Code is 1, there is no list: the
+// sender is a neighbour that can reach no other host.
 
 type membership uint8
 
@@ -25,7 +28,10 @@ const (
 	died
 )
 
-const departureBytes = 4
+const (
+	departureBytes = 4
+	codeSecede     = 1
+)
 
 var errReported = errors.New("another rank saw it end without a goodbye, or fall silent")
 
@@ -64,10 +70,13 @@ func (e *Engine) linkUp(p *Peer) {
 func (e *Engine) linkDown(p *Peer, cause error) {
 	// A link that broke for a reason of its own says nothing about the peer.
 	certain := errors.Is(cause, errs.ErrLeft) || errors.Is(cause, transport.ErrLost) ||
-		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, errReported)
-	if errors.Is(cause, transport.ErrAbsent) {
+		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, transport.ErrConceded) || p.reported == died
+	gaveUp := errors.Is(cause, transport.ErrGaveUp)
+	if !gaveUp && (errors.Is(cause, transport.ErrAbsent) || errors.Is(cause, transport.ErrLost) && !p.up && p.reported == left) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
+	p.collectLoans()
+	delete(e.trials, p)
 	p.err, p.interest = &errs.PeerError{Rank: p.Rank, Err: cause}, nil
 	switch {
 	case errors.Is(cause, errs.ErrLeft):
@@ -82,29 +91,35 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	}
 	if e.finished == nil {
 		// If the peer cut the link, the loss is the peer's to publish.
-		p.unpublished = !certain && !errors.Is(cause, transport.ErrEvicted)
+		p.unpublished = !certain && !gaveUp && !errors.Is(cause, transport.ErrEvicted)
 		for _, layer := range e.layers {
 			layer.PeerGone(p)
 		}
-		if certain {
+		if certain && !gaveUp {
 			e.fresh = append(e.fresh, p)
 		}
 		e.watchSuccessor()
 	}
 	p.backlog, p.senders = fifo.Queue[queuedFrame]{}, fifo.Queue[Sender]{}
-	p.holder, p.inflows = nil, nil
+	p.lenders, p.inflows = fifo.Queue[lender]{}, nil
 	e.Notify(&e.changed)
 }
 
 // Publish has all ranks take the peer for dead, if this one has lost it through a
-// failure of their own link. It is for a caller that needs them to share one view.
+// failure of their own link, or else this one if it was at fault. It is for a caller that needs them to share one view.
 func (p *Peer) Publish() {
 	e := p.engine
-	if p.unpublished {
-		p.unpublished, e.fresh = false, append(e.fresh, p)
-		if !e.delivering { // otherwise the round ends with this
-			e.announceDepartures()
-		}
+	if !p.unpublished {
+		return
+	}
+	p.unpublished = false
+	if errors.Is(p.err, transport.ErrShortage) {
+		e.resign(p.err.Err.Error())
+		return
+	}
+	e.fresh = append(e.fresh, p)
+	if !e.delivering { // otherwise the round ends with this
+		e.announceDepartures()
 	}
 }
 
@@ -154,7 +169,14 @@ func (p *Peer) sendDepartures(items []byte) {
 	}
 }
 
-func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
+func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
+	if from.reported == died {
+		return nil // its link is only being drained, and it may be blaming those that it cannot hear
+	}
+	if h.Code == codeSecede && from.Neighbour {
+		e.onSecede(from)
+		return nil
+	}
 	for ; len(body) >= departureBytes; body = body[departureBytes:] {
 		item := binary.LittleEndian.Uint32(body)
 		if item>>1 >= uint32(len(e.peers)) {
@@ -163,8 +185,7 @@ func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
 		switch p := &e.peers[item>>1]; {
 		case p.err != nil || p.reported != present || p.Rank == e.Rank():
 		case item&1 != 0:
-			p.reported = died
-			p.link.End(errReported)
+			p.evict(errReported)
 		default:
 			// A rank that knows of this one says goodbye itself, after its last
 			// frame. The news could have overtaken both.
@@ -176,3 +197,14 @@ func (e *Engine) onDepartures(_ *Peer, _ *Header, body []byte) error {
 	}
 	return nil
 }
+
+// evict ends the link to a rank that is taken for dead.
+func (p *Peer) evict(cause error) {
+	p.reported = died
+	p.link.End(cause)
+	delete(p.engine.trials, p)
+	p.engine.markDirty()
+}
+
+// present reports whether p is another rank that has not gone, and is not about to be taken for dead.
+func (p *Peer) present() bool { return p.err == nil && p.reported != died && p.Rank != p.engine.Rank() }

@@ -82,6 +82,7 @@ type Engine struct {
 	cfg    Config
 	layers []Layer
 	departures
+	suspicions
 	changed  Signal // a link has come up, gone down or drained
 	draining *Peer  // the one whose draining Close waits for
 	finished chan struct{}
@@ -103,6 +104,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e.Handle(transport.Data, e.onData)
 	e.Handle(kindDepartures, e.onDepartures)
+	e.Handle(kindProbe, e.onProbe)
 	return e, nil
 }
 
@@ -117,6 +119,7 @@ func (e *Engine) newPeer(rank int) Peer {
 		p.Neighbour, p.remote = p.Limits.SharedMemory, !p.Limits.SharedMemory
 		if p.remote {
 			e.network.mesh = m
+			p.borrower, _ = link.(transport.Borrower)
 		} else {
 			p.inline, e.rings = link.(transport.Inline), m.(transport.InlineMesh)
 			p.interest = p.inline.Interest()

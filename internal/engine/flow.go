@@ -50,6 +50,7 @@ type Outflow struct {
 	Owner   FlowOwner
 	Last    transport.SendFlags // of the last frame
 
+	lent  bool   // the link reads Data itself, until the peer has it
 	whole bool   // the link has taken the last frame
 	turn  uint32 // its number among the peer's senders, if it is scheduled
 	sent  int
@@ -65,25 +66,29 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 		if f.sent+len(body) == f.Size {
 			flags = f.Last
 		}
-		if p.holder != nil || !p.TrySend(&h, body, flags) {
+		if f.sent == 0 {
+			f.lent = f.stage == nil && p.shouldLend(f.Size)
+		}
+		if f.lent && f.stage == nil {
+			flags |= transport.Lent
+		}
+		if !p.TrySend(&h, body, flags) {
 			return result
 		}
-		f.sent += len(body)
+		pool.Put(f.stage)
+		f.stage, f.sent = nil, f.sent+len(body)
+		if flags&transport.Lent != 0 {
+			p.loans++
+		}
 		f.whole = f.sent == f.Size
-		if p.link.State()&transport.Holding != 0 {
-			p.holder = f
-		}
 		switch {
-		case f.whole:
-			if p.holder == nil {
-				f.released(p)
-			}
+		case f.whole && f.lent:
+			p.lenders.Push(lender{f, p.loans})
 			return Finished
-		case p.holder != nil:
-			return Advanced
-		}
-		f.released(p)
-		if f.sent%turnBytes < len(body) {
+		case f.whole:
+			f.Owner.Flowed()
+			return Finished
+		case f.sent%turnBytes < len(body):
 			return Yielded
 		}
 	}
@@ -105,27 +110,18 @@ func (f *Outflow) next(limit int) []byte {
 	return f.stage.B
 }
 
-// released notes that the link has finished with the last frame that it took.
-func (f *Outflow) released(p *Peer) {
-	p.holder = nil
-	pool.Put(f.stage)
-	f.stage = nil
-	if f.whole {
-		f.Owner.Flowed()
-	}
-}
-
 // Stop ends an outflow early; its memory is not read again. If it was too late,
 // because the last frame is on its way, the owner hears Flowed and Stop returns
 // false. Otherwise the caller tells the receiver, in its own protocol.
 func (p *Peer) Stop(f *Outflow) bool {
 	whole := f.whole
-	if !whole {
+	awaited := f.lent && p.takeBack(f)
+	if awaited {
+		f.Owner.Flowed()
+	} else if !whole {
 		p.Unschedule(f)
-	}
-	if p.holder == f {
-		p.link.LetGo()
-		f.released(p)
+		pool.Put(f.stage)
+		f.stage = nil
 	}
 	return !whole
 }

@@ -31,5 +31,7 @@ const (
 	KindStarved
 	KindSolicit
 
+	kindProbe
+
 	kinds // links keep the two highest values for themselves
 )

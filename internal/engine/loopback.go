@@ -58,7 +58,6 @@ func (l *loopback) Limits() transport.Limits {
 
 func (l *loopback) Flush() transport.State      { return 0 }
 func (l *loopback) State() transport.State      { return 0 }
-func (l *loopback) LetGo()                      {}
 func (l *loopback) Knock(clock.Time, bool) bool { return false }
 func (l *loopback) Open()                       {}
 func (l *loopback) Engaged() bool               { return true }

@@ -108,7 +108,6 @@ func (l *mockLink) Limits() transport.Limits {
 
 func (l *mockLink) Flush() transport.State      { return 0 }
 func (l *mockLink) State() transport.State      { return 0 }
-func (l *mockLink) LetGo()                      {}
 func (l *mockLink) Knock(clock.Time, bool) bool { return false }
 func (l *mockLink) Open()                       {}
 func (l *mockLink) Engaged() bool               { return true }

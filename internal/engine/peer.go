@@ -32,15 +32,16 @@ type Peer struct {
 	reported    membership // what others have said of it
 	hungUp      bool       // its link ended only because this rank was closing
 	unpublished bool       // it is lost for a reason that other ranks have not been told of
+	probed      bool       // it has yet to answer the probe that goes to all
 
 	backlog                  fifo.Queue[queuedFrame] // frames that the link had no room for
 	first                    Sender                  // which goes on once the backlog is empty
 	senders                  fifo.Queue[Sender]      // and those that follow it; nil where one is unscheduled
 	turns                    uint32                  // how many have left the front of those
-	holder                   *Outflow                // whose memory the link still reads
 	inflows                  *idmap.Map[flowID, Inflow]
 	sentBytes, receivedBytes int64
 	lastID                   uint32
+	lending
 }
 
 // A queuedFrame is a frame in the backlog.
@@ -251,7 +252,7 @@ func (p *Peer) markBusy() {
 }
 
 func (p *Peer) hasQueued() bool {
-	return p.backlog.Len()|p.senders.Len() != 0 || p.first != nil || p.holder != nil
+	return p.backlog.Len()|p.senders.Len() != 0 || p.first != nil || p.lenders.Len() != 0
 }
 
 // drained reports whether all that was sent has left this process.
@@ -261,14 +262,11 @@ func (p *Peer) drained() bool {
 
 // flush sends what the link has room for: first the backlog, then the senders in turn.
 func (p *Peer) flush() (moved bool) {
+	moved = p.collectLoans()
 	if state := p.link.State(); state&transport.Blocked != 0 {
 		if p.link.Flush()&transport.Blocked != 0 {
-			return false
+			return moved
 		}
-		moved = true
-	}
-	if p.holder != nil {
-		p.holder.released(p)
 		moved = true
 	}
 	for p.backlog.Len() > 0 {

@@ -183,4 +183,5 @@ func (h *host) Land(rank int, header *Header, n int) []byte { return h.peers[ran
 func (h *host) StateChanged(rank int)                       { h.peers[rank].markBusy() }
 func (h *host) Wake()                                       { (*Engine)(h).wake(true) }
 func (h *host) Up(rank int)                                 { (*Engine)(h).linkUp(&h.peers[rank]) }
+func (h *host) Troubled(rank int, t transport.Trouble)      { (*Engine)(h).suspect(&h.peers[rank], t) }
 func (h *host) Down(rank int, cause error)                  { (*Engine)(h).linkDown(&h.peers[rank], cause) }

@@ -8,8 +8,10 @@ package transport
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport/ring"
 )
@@ -25,6 +27,8 @@ const (
 	Mergeable
 	// Deferred lets a frame wait until the next Flush.
 	Deferred
+	// Lent lets a Borrower use a Data frame's body until the peer has it.
+	Lent
 )
 
 // State says what a link still has to do.
@@ -37,7 +41,7 @@ const (
 	Buffered
 	// Blocked means that the link waits for room.
 	Blocked
-	// Holding means that the link still reads from the body of a Data frame.
+	// Holding means that the link has loans.
 	Holding
 	// KnockPending means that the peer may need a knock.
 	KnockPending
@@ -75,15 +79,12 @@ type Limits struct {
 // A Link is the stream of frames to and from one peer.
 type Link interface {
 	// Send takes a whole frame or refuses it. It is finished with the body on
-	// return, unless the frame is Data and the state is Holding. The body of a Data
-	// frame is never scattered.
+	// return, unless that is Lent. The body of a Data frame is never scattered.
 	Send(h *Header, body elem.Buffer, flags SendFlags) State
 	// Flush writes what it can of the bytes that Send has taken.
 	Flush() State
 	// State returns the state without doing anything.
 	State() State
-	// LetGo copies what the link is Holding, so that its owner can reuse it.
-	LetGo()
 	// Knock wakes the peer if a knock is pending, and either the peer has been
 	// slow or force is set. It reports whether it did.
 	Knock(now clock.Time, force bool) bool
@@ -134,6 +135,25 @@ type InlineMesh interface {
 	Await(looks int) (rank int)
 }
 
+// A Borrower is a link that may have to send a frame again, and so copies every body that
+// is not Lent. Loans end in the order that they began.
+type Borrower interface {
+	// Loans returns how many have yet to end.
+	Loans() int
+	// LetGo ends them all, by copying.
+	LetGo()
+}
+
+// Trouble describes a link that carries nothing, although its peer has not been seen to end.
+type Trouble struct {
+	Cause   error // with which it would go Down; nil once it is well again
+	Overdue bool  // that has lasted for the peer time-out
+	Refused bool  // the peer's address has refused dials for a while
+}
+
+// A Lagging mesh knows how long this process's own goroutines could delay an exchange with a peer.
+type Lagging interface{ Lag() time.Duration }
+
 // An Addressed link can say where it leads.
 type Addressed interface {
 	// Address returns the other end, or nothing before the link is open.
@@ -174,6 +194,9 @@ type Host interface {
 	Up(rank int)
 	// StateChanged reports that a link's State has changed by the peer's doing.
 	StateChanged(rank int)
+	// Troubled reports on a link several times in each peer time-out, until it is well or
+	// the host has ended it.
+	Troubled(rank int, t Trouble)
 	// Down reports that a link has ended, after its last frame.
 	Down(rank int, cause error)
 	// Wake asks for a Poll. It may be called from any goroutine.
@@ -191,4 +214,10 @@ var (
 	ErrAbsent = errors.New("it does not listen at any of its addresses")
 	// ErrEvicted means that the peer has given this rank up for dead.
 	ErrEvicted = errors.New("it took this rank for dead and cut the link")
+	// ErrConceded is ErrEvicted from a peer that has given up its links to all other hosts.
+	ErrConceded = errs.Describe(ErrEvicted, "it could not hear this rank or could not show that the fault lay elsewhere, and cut its links")
+	// ErrGaveUp is matched by the causes with which such a peer ends them.
+	ErrGaveUp = errors.New("this rank has given up its links to other hosts")
+	// ErrShortage means that this rank lacks what a connection takes.
+	ErrShortage = errors.New("this rank is out of descriptors or ports")
 )

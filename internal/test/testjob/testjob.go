@@ -82,9 +82,8 @@ func (c Config) Options(more ...proc.Option) []proc.Option {
 
 // twoHosts must follow the options that give the rank and the size.
 func twoHosts(g *settings.Given) {
-	rank, _ := strconv.Atoi(g.Vars[settings.EnvRank])
 	size, _ := strconv.Atoi(g.Vars[settings.EnvSize])
-	g.Vars[settings.EnvHost] = "host" + strconv.Itoa(2*rank/max(size, 1))
+	g.Vars[settings.EnvHost] = "host" + strconv.Itoa(2*rankOf(g)/max(size, 1))
 }
 
 func (c Config) timeout() time.Duration {

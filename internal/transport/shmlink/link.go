@@ -302,7 +302,6 @@ func (l *link) Release() {
 	l.wake(transport.OnRoom)
 }
 
-func (l *link) LetGo()                   {}
 func (l *link) Limits() transport.Limits { return l.limits }
 func (l *link) Open()                    {}
 func (l *link) Engaged() bool            { return true }

@@ -7,7 +7,9 @@ import (
 	"math"
 	"net"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/bootstrap/network"
+	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
 
@@ -40,72 +42,73 @@ func (m *Mesh) accept() {
 func (m *Mesh) failUnconnected(cause error) {
 	for _, l := range m.links {
 		l.mu.Lock()
-		unconnected := !l.hasData && l.phase != closed
+		unconnected := l.arrivedFor == 0 && l.phase != closed
 		l.mu.Unlock()
 		if unconnected {
-			l.fail(cause)
+			l.fail(errs.Describe(errors.Join(cause, transport.ErrShortage), cause.Error()))
 		}
 	}
 }
 
 // greet reads a caller's claim, and hands its connection to the link it names.
 func (m *Mesh) greet(c *tcp.Conn) {
-	stop := context.AfterFunc(m.ctx, func() { c.Close() })
+	ctx, cancel := context.WithTimeout(m.ctx, defaultTimeout+m.Lag())
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { c.Close() })
 	s, err := receive(c)
-	l := m.links[int(min(s.n, math.MaxInt32))]
+	l, session := m.links[int(s.n&math.MaxInt32)], uint32(s.n>>32)
 	switch {
 	case !stop() || err != nil || l == nil:
 		c.Close()
 	case s.verb == claimControl:
-		l.answerClaim(c)
+		l.answerClaim(c, session)
 	case s.verb == claimData:
-		l.attach(c)
+		l.attach(c, session)
 	default:
 		c.Close()
 	}
 }
 
-// answerClaim answers a peer's claim. When both ends claim at once the lower rank
-// wins; an end that is still looking for the other gives way, so a link also
-// forms where only one direction gets through.
-func (l *link) answerClaim(c *tcp.Conn) {
+// answerClaim answers the claim of a peer that knows of the given session. When both ends claim
+// at once the lower rank wins, and the other's claim is out of date should it come later. An end
+// that is still looking for the other gives way, so a link also forms where only one direction
+// gets through.
+func (l *link) answerClaim(c *tcp.Conn, session uint32) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	answer := agree
+	answer := signal{agree, uint64(max(session, l.session) + 1)}
 	switch {
-	case l.phase == established, l.phase == claiming && l.rank > l.mesh.cfg.Rank:
-		answer = yield
-	case l.mesh.leaving.Load() && l.phase != claiming:
-		answer = goodbye
-	case l.mesh.ctx.Err() != nil:
+	case l.mesh.ctx.Err() != nil || answer.n == 0:
 		c.Close()
 		return
-	case l.phase == closed || l.endCause != nil:
-		answer = evict
+	case l.mesh.leaving.Load() && l.session == 0 && l.phase != claiming:
+		answer = signal{verb: goodbye}
+	case l.endCause != nil:
+		answer = lastWord(l.endCause)
+	case l.phase == established && session < l.session, l.phase == claiming && session <= l.session && l.rank > l.mesh.cfg.Rank:
+		answer = signal{yield, uint64(l.session)}
 	}
-	if err := send(c, answer, 0); err != nil || answer != agree {
+	if err := answer.send(c); err != nil || answer.verb != agree {
 		c.Close()
 		return
 	}
 	if l.phase == idle {
-		l.begin()
-	} else {
-		l.stopDial()
+		l.leaveIdle()
 	}
-	l.establish(c)
+	l.stopDial()
+	l.establish(c, uint32(answer.n))
 }
 
-// attach offers a data connection to the engine.
-func (l *link) attach(c *tcp.Conn) {
+// attach offers a session's data connection to the engine.
+func (l *link) attach(c *tcp.Conn, session uint32) {
 	l.mu.Lock()
-	wanted := l.phase == established && !l.hasData
-	if wanted {
-		l.hasData, l.arrived = true, c.NetConn()
+	unwanted := c.NetConn()
+	if l.phase == established && l.session == session && !l.hasData {
+		unwanted, l.arrived, l.arrivedFor, l.hasData = l.arrived, c.NetConn(), session, true
 	}
 	l.mu.Unlock()
-	if !wanted {
-		c.Close()
-		return
+	if unwanted != nil {
+		unwanted.Close()
 	}
 	l.mesh.alert(l)
 }

@@ -2,150 +2,150 @@ package tcplink
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"sync/atomic"
+	"io"
+	"math"
+	"net"
+	"sync"
+	"syscall"
 	"time"
 
-	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
 
-// A signal is a frame outside the data stream: a verb (1) and a number (8).
-type signal struct {
-	verb verb
-	n    uint64
+// A control is a session's control connection.
+type control struct {
+	conn   *tcp.Conn
+	prompt chan struct{} // tells its writer to look again
+	stop   context.CancelFunc
+
+	writing sync.Mutex
+	frame   [lengthBytes + signalBytes]byte // a heartbeat must not wait for the garbage collector
+	reset   bool                            // a write has met that, so the reader will see a plain end
 }
 
-type verb uint8
-
-const (
-	claimControl verb = iota + 1 // n is the caller's rank; opens a control connection
-	claimData                    // n is the caller's rank; opens a data connection
-	agree                        // the claim stands
-	yield                        // the listener's own claim stands instead
-	knock                        // read up to byte n, even if the program is busy
-	heartbeat
-	goodbye // this rank leaves, having sent n bytes; closing acknowledges them
-	evict   // this rank has given the other up for dead
-)
-
-const signalBytes = 9
-
-var errBadSignal = errors.New("malformed control frame")
-
-func send(c *tcp.Conn, v verb, n uint64) error {
-	return c.Send(binary.LittleEndian.AppendUint64([]byte{byte(v)}, n))
-}
-
-func receive(c *tcp.Conn) (signal, error) {
-	frame, err := c.Receive(signalBytes)
-	if err != nil {
-		return signal{}, err
+// establish begins a session whose control connection is conn. The link's mutex is held.
+func (l *link) establish(conn *tcp.Conn, session uint32) {
+	l.phase, l.session, l.address = established, session, conn.NetConn().RemoteAddr().String()
+	l.hasData, l.hungUp, l.refusedFor, l.dialErr = false, false, 0, nil
+	ctx, stop := context.WithCancel(l.ctx)
+	c := &control{conn: conn, prompt: make(chan struct{}, 1), stop: stop}
+	if old := l.control.Swap(c); old != nil {
+		old.abort()
 	}
-	if len(frame) != signalBytes {
-		return signal{}, nil // no verb is zero, so every reader rejects it
+	l.heard.Store(true)
+	l.mesh.markChanged(l)
+	l.mesh.running.Go(func() { l.readControl(c) })
+	l.mesh.running.Go(func() { l.writeControl(ctx, c) })
+}
+
+// write sends a signal. A failure is left to the reader, which sees the same end. The
+// caller holds c.writing.
+func (c *control) write(s signal) {
+	_, err := c.conn.NetConn().Write(s.append(binary.LittleEndian.AppendUint32(c.frame[:0], signalBytes)))
+	c.reset = c.reset || errors.Is(err, syscall.ECONNRESET)
+}
+
+func (c *control) send(s signal) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.write(s)
+}
+
+func (c *control) abort() {
+	abort(c.conn)
+	c.stop()
+}
+
+// abort resets a connection. A plain close is kept for the end of a rank, of which it is evidence.
+func abort(c *tcp.Conn) {
+	conn := c.NetConn()
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
 	}
-	return signal{verb(frame[0]), binary.LittleEndian.Uint64(frame[1:])}, nil
+	if plain, ok := conn.(*net.TCPConn); ok {
+		_ = plain.SetLinger(0) // fails only if it has ended already
+	}
+	conn.Close()
 }
 
-// establish makes c the link's control connection. The link's mutex is held.
-func (l *link) establish(c *tcp.Conn) {
-	l.phase, l.address = established, c.NetConn().RemoteAddr().String()
-	heard := new(atomic.Bool)
-	l.mesh.running.Go(func() { l.readControl(c, heard) })
-	l.mesh.running.Go(func() { l.writeControl(c, heard) })
-}
-
-// readControl reads the control connection until it ends.
-func (l *link) readControl(c *tcp.Conn, heard *atomic.Bool) {
+// readControl reads a control connection until it ends.
+func (l *link) readControl(c *control) {
 	for {
-		s, err := receive(c)
-		heard.Store(true)
+		s, err := receive(c.conn)
 		switch {
 		case l.ctx.Err() != nil:
 			return
 		case err != nil:
-			l.fail(transport.ErrLost)
+			l.breakControl(c, errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF))
 			return
 		case s.verb == heartbeat:
+			l.peerLag.Store(uint32(min(s.n, math.MaxUint32)))
 		case s.verb == knock || s.verb == goodbye:
 			l.announce(s)
-		case s.verb == evict:
-			l.fail(transport.ErrEvicted)
-			return
 		default:
-			l.fail(errBadSignal)
+			l.fail(l.mesh.causeOf(s.verb))
 			return
 		}
+		l.heard.Store(true)
+	}
+}
+
+// breakControl follows the end of a control connection, which its peer may have closed.
+func (l *link) breakControl(c *control, closed bool) {
+	c.abort()
+	c.writing.Lock()
+	closed = closed && !c.reset
+	c.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.control.CompareAndSwap(c, nil) {
+		l.hungUp = closed
+		l.redial(0)
 	}
 }
 
 func (l *link) announce(s signal) {
 	l.mu.Lock()
-	l.announced = max(l.announced, s.n)
-	if s.verb == goodbye && l.endCause == nil {
-		l.endCause = errs.ErrLeft
-	}
+	l.announced, l.saidGoodbye = max(l.announced, s.n), l.saidGoodbye || s.verb == goodbye
 	l.mu.Unlock()
 	l.mesh.alert(l)
 }
 
-// beatsPerTimeout heartbeats must all go missing before a peer counts as silent.
-const beatsPerTimeout = 8
-
-// writeControl writes the control connection, keeps time for it, and closes it last.
-func (l *link) writeControl(c *tcp.Conn, heard *atomic.Bool) {
-	defer c.Close()
-	defer context.AfterFunc(l.ctx, func() { _ = c.NetConn().SetWriteDeadline(time.Now().Add(lastDataTime)) })()
-	timeout := l.mesh.cfg.Timeout
-	var beats <-chan time.Time
-	interval := shortest(timeout, l.peer.Timeout) / beatsPerTimeout
-	if interval > 0 {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		beats = ticker.C
-	}
-	// Failed writes need no handling here: the reader sees the same end.
-	var knocked uint64
-	var saidGoodbye bool
-	// Silence is counted in this rank's own beats, not read off a clock, so a rank
-	// that was itself suspended accuses nobody when it resumes.
-	var silence time.Duration
-	for {
-		if n := l.knock.Load(); n != knocked {
-			knocked = n
-			_ = send(c, knock, n)
-		}
-		if n := l.goodbye.Load(); n != 0 && !saidGoodbye {
-			saidGoodbye = true
-			_ = send(c, goodbye, n-1)
-		}
+func (l *link) promptWriter() {
+	if c := l.control.Load(); c != nil {
 		select {
-		case <-l.prompt:
-		case <-beats:
-			_ = send(c, heartbeat, 0)
-			silence += interval
-			if heard.Swap(false) {
-				silence = 0
-			} else if timeout > 0 && silence >= timeout {
-				l.fail(fmt.Errorf("%w (%v)", transport.ErrSilent, timeout))
-			}
-		case <-l.ctx.Done():
-			if cause := context.Cause(l.ctx); !errors.Is(cause, context.Canceled) && !errors.Is(cause, errs.ErrLeft) {
-				_ = send(c, evict, 0)
-			}
-			return
+		case c.prompt <- struct{}{}:
+		default:
 		}
 	}
 }
 
-// shortest returns the shorter of two time-outs, where zero is for ever.
-func shortest(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
+// writeControl says the latest knock and the goodbye, which an earlier session may have lost,
+// and has the link's last word.
+func (l *link) writeControl(ctx context.Context, c *control) {
+	defer c.conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = c.conn.NetConn().SetWriteDeadline(time.Now().Add(lastDataTime)) })()
+	var knocked uint64
+	var saidGoodbye bool
+	for {
+		if n := l.knock.Load(); n != knocked {
+			knocked = n
+			c.send(signal{knock, n})
+		}
+		if n := l.goodbye.Load(); n != 0 && !saidGoodbye {
+			saidGoodbye = true
+			c.send(signal{goodbye, n - 1})
+		}
+		select {
+		case <-c.prompt:
+		case <-ctx.Done():
+			if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+				c.send(lastWord(cause))
+			}
+			return
+		}
 	}
-	return min(a, b)
 }

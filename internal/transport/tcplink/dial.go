@@ -13,123 +13,187 @@ import (
 )
 
 const (
-	retryTime = 100 * time.Millisecond
+	// The time between two dials starts at the first of these, and doubles up to the second.
+	minRetryTime = 10 * time.Millisecond
+	maxRetryTime = 100 * time.Millisecond
 
-	// departureWait is how long a rank that finds a peer absent waits to hear from
-	// others whether it died or left.
-	departureWait = 400 * time.Millisecond
+	// A firewall can refuse a dial just as a host does whose rank has ended. So unless the peer
+	// has closed its connection, refusals must last this long. Other ranks may tell meanwhile
+	// whether it died or left.
+	refusalTime = time.Second
+
+	// A dial that mends a link is repeated after this long with no answer, since whatever broke
+	// the link may have broken the dial too, and told only the other end.
+	firstRepeatTime = 200 * time.Millisecond
 )
 
 var errYielded = errors.New("its own call never came")
 
-// dial opens the link from this end. Its context ends if the link closes, or if
-// the peer's call is agreed to instead.
-func (l *link) dial(yielded context.Context) {
-	ctx := yielded
-	if timeout := l.mesh.cfg.Timeout; timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
+// redial replaces a session that has failed, unless that is under way. The link's mutex is held.
+func (l *link) redial(after time.Duration) {
+	if l.phase == established && l.endCause == nil {
+		l.startDial(max(after, minRetryTime-time.Since(l.dialledAt)))
 	}
-	var address string
-	err := l.persist(ctx, func() error {
-		c, found, err := l.mesh.cfg.Detour.Dial(ctx, l.rank, l.peer.Addresses, l.mesh.access(l.rank))
-		if failures, ok := errors.AsType[network.DialErrors](err); ok && failures.MeanAbsence() {
-			return fmt.Errorf("%w (%w)", transport.ErrAbsent, err)
-		} else if err != nil {
-			return err
+}
+
+func (l *link) startDial(after time.Duration) {
+	l.stopDial()
+	ctx, cancel := context.WithCancel(l.ctx)
+	l.phase, l.stopDial, l.dialledAt = dialling, cancel, time.Now().Add(after)
+	l.mesh.running.Go(func() { l.dial(ctx, after) })
+}
+
+// dial makes a session from this end. It has no time-out, since the link's health is judged
+// apart. Its context ends if the link does, or if another session has begun or is wanted.
+func (l *link) dial(ctx context.Context, wait time.Duration) {
+	var latest uint32 // the peer's session, as far as it has said
+	for start := time.Now(); wait <= 0 || pause(ctx, wait); {
+		err := l.connect(ctx, &latest, max(l.mesh.timeout()/2, time.Since(start))+l.mesh.Lag())
+		wait = min(max(2*wait, minRetryTime), maxRetryTime)
+		if err == nil || ctx.Err() != nil || !l.mayRetry(ctx, err, wait) {
+			return
 		}
-		address = found
-		return l.claim(ctx, c)
-	})
-	if err == nil {
-		err = l.persist(ctx, func() error { return l.dialData(ctx, address) })
 	}
-	if errors.Is(err, transport.ErrAbsent) {
-		pause(yielded, departureWait)
+}
+
+// mayRetry acts on a dial's failure. The next would come after the given time.
+func (l *link) mayRetry(ctx context.Context, err error, wait time.Duration) bool {
+	failures, _ := errors.AsType[network.DialErrors](err)
+	l.mu.Lock()
+	if ctx.Err() != nil {
+		l.mu.Unlock()
+		return false
 	}
-	if err != nil && yielded.Err() == nil {
+	before, first, refused := l.refusedFor, l.session == 0, failures.MeanAbsence() && l.control.Load() == nil
+	l.phase, l.dialErr, l.refusedFor = dialling, err, 0
+	if refused {
+		l.refusedFor = before + wait
+	}
+	passed := func(d time.Duration) bool { return refused && before < d && d <= before+wait }
+	switch {
+	case refused && l.hungUp:
+		err = transport.ErrLost
+	case first && network.Exhausted(err):
+		err = errs.Describe(errors.Join(err, transport.ErrShortage), err.Error())
+	case errors.Is(err, transport.ErrEvicted), errors.Is(err, transport.ErrLost), errors.Is(err, errs.ErrLeft), errors.Is(err, errBadSignal):
+	default:
+		err, l.reportDue = nil, l.reportDue || passed(refusalTime/4) || passed(refusalTime)
+	}
+	report := l.reportDue
+	l.mu.Unlock()
+	if err != nil {
 		l.mesh.cfg.Logger.Info("a dial failed", "peer", l.rank, "error", err)
 		l.fail(err)
+	} else if report {
+		l.mesh.alert(l)
 	}
+	return err == nil
 }
 
-// persist repeats a step until it succeeds, cannot succeed, or time is up.
-func (l *link) persist(ctx context.Context, step func() error) error {
+// connect makes a session's two connections. The limit is for the answer to its claim.
+func (l *link) connect(ctx context.Context, latest *uint32, limit time.Duration) error {
+	c, address, err := l.find(ctx, l.peer.Addresses)
+	if err != nil {
+		return err
+	}
+	if err := l.claim(ctx, c, latest, limit); err != nil {
+		abort(c)
+		return err
+	}
+	if c, _, err = l.find(ctx, []string{address}); err != nil {
+		return err
+	}
+	if err := claim(claimData, l.mesh.cfg.Rank, *latest).send(c); err != nil {
+		c.Close()
+		return err
+	}
+	l.attach(c, *latest)
+	return nil
+}
+
+// find dials the peer. A dial that gets no answer goes on, as the peer may only be slow. But
+// the system retries it ever more rarely, so others are made beside it, one at a time.
+func (l *link) find(ctx context.Context, addresses []string) (*tcp.Conn, string, error) {
+	type result struct {
+		conn    *tcp.Conn
+		address string
+		err     error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan result)
+	try := func(attempt context.Context) {
+		c, address, err := l.mesh.cfg.Detour.Dial(attempt, l.rank, addresses, l.mesh.access(l.rank))
+		select {
+		case results <- result{c, address, err}:
+		case <-attempt.Done():
+			if c != nil {
+				c.Close()
+			}
+		}
+	}
+	l.mesh.running.Go(func() { try(ctx) })
+	longest := max(l.mesh.timeout()/beatsPerTimeout, firstRepeatTime)
+	wait := longest
+	if l.Engaged() {
+		wait = firstRepeatTime
+	}
 	for {
-		err := step()
-		if err == nil || isFinal(err) {
-			return err
-		}
-		if l.mesh.leaving.Load() && !l.Engaged() {
-			return err
-		}
-		if !pause(ctx, retryTime) {
-			return fmt.Errorf("it could not be reached within WEFT_PEER_TIMEOUT (%v): %s", l.mesh.cfg.Timeout, err.Error())
+		select {
+		case r := <-results:
+			if !errors.Is(r.err, context.DeadlineExceeded) {
+				return r.conn, r.address, r.err
+			}
+		case <-time.After(wait):
+			wait = min(2*wait, longest)
+			attempt, stop := context.WithTimeout(ctx, wait)
+			l.mesh.running.Go(func() {
+				defer stop()
+				try(attempt)
+			})
+		case <-ctx.Done():
+			return nil, "", ctx.Err()
 		}
 	}
 }
 
-func isFinal(err error) bool {
-	return errors.Is(err, transport.ErrAbsent) || errors.Is(err, transport.ErrEvicted) ||
-		errors.Is(err, errs.ErrLeft) || errors.Is(err, errBadSignal) || network.Exhausted(err)
-}
-
-// claim asks the peer to make c the link's control connection.
-func (l *link) claim(ctx context.Context, c *tcp.Conn) error {
+// claim asks the peer to make c the control connection of a new session.
+func (l *link) claim(ctx context.Context, c *tcp.Conn, latest *uint32, limit time.Duration) error {
 	l.mu.Lock()
-	proceed := l.phase == dialling && !l.mesh.leaving.Load()
+	proceed := ctx.Err() == nil && (l.session > 0 || !l.mesh.leaving.Load())
 	if proceed {
-		l.phase = claiming
+		l.phase, *latest = claiming, max(*latest, l.session)
 	}
 	l.mu.Unlock()
 	if !proceed {
-		c.Close()
 		return errYielded
 	}
 
-	stop := context.AfterFunc(ctx, func() { c.Close() })
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	stop := context.AfterFunc(limited, func() { abort(c) })
 	var answer signal
-	err := send(c, claimControl, uint64(l.mesh.cfg.Rank))
+	err := claim(claimControl, l.mesh.cfg.Rank, *latest).send(c)
 	if err == nil {
 		answer, err = receive(c)
-	}
-	if !stop() {
-		err = ctx.Err()
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.phase == claiming {
-		if err == nil && answer.verb == agree {
-			l.establish(c)
-			return nil
-		}
-		l.phase = dialling
-	}
-	c.Close()
 	switch {
+	case !stop() || ctx.Err() != nil:
+		return fmt.Errorf("no answer from %v", c.NetConn().RemoteAddr())
 	case err != nil:
 		return err
+	case answer.verb == agree && uint32(answer.n) > *latest:
+		*latest = uint32(answer.n)
+		l.establish(c, *latest)
+		return nil
+	case answer.verb == yield:
+		*latest = uint32(answer.n)
+		return errYielded
 	case answer.verb == goodbye:
 		return errs.ErrLeft
-	case answer.verb == evict:
-		return transport.ErrEvicted
-	case answer.verb == yield:
-		return errYielded
 	}
-	return errBadSignal
-}
-
-func (l *link) dialData(ctx context.Context, address string) error {
-	c, _, err := l.mesh.cfg.Detour.Dial(ctx, l.rank, []string{address}, l.mesh.access(l.rank))
-	if err != nil {
-		return err
-	}
-	if err := send(c, claimData, uint64(l.mesh.cfg.Rank)); err != nil {
-		c.Close()
-		return err
-	}
-	l.attach(c)
-	return nil
+	return l.mesh.causeOf(answer.verb)
 }

@@ -2,15 +2,12 @@ package tcplink
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"testing"
 
-	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/test/testwire"
 	"github.com/weft/weft/internal/transport"
 )
@@ -49,15 +46,23 @@ func (h *transcript) Land(_ int, _ *transport.Header, n int) []byte {
 	return h.landing[:min(n, len(h.landing))]
 }
 
-func (h *transcript) Wake() {}
+func (h *transcript) Wake()            {}
+func (h *transcript) StateChanged(int) {}
 
 // readWhole is the reader's job done the simple way.
 func readWhole(stream []byte) (text []byte, malformed bool) {
 	var h transcript
-	for len(stream) >= bodyAt {
+	for len(stream) >= headerAt {
+		length := binary.LittleEndian.Uint32(stream) &^ wantsAck
+		if length == ackLength {
+			stream = stream[headerAt:]
+			continue
+		} else if len(stream) < bodyAt {
+			break
+		}
 		var header transport.Header
 		header.Get(stream[headerAt:])
-		end, limit := lengthBytes+int64(binary.LittleEndian.Uint32(stream)), int64(frameBytes)
+		end, limit := lengthBytes+int64(length), int64(frameBytes)
 		if header.Kind == transport.Data {
 			limit = dataBytes
 		}
@@ -91,6 +96,7 @@ func FuzzFramesDoNotDependOnHowTheStreamIsCut(f *testing.F) {
 	f.Add(head(2, frameBytes+1), uint32(0), []byte(nil), uint16(7), false)
 	f.Add(head(transport.Data, 1<<30), uint32(100), []byte(nil), uint16(7), true)
 	f.Add(short, uint32(0), head(2, -1), uint16(50), false)
+	f.Add([]byte("\x04\x00\x00\x80\xff\xff\xff\xff\x04\x00\x00\x00\x01\x00\x00\x00"), uint32(0), short, uint16(2), false)
 	filler := make([]byte, 1<<17)
 	for i := range filler {
 		filler[i] = byte(i % 251)
@@ -102,7 +108,7 @@ func FuzzFramesDoNotDependOnHowTheStreamIsCut(f *testing.F) {
 			host.landing = make([]byte, 5000)
 		}
 		s := &trickle{stream: stream, step: 1 + int(step)}
-		l := &link{mesh: &Mesh{host: host}, socket: s}
+		l := &link{mesh: &Mesh{host: host}, connection: connection{socket: s, flowing: true}}
 		for l.receive() {
 		}
 		want, malformed := readWhole(stream)
@@ -119,42 +125,46 @@ func FuzzControlSignalsEndInTheRightCause(f *testing.F) {
 	say := func(v verb, n uint64) string { return string(binary.LittleEndian.AppendUint64([]byte{byte(v)}, n)) }
 	f.Add(testwire.Frames(say(heartbeat, 0), say(knock, 1<<63), say(knock, 5), say(goodbye, 9)))
 	f.Add(testwire.Frames(say(evict, 0), say(goodbye, 0)))
+	f.Add(testwire.Frames(say(heartbeat, 1<<63), say(concede, 0)))
+	f.Add(testwire.Frames(say(goodbye, 0), say(release, 0)))
 	f.Add(testwire.Frames(say(claimData, 1)))
 	f.Add(testwire.Frames(say(knock, 1)[:8]))
 	f.Add([]byte("\xff\xff\xff\x7f"))
 	script := testwire.NewScript(f)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		l := &link{mesh: &Mesh{host: new(transcript)}, ctx: context.Background()}
-		testwire.Frugal(t, len(stream), func() { l.readControl(script.Play(stream), new(atomic.Bool)) })
-		if announced, endCause := judgeWhole(stream); !errors.Is(l.endCause, endCause) || l.announced != announced {
-			t.Fatalf("got %v after %d bytes, want %v after %d", l.endCause, l.announced, endCause, announced)
+		l := &link{mesh: &Mesh{host: new(transcript)}, ctx: context.Background(), stopDial: func() {}}
+		testwire.Frugal(t, len(stream), func() { l.readControl(&control{conn: script.Play(stream), stop: func() {}}) })
+		if announced, leaves, endCause := judgeWhole(stream); !errors.Is(l.endCause, endCause) || l.announced != announced || l.saidGoodbye != leaves {
+			t.Fatalf("got %v after %d bytes (goodbye: %v), want %v after %d (%v)", l.endCause, l.announced, l.saidGoodbye, endCause, announced, leaves)
 		}
 	})
 }
 
-// judgeWhole returns how a control connection with the given contents ends its link.
-func judgeWhole(stream []byte) (announced uint64, endCause error) {
-	end := func(cause error) (uint64, error) { return announced, cmp.Or(endCause, cause) }
+// judgeWhole returns what a control connection with the given contents does to its link. One that
+// only breaks does not end it.
+func judgeWhole(stream []byte) (announced uint64, leaves bool, endCause error) {
 	for ; len(stream) >= lengthBytes; stream = stream[lengthBytes+signalBytes:] {
 		size, frame := binary.LittleEndian.Uint32(stream), stream[lengthBytes:]
 		if size > signalBytes || int(size) > len(frame) {
 			break
 		}
 		if size < signalBytes {
-			return end(errBadSignal)
+			return announced, leaves, errBadSignal
 		}
 		switch verb(frame[0]) {
 		case heartbeat:
 		case goodbye:
-			endCause = errs.ErrLeft
+			leaves = true
 			fallthrough
 		case knock:
 			announced = max(announced, binary.LittleEndian.Uint64(frame[1:]))
-		case evict:
-			return end(transport.ErrEvicted)
+		case evict, release:
+			return announced, leaves, transport.ErrEvicted
+		case concede:
+			return announced, leaves, transport.ErrConceded
 		default:
-			return end(errBadSignal)
+			return announced, leaves, errBadSignal
 		}
 	}
-	return end(transport.ErrLost)
+	return announced, leaves, nil
 }

@@ -1,10 +1,9 @@
 package tcplink
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,13 +12,10 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// A link's two connections end separately, and each waits a little for the other.
-const (
-	lastDataTime    = 250 * time.Millisecond // for a dead peer's last frames
-	lastControlTime = time.Second            // for the word on why the data ended
-)
+// lastDataTime is how long a link that must end waits for its peer's last frames.
+const lastDataTime = 250 * time.Millisecond
 
-// phase is how far a link has come.
+// phase is how far a link has come with its latest session.
 type phase uint8
 
 const (
@@ -37,32 +33,45 @@ type link struct {
 	peer Peer
 
 	// Guarded by the engine's lock.
-	socket    socket // nil until the data connection is up, and after it ends
-	opened    bool
-	broken    bool   // the data connection has ended
-	expected  uint64 // the peer has announced this many bytes
-	ending    bool   // there is an endCause
-	leftAfter bool   // and it is that the peer leaves once the expected bytes have arrived
-	forRoom   bool   // the poller reports when the socket has room
+	opened   bool
+	wasUp    bool
+	expected uint64 // the peer has announced this many bytes
+	leaves   bool   // and that it leaves once they have arrived
+	ending   bool   // there is an endCause
+	connection
 	writer
 	reader
+	health
 
-	// What the control connection's writer has to say.
-	knock   atomic.Uint64 // the count of bytes that the peer should read
-	goodbye atomic.Uint64 // one more than the count of all bytes sent, once leaving
+	control atomic.Pointer[control] // nil if it is broken; the mutex guards changes
+	knock   atomic.Uint64           // the count of bytes that the peer should read
+	goodbye atomic.Uint64           // one more than the count of all bytes sent, once leaving
+	heard   atomic.Bool             // a signal has come since the link was last well
+	peerLag atomic.Uint32           // from its last heartbeat
+	muted   atomic.Bool
+	changed bool // it is in the mesh's list of that name, whose mutex guards this
 
-	mu        sync.Mutex
-	phase     phase
-	ctx       context.Context // ends when the link closes; nil while idle
-	cancel    context.CancelCauseFunc
-	stopDial  context.CancelFunc
-	prompt    chan struct{} // tells the control writer to look again
-	arrived   net.Conn      // a data connection that the engine has yet to take up
-	address   string
-	hasData   bool
-	announced uint64 // the largest count in a knock or goodbye from the peer
-	endCause  error  // why the link must end
-	overdue   bool   // the link must end without waiting for data
+	mu          sync.Mutex
+	phase       phase
+	ctx         context.Context // ends when the link closes; nil while idle
+	cancel      context.CancelCauseFunc
+	session     uint32 // the latest; they count from 1
+	address     string
+	hasData     bool     // that session has had its data connection
+	arrived     net.Conn // which the engine has yet to take up
+	arrivedFor  uint32
+	announced   uint64 // the largest count in a knock or goodbye from the peer
+	saidGoodbye bool
+	endCause    error // why the link must end
+	overdue     bool  // it must end without waiting for data
+
+	// Of the dialling since the latest session began.
+	stopDial   context.CancelFunc
+	dialledAt  time.Time
+	dialErr    error
+	hungUp     bool // the peer has closed its control connection, as a process does that ends
+	refusedFor time.Duration
+	reportDue  bool
 }
 
 func (l *link) Limits() transport.Limits { return l.mesh.limits }
@@ -75,19 +84,12 @@ func (l *link) Open() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.phase == idle && l.endCause == nil {
-		l.begin()
-		l.phase = dialling
-		ctx, cancel := context.WithCancel(l.ctx)
-		l.stopDial = cancel
-		l.mesh.running.Go(func() { l.dial(ctx) })
+		l.leaveIdle()
+		l.startDial(0)
 	}
 }
 
-// begin readies a link that leaves the idle phase.
-func (l *link) begin() {
-	l.ctx, l.cancel = context.WithCancelCause(l.mesh.ctx)
-	l.prompt = make(chan struct{}, 1)
-}
+func (l *link) leaveIdle() { l.ctx, l.cancel = context.WithCancelCause(l.mesh.ctx) }
 
 func (l *link) Address() string {
 	l.mu.Lock()
@@ -98,24 +100,14 @@ func (l *link) Address() string {
 func (l *link) Engaged() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.phase == claiming || l.phase == established
+	return l.phase == claiming || l.phase != closed && l.session > 0
 }
 
 func (l *link) Goodbye() bool {
 	l.mesh.leaving.Store(true)
-	l.goodbye.Store(l.sent + 1)
-	if !l.Engaged() {
-		return false
-	}
+	l.goodbye.Store(l.end + 1)
 	l.promptWriter()
-	return true
-}
-
-func (l *link) promptWriter() {
-	select {
-	case l.prompt <- struct{}{}:
-	default:
-	}
+	return l.Engaged()
 }
 
 // fail is End for a goroutine that does not hold the engine's lock.
@@ -128,27 +120,21 @@ func (l *link) fail(cause error) {
 func (l *link) End(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.endCause == nil {
-		l.endCause = cause
+	if l.endCause != nil {
+		return
 	}
-	if l.phase != established {
-		l.overdue = true
-	} else {
-		l.after(lastDataTime, func() {
+	l.endCause, l.overdue = cause, l.session == 0
+	l.stopDial()
+	l.mesh.markChanged(l)
+	if l.overdue {
+		return
+	}
+	l.mesh.running.Go(func() {
+		if pause(l.ctx, lastDataTime) {
 			l.mu.Lock()
 			l.overdue = true
 			l.mu.Unlock()
 			l.mesh.alert(l)
-		})
-	}
-	l.mesh.markChanged(l)
-}
-
-// after calls f in a while, unless the link has closed by then.
-func (l *link) after(d time.Duration, f func()) {
-	l.mesh.running.Go(func() {
-		if pause(l.ctx, d) {
-			f()
 		}
 	})
 }
@@ -165,31 +151,34 @@ func pause(ctx context.Context, d time.Duration) bool {
 // review acts, under the engine's lock, on what the link's goroutines have learned.
 func (l *link) review() {
 	l.mu.Lock()
-	phase, arrived, endCause, overdue := l.phase, l.arrived, l.endCause, l.overdue
-	l.arrived, l.expected = nil, l.announced
+	phase, arrived, session, endCause, overdue, reportDue := l.phase, l.arrived, l.arrivedFor, l.endCause, l.overdue, l.reportDue
+	l.arrived, l.reportDue, l.expected, l.leaves = nil, false, l.announced, l.saidGoodbye
 	l.mu.Unlock()
 	if phase == closed {
 		return
 	}
-	if arrived != nil {
-		if err := l.takeUp(arrived); err != nil {
+	l.opened, l.ending = phase != idle, endCause != nil
+	if arrived != nil && l.ending {
+		arrived.Close()
+	} else if arrived != nil {
+		if err := l.takeUp(arrived, session); err != nil {
 			l.down(err)
 			return
 		}
 	}
-	l.ending, l.leftAfter = endCause != nil, errors.Is(endCause, errs.ErrLeft)
-	for i := 0; i < maxLastReads && overdue && l.socket != nil && l.receive(); i++ {
+	for i := 0; i < maxLastReads && overdue && l.receive(); i++ {
 	}
 	switch {
 	case l.malformed != nil:
 		l.down(l.malformed)
-	case l.leftAfter && l.received >= l.expected:
+	case l.leaves && l.received >= l.expected:
+		l.down(errs.ErrLeft)
+	case l.ending && (l.socket == nil || overdue):
 		l.down(endCause)
-	case l.leftAfter && (l.broken || overdue):
-		l.down(transport.ErrLost)
-	case l.ending && (l.broken || overdue):
-		l.down(endCause)
-	case l.ending || l.received < l.expected:
+	case reportDue && !l.ending:
+		l.report()
+		fallthrough
+	default:
 		l.mesh.host.StateChanged(l.rank)
 	}
 }
@@ -197,41 +186,12 @@ func (l *link) review() {
 // maxLastReads bounds the draining of an evicted peer that keeps sending.
 const maxLastReads = 1024
 
-func (l *link) takeUp(c net.Conn) (err error) {
-	if l.socket, err = l.mesh.poller.adopt(c, l); err != nil {
-		return err
-	}
-	l.opened = true
-	l.mesh.up = append(l.mesh.up, l)
-	l.mesh.host.Up(l.rank)
-	return nil
-}
-
-// breakData notes that the data connection has ended. The control connection
-// says why, so this alone evicts nobody for a while.
-func (l *link) breakData() {
-	l.dropSocket()
-	l.broken = true
-	l.mesh.markChanged(l)
-	l.after(lastControlTime, func() { l.fail(transport.ErrLost) })
-}
-
-func (l *link) dropSocket() {
-	if l.socket != nil {
-		l.socket.close()
-		l.socket = nil
-		// Poll may be ranging over the old list.
-		l.mesh.up = slices.DeleteFunc(slices.Clone(l.mesh.up), func(u *link) bool { return u == l })
-	}
-}
-
 func (l *link) down(cause error) {
 	l.mesh.host.Down(l.rank, cause)
 	l.close(cause)
 }
 
-// close ends both connections. The control writer tells a peer that may still
-// be running that it has been given up.
+// close ends both connections. The control writer tells a peer that may still be running why.
 func (l *link) close(cause error) {
 	l.mu.Lock()
 	if l.phase != idle && l.phase != closed {
@@ -240,15 +200,9 @@ func (l *link) close(cause error) {
 	if l.arrived != nil {
 		l.arrived.Close()
 	}
-	l.phase, l.arrived = closed, nil
+	l.phase, l.arrived, l.endCause = closed, nil, cmp.Or(cause, context.Canceled)
+	l.control.Store(nil)
 	l.mu.Unlock()
 	l.dropSocket()
-	l.writer, l.reader = writer{}, reader{}
-}
-
-func (l *link) watchRoom(on bool) {
-	if l.forRoom != on && l.socket != nil {
-		l.forRoom = on
-		l.socket.watchRoom(on)
-	}
+	l.ending, l.writer, l.reader = true, writer{}, reader{}
 }

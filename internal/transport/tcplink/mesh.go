@@ -6,6 +6,10 @@
 // own: it carries the knock that wakes a rank which is computing, heartbeats,
 // and the goodbye that tells leaving from dying.
 //
+// The two make a session. If either breaks or stalls, another session is dialled, and the
+// stream resumes where it stopped (resume.go). The link ends only when the peer is seen to have
+// ended or the host ends it, which hears of lasting trouble (health.go).
+//
 // A link's fields belong either to the engine's lock or to its own mutex, which
 // is taken second and never held while calling the host.
 package tcplink
@@ -22,6 +26,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
@@ -62,6 +67,10 @@ type Mesh struct {
 	ctx      context.Context // ends at Close
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+
+	lagMeter cpu.LagMeter
+	interval time.Duration
+	beatsDue atomic.Int32 // since the links were last checked
 
 	// Guarded by the engine's lock.
 	up      []*link // those with a data connection to read
@@ -105,7 +114,7 @@ func (m *Mesh) access(rank int) tcp.Config {
 
 // Add makes a link to a rank, without connecting. It comes before Start.
 func (m *Mesh) Add(rank int, peer Peer) {
-	m.links[rank] = &link{mesh: m, rank: rank, peer: peer}
+	m.links[rank] = &link{mesh: m, rank: rank, peer: peer, stopDial: func() {}}
 }
 
 // Relayed reports whether goroutines stand between the engine and the sockets,
@@ -131,6 +140,7 @@ func (m *Mesh) Start(host transport.Host) {
 	m.host = host
 	m.poller.start()
 	m.running.Go(m.accept)
+	m.startBeating()
 }
 
 // Poll delivers what the sockets hold.
@@ -141,10 +151,18 @@ func (m *Mesh) Poll(int) (moved bool) {
 			moved = true
 		}
 	}
+	if m.beatsDue.Load() != 0 {
+		m.beatsDue.Store(0)
+		m.checkLinks()
+		moved = true
+	}
 	if m.hasChanged.Load() {
 		m.mu.Lock()
 		changed := m.changed
 		m.changed = nil
+		for _, l := range changed {
+			l.changed = false
+		}
 		m.hasChanged.Store(false)
 		m.mu.Unlock()
 		for _, l := range changed {
@@ -159,8 +177,8 @@ func (m *Mesh) Poll(int) (moved bool) {
 func (m *Mesh) markChanged(l *link) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !slices.Contains(m.changed, l) {
-		m.changed = append(m.changed, l)
+	if !l.changed {
+		l.changed, m.changed = true, append(m.changed, l)
 	}
 	m.hasChanged.Store(true)
 }

@@ -4,6 +4,7 @@ package tcplink
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/internal/base/epoll"
+	"github.com/weft/weft/internal/transport"
 )
 
 const (
@@ -128,7 +130,7 @@ func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
 		return nil, err
 	}
 	if dupErr != nil {
-		return nil, os.NewSyscallError("dup", dupErr)
+		return nil, fmt.Errorf("%w: %w", transport.ErrShortage, os.NewSyscallError("dup", dupErr))
 	}
 	if err := s.list(false); err != nil {
 		unix.Close(s.fd)

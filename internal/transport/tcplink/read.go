@@ -15,22 +15,29 @@ const (
 	maxAheadBytes = 256 << 10
 )
 
+// ackBytes is how much is read before it is acknowledged unasked, if no frame goes back anyway.
+const ackBytes = 2 << 20
+
 // reader is the receiving half of a link.
 type reader struct {
-	ahead      []byte
-	start, end int // the part of ahead that is read and not yet delivered
-	received   uint64
-	malformed  error
+	ahead     []byte
+	from, to  int // the part of ahead that is read and not yet delivered
+	received  uint64
+	malformed error
 
 	header   transport.Header
-	dataLeft int  // of the Data frame that header opens
-	landing  bool // the last bytes read were Data, so the next probably are
+	dataLeft int    // of the Data frame that header opens
+	landing  bool   // the last bytes read were Data, so the next probably are
+	ackAt    uint64 // where the last frame ends that asks for an acknowledgement
 }
 
 // receive reads once, delivers what is complete, and reports whether it read anything.
 func (l *link) receive() bool {
 	if l.socket == nil || l.malformed != nil {
 		return false
+	}
+	if !l.flowing {
+		return l.resume()
 	}
 	var direct []byte
 	if l.dataLeft >= minAheadBytes {
@@ -53,10 +60,13 @@ func (l *link) receive() bool {
 	if direct != nil {
 		l.malformed = l.deliverData(direct[:n])
 	} else {
-		l.end += n
+		l.to += n
 		l.malformed = l.parse()
 	}
-	if l.malformed != nil || l.leftAfter && l.received >= l.expected {
+	if l.told < l.ackAt && l.ackAt <= l.received || l.received-l.told >= ackBytes {
+		l.queueAck()
+	}
+	if l.malformed != nil || l.leaves && l.received >= l.expected {
 		l.mesh.markChanged(l)
 	}
 	return true
@@ -64,52 +74,63 @@ func (l *link) receive() bool {
 
 // room returns the part of the read-ahead buffer that the next read may fill.
 func (l *link) room() []byte {
-	rest := l.ahead[l.start:l.end]
-	if l.end == len(l.ahead) && len(l.ahead) < maxAheadBytes {
+	rest := l.ahead[l.from:l.to]
+	if l.to == len(l.ahead) && len(l.ahead) < maxAheadBytes {
 		l.ahead = make([]byte, max(2*len(l.ahead), minAheadBytes))
-		l.start, l.end = 0, copy(l.ahead, rest)
-	} else if l.start > 0 {
-		l.start, l.end = 0, copy(l.ahead, rest)
+		l.from, l.to = 0, copy(l.ahead, rest)
+	} else if l.from > 0 {
+		l.from, l.to = 0, copy(l.ahead, rest)
 	}
-	if l.landing && l.dataLeft == 0 && l.end < bodyAt {
+	if l.landing && l.dataLeft == 0 && l.to < bodyAt {
 		// Reading far ahead would only bring Data here that could land in place.
-		return l.ahead[l.end : minAheadBytes/4]
+		return l.ahead[l.to : minAheadBytes/4]
 	}
-	return l.ahead[l.end:]
+	return l.ahead[l.to:]
 }
 
 // parse delivers the whole frames in the read-ahead buffer, and any part of a
 // Data frame's body.
 func (l *link) parse() error {
-	for l.start < l.end {
-		buffered := l.ahead[l.start:l.end]
+	for l.from < l.to {
+		buffered := l.ahead[l.from:l.to]
 		if l.dataLeft > 0 {
 			piece := buffered[:min(len(buffered), l.dataLeft)]
-			l.start += len(piece)
+			l.from += len(piece)
 			if err := l.deliverData(piece); err != nil {
 				return err
 			}
+			continue
+		}
+		if len(buffered) < headerAt {
+			break
+		}
+		word := binary.LittleEndian.Uint32(buffered)
+		l.acknowledge(binary.LittleEndian.Uint32(buffered[lengthBytes:]))
+		if word&wantsAck != 0 {
+			l.ackAt = l.received - uint64(len(buffered)) + lengthBytes + uint64(word&^wantsAck)
+		}
+		if word&^wantsAck == ackLength {
+			l.from += headerAt
 			continue
 		}
 		if len(buffered) < bodyAt {
 			break
 		}
 		l.header.Get(buffered[headerAt:])
-		length := int64(binary.LittleEndian.Uint32(buffered)) - (bodyAt - lengthBytes)
+		length := int64(word&^wantsAck) - (bodyAt - lengthBytes)
 		if length < 0 || length > dataBytes || length > frameBytes && l.header.Kind != transport.Data {
 			return fmt.Errorf("a frame states a body of %d bytes", length)
 		}
 		size := bodyAt + int(length)
-		l.seen = l.sent - uint64(uint32(l.sent)-binary.LittleEndian.Uint32(buffered[lengthBytes:]))
 		l.landing = l.header.Kind == transport.Data && length >= frameBytes
 		if size > len(buffered) {
 			if l.header.Kind != transport.Data {
 				break
 			}
-			l.start, l.dataLeft = l.start+bodyAt, int(length)
+			l.from, l.dataLeft = l.from+bodyAt, int(length)
 			continue
 		}
-		l.start += size
+		l.from += size
 		// What has been read is all delivered, since no event would tell of it again.
 		if _, err := l.mesh.host.Deliver(l.rank, &l.header, buffered[bodyAt:size]); err != nil {
 			return err

@@ -2,7 +2,6 @@ package tcplink
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/weft/weft/internal/base/clock"
@@ -11,16 +10,20 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// A frame on the data connection is framed as package tcp frames anything:
+// A frame on the data connection is:
 //
 //	length of the rest (4) | seen (4) | header (32) | body
 //
-// Seen is the count of bytes that the sender has read, modulo 2^32, so that an
-// answer cancels a knock.
+// Seen is the count of bytes that the sender has read, modulo 2^32. It acknowledges them, and
+// cancels a knock. A frame that ends there does no more than that. The top bit of the length
+// asks for such an acknowledgement once the frame has been read.
 const (
 	lengthBytes = 4
 	headerAt    = 8
 	bodyAt      = headerAt + transport.HeaderBytes
+
+	ackLength = headerAt - lengthBytes
+	wantsAck  = 1 << 31
 )
 
 const (
@@ -36,117 +39,117 @@ const (
 	// knockDelay is how long a peer may leave an urgent frame unanswered before it
 	// is taken to be outside the library.
 	knockDelay = 50 * time.Microsecond
-	// A full socket is given longer, since one read of a peer that is polling takes that.
-	blockedKnockDelay = 600 * time.Microsecond
+	// A full socket or a lent body is given longer, since one read of a peer that is polling takes that.
+	longKnockDelay = 600 * time.Microsecond
 )
 
 // writer is the sending half of a link.
 type writer struct {
-	out     []byte // taken and not yet written, from outAt on
-	outAt   int
-	held    []byte // the rest of a Data frame's body, which follows out
+	outbox
 	blocked bool
-	sent    uint64 // bytes written to the socket
+	burst   burst
+	told    uint64 // how many of the peer's bytes have been acknowledged
 
-	burst burst
-
-	seen      uint64 // how far the peer is known to have read
-	urgentEnd uint64 // where the last urgent frame ends
+	urgentEnd uint64 // where the last urgent or lent frame ends
 	unread    bool
+	hurried   bool // an urgent one is unread
 	knocked   uint64
 	since     clock.Time // when the present knock became pending, or zero
 }
 
 func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {
-	if l.socket == nil || l.blocked {
+	if !l.flowing || l.blocked || l.ending {
 		l.Open()
 		return transport.Refused | l.State()
 	}
 	race.Release()
-	at, size := len(l.out), body.Len()
-	l.out = append(l.out, make([]byte, bodyAt)...)
-	binary.LittleEndian.PutUint64(l.out[at:], uint64(bodyAt-lengthBytes+size)|l.received<<32)
-	h.Put(l.out[at+headerAt:])
-	if flags&transport.Urgent != 0 {
-		l.unread, l.urgentEnd = true, l.sent+uint64(len(l.out)-l.outAt+size)
+	size, alone, lent := body.Len(), l.sent == l.end, flags&transport.Lent != 0
+	if flags&(transport.Urgent|transport.Lent) != 0 {
+		l.unread, l.urgentEnd, l.hurried = true, l.end+uint64(bodyAt+size), l.hurried || !lent
 	}
-	if size > copyBytes && !body.Scattered() && (flags&transport.Mergeable == 0 || size > mergeCopyBytes) {
-		l.held = body.Mem
+	length := uint32(bodyAt - lengthBytes + size)
+	if lent {
+		length |= wantsAck
+	}
+	if lent || size > copyBytes && !body.Scattered() && (flags&transport.Mergeable == 0 || size > mergeCopyBytes) {
+		h.Put(l.begin(bodyAt, length))
+		l.borrow(body.Mem)
 		l.write()
-		if h.Kind != transport.Data {
-			l.LetGo()
+		if !lent {
+			l.copyLast() // while the peer reads it
 		}
 		return l.State()
 	}
-	l.out = slices.Grow(l.out, size)[:len(l.out)+size]
-	body.Pack(l.out[at+bodyAt:], 0)
+	frame := l.begin(bodyAt+size, length)
+	h.Put(frame)
+	body.Pack(frame[transport.HeaderBytes:], 0)
 	switch {
-	case len(l.out) >= mergeBytes || flags&(transport.Mergeable|transport.Deferred) == 0:
+	case l.end-l.sent >= mergeBytes || flags&(transport.Mergeable|transport.Deferred) == 0:
 		l.write()
-	case flags&transport.Deferred == 0 && !l.burst.add(clock.Now(), l.mesh.polls, at == 0):
+	case flags&transport.Deferred == 0 && !l.burst.add(clock.Now(), l.mesh.polls, alone):
 		l.write()
 		l.burst.since = clock.Now()
 	}
 	return l.State()
 }
 
-// write gives the socket as much as it takes, in one call.
+// begin adds the first n bytes of a frame, and returns those from its header on.
+func (l *link) begin(n int, length uint32) []byte {
+	frame := l.grow(n)
+	binary.LittleEndian.PutUint64(frame, uint64(length)|l.received<<32)
+	l.told = l.received
+	return frame[headerAt:]
+}
+
+// queueAck adds a bare acknowledgement, which the next Flush writes.
+func (l *link) queueAck() {
+	l.begin(headerAt, ackLength)
+	l.mesh.host.StateChanged(l.rank)
+}
+
+// write gives the socket as much as it takes.
 func (l *link) write() {
 	if l.burst.heldAt != 0 {
 		l.burst.release(clock.Now())
 	}
-	n, err := l.socket.write(l.out[l.outAt:], l.held)
-	if err != nil {
-		// The peer is gone. What it sent may still be there to read, and its end
-		// is reported after that.
-		n = len(l.out) - l.outAt + len(l.held)
+	for hadRoom := true; hadRoom && l.sent < l.end; {
+		a, b := l.unsent()
+		n, _ := l.socket.write(a, b) // the reader meets the same error, after what has arrived
+		if n > 0 && l.blocked {
+			l.since = 0
+		}
+		l.advance(n)
+		hadRoom = n == len(a)+len(b)
 	}
-	if n > 0 && l.blocked {
-		l.since = 0
-	}
-	l.sent += uint64(n)
-	l.outAt += n
-	if l.outAt >= len(l.out) {
-		l.held = l.held[l.outAt-len(l.out):]
-		l.out, l.outAt = l.out[:0], 0
-	}
-	if len(l.held) == 0 {
-		l.held = nil
-	}
-	l.blocked = len(l.out) > 0 || l.held != nil
+	l.blocked = l.sent < l.end
 	if !l.blocked {
 		l.watchRoom(false)
 	}
 }
 
 func (l *link) Flush() transport.State {
-	if l.socket != nil && (len(l.out) > 0 || l.held != nil) {
+	if l.flowing && l.sent < l.end {
 		l.write()
 	}
 	return l.State()
 }
 
-func (l *link) LetGo() {
-	l.out = append(l.out, l.held...)
-	l.held = nil
-}
-
 func (l *link) State() (s transport.State) {
-	if l.unread && l.seen >= l.urgentEnd {
-		l.unread, l.since = false, 0
+	if l.unread && l.acked >= l.urgentEnd {
+		l.unread, l.hurried, l.since = false, false, 0
 	}
-	if l.ending || l.received < l.expected {
+	if l.ending || l.received < l.expected || !l.flowing && l.socket != nil {
 		s |= transport.Expecting
 	}
-	if l.held != nil {
+	if l.loans > 0 {
 		s |= transport.Holding
 	}
 	switch {
-	case l.socket == nil:
+	case !l.flowing:
 		return s
 	case l.blocked:
 		s |= transport.Blocked
-	case len(l.out) > 0:
+	case l.sent < l.end:
 		s |= transport.Buffered
 	}
 	if (l.unread || l.blocked) && l.knocked != l.sent {
@@ -160,15 +163,23 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 		l.since = now
 	}
 	wait := knockDelay
-	if l.blocked {
-		wait = blockedKnockDelay
+	if l.blocked || !l.hurried {
+		wait = longKnockDelay
 	}
 	if !force && now.Sub(l.since) < wait || l.State()&transport.KnockPending == 0 {
 		return false
 	}
 	l.knocked, l.since = l.sent, 0
 	l.unread = l.unread && l.sent < l.urgentEnd
+	l.hurried = l.hurried && l.unread
 	l.knock.Store(l.sent)
 	l.promptWriter()
 	return true
+}
+
+func (l *link) watchRoom(on bool) {
+	if l.forRoom != on && l.socket != nil {
+		l.forRoom = on
+		l.socket.watchRoom(on)
+	}
 }

@@ -1,0 +1,151 @@
+package tcplink
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/transport"
+)
+
+// At each beat a rank sends a heartbeat on every control connection, and an acknowledgement on
+// every data connection. A link is well while both come, and its own bytes are acknowledged.
+//
+// Time is counted in this rank's own beats, not read off a clock, so a rank that was suspended
+// suspects nobody when it resumes. A rank whose goroutines must queue for a processor says
+// how late it may be, and both ends wait that much longer.
+
+const (
+	beatsPerTimeout = 8
+	// After so many beats of trouble, a link is redialled and reported.
+	troubledBeats = 3
+	// After so many, it is sent no more, which could only fill its sockets.
+	mutedBeats = 256
+
+	// defaultTimeout sets the pace of a rank that has none.
+	defaultTimeout = 30 * time.Second
+
+	// Go runs a goroutine that a timer wakes ahead of those that are queued, but one that is then
+	// preempted goes behind them all. So several take turns.
+	beaters = 4
+)
+
+// health is what a link's checks have found. It is guarded by the engine's lock.
+type health struct {
+	trouble         time.Duration // for how long it has not been well
+	lag             time.Duration // the greater of the two ends', which falls gradually
+	lastIn, lastOut uint64        // received and acked, as it was last well
+	reported        bool
+}
+
+func (m *Mesh) timeout() time.Duration { return shortest(m.cfg.Timeout, 0) }
+
+// shortest returns the shorter of two time-outs, where zero is none.
+func shortest(a, b time.Duration) time.Duration {
+	if a == 0 && b == 0 {
+		return defaultTimeout
+	}
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+func (m *Mesh) startBeating() {
+	timeout := m.timeout()
+	for _, l := range m.links {
+		timeout = shortest(timeout, l.peer.Timeout)
+	}
+	m.interval = timeout / beatsPerTimeout
+	ticker := time.NewTicker(m.interval)
+	for range beaters {
+		m.running.Go(func() {
+			for {
+				select {
+				case <-ticker.C:
+					m.beat()
+				case <-m.ctx.Done():
+					return
+				}
+			}
+		})
+	}
+}
+
+// Lag implements transport.Lagging.
+func (m *Mesh) Lag() time.Duration { return m.lagMeter.Lag() }
+
+// beat takes no lock until its heartbeats are sent.
+func (m *Mesh) beat() {
+	m.lagMeter.Sample(m.running.Go)
+	lag := m.Lag() + time.Duration(m.beatsDue.Load())*m.interval // the engine's lock may be held for long
+	for _, l := range m.links {
+		if c := l.control.Load(); c != nil && !l.muted.Load() && c.writing.TryLock() {
+			c.write(signal{heartbeat, uint64(lag.Milliseconds())})
+			c.writing.Unlock()
+		}
+	}
+	m.beatsDue.Add(1)
+	m.host.Wake()
+}
+
+// checkLinks is the part of a beat that needs the engine's lock.
+func (m *Mesh) checkLinks() {
+	lag := m.Lag()
+	for _, l := range m.links {
+		if l.opened && !l.ending {
+			l.check(lag)
+		}
+	}
+}
+
+func (l *link) check(ownLag time.Duration) {
+	// Acknowledgements may be queued behind a frame that is still arriving.
+	moved := l.received > l.lastIn && (l.acked > l.lastOut || l.dataLeft > 0)
+	if moved && l.heard.Swap(false) {
+		l.health = health{lastIn: l.received, lastOut: l.acked, reported: l.reported}
+	} else {
+		l.trouble += l.mesh.interval
+	}
+	l.lag = max(l.lag/2, ownLag, time.Duration(l.peerLag.Load())*time.Millisecond)
+	l.muted.Store(l.trouble > l.lag+mutedBeats*l.mesh.interval)
+	if l.flowing && !l.muted.Load() {
+		l.queueAck()
+	}
+	if l.troubled() {
+		l.mu.Lock()
+		l.redial(0)
+		l.mu.Unlock()
+	}
+	l.report()
+}
+
+func (l *link) troubled() bool {
+	return l.trouble >= (l.mesh.timeout()+l.lag)/beatsPerTimeout*troubledBeats
+}
+
+// report tells the host of a link that is not well, or is again.
+func (l *link) report() {
+	l.mu.Lock()
+	refusedFor, first, dialErr := l.refusedFor, l.session == 0, l.dialErr
+	l.mu.Unlock()
+	timeout := l.mesh.cfg.Timeout
+	t := transport.Trouble{Overdue: timeout > 0 && l.trouble >= timeout+l.lag, Refused: refusedFor >= refusalTime}
+	switch {
+	case refusedFor > 0 && first:
+		t.Cause = fmt.Errorf("%w (%w)", transport.ErrAbsent, dialErr)
+	case refusedFor > 0:
+		t.Cause = transport.ErrLost
+	case timeout == 0 || !l.troubled():
+	case first && dialErr != nil:
+		t.Cause = errs.Describe(transport.ErrSilent, fmt.Sprintf("it could not be reached within WEFT_PEER_TIMEOUT (%v): %v", timeout, dialErr))
+	case first:
+		t.Cause = errs.Describe(transport.ErrSilent, fmt.Sprintf("it could not be reached within WEFT_PEER_TIMEOUT (%v) at %v", timeout, l.peer.Addresses))
+	default:
+		t.Cause = fmt.Errorf("%w (%v)", transport.ErrSilent, timeout)
+	}
+	if t.Cause != nil || l.reported {
+		l.reported = t.Cause != nil
+		l.mesh.host.Troubled(l.rank, t)
+	}
+}

@@ -1,0 +1,145 @@
+package proc_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/transport/faultnet"
+	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
+)
+
+// A fault acts on the traffic between a faulty rank and a healthy one.
+type fault func(n *faultnet.Network, faulty, healthy int)
+
+const packetBytes = 1000
+
+var faults = map[string]fault{
+	"deaf":               func(n *faultnet.Network, faulty, healthy int) { n.Freeze(healthy, faulty) },
+	"mute":               func(n *faultnet.Network, faulty, healthy int) { n.Freeze(faulty, healthy) },
+	"loses long inward":  func(n *faultnet.Network, faulty, healthy int) { n.FreezeLong(healthy, faulty, packetBytes) },
+	"loses long outward": func(n *faultnet.Network, faulty, healthy int) { n.FreezeLong(faulty, healthy, packetBytes) },
+}
+
+// recoverFrom runs the recovery loop on ranks that lie on the given hosts, until one finds that
+// all can exchange long blocks. It returns the world ranks that each carries on with, if it does.
+func recoverFrom(t *testing.T, hosts string, linked bool, damage func(*faultnet.Network)) [][]int {
+	n, through := testjob.NewNetwork(t)
+	kept := make([][]int, len(hosts))
+	exchange := func(r *testjob.Rank, c *proc.Comm) error {
+		blocks := make([]byte, c.Size()*8*packetBytes)
+		return errors.Join(coll.Alltoall(r.Ctx, c, blocks, blocks), coll.Barrier(r.Ctx, c))
+	}
+	testjob.Config{Path: testjob.TCP, Timeout: 30 * time.Second}.Run(t, len(hosts), func(r *testjob.Rank) {
+		if linked {
+			r.Must(exchange(r, r.World))
+		}
+		r.Meet("linked")
+		if r.ID == 0 {
+			damage(n)
+		}
+		r.Meet("damaged")
+		defer r.Meet("settled") // so that no rank's leaving is in another's way
+		for c := r.World; ; {
+			failure := exchange(r, c)
+			size := c.Size()
+			var err error
+			if c, err = c.Shrink(r.Ctx); errors.Is(err, proc.ErrCanceled) {
+				return
+			}
+			r.Must(err)
+			if failure == nil && c.Size() == size && size < r.Size {
+				for rank := range size {
+					kept[r.ID] = append(kept[r.ID], c.WorldRank(rank))
+				}
+				return
+			}
+		}
+	}, through, testjob.OnHosts(hosts), proc.WithPeerTimeout(peerTimeout))
+	return kept
+}
+
+func stayTogether(t *testing.T, kept [][]int, lost ...int) {
+	t.Helper()
+	var healthy []int
+	for rank := range kept {
+		if !slices.Contains(lost, rank) {
+			healthy = append(healthy, rank)
+		}
+	}
+	for rank, members := range kept {
+		if slices.Contains(healthy, rank) && !slices.Equal(members, healthy) || len(lost) == 1 && rank == lost[0] && members != nil {
+			t.Fatalf("the ranks carry on with %v, but only %v should be lost", kept, lost)
+		}
+	}
+}
+
+func TestAFaultyRankOrHostCostsTheJobOnlyItself(t *testing.T) {
+	t.Parallel()
+	cases := map[string]func(*testing.T){}
+	for _, c := range []struct {
+		hosts  string
+		faulty []int
+		linked bool
+	}{
+		{"abcd", []int{0}, true}, {"abcde", []int{3}, false}, {"aabb", []int{0}, true}, {"aabcc", []int{0, 1}, false},
+	} {
+		for name, f := range faults {
+			cases[fmt.Sprint(c, name)] = func(t *testing.T) {
+				stayTogether(t, recoverFrom(t, c.hosts, c.linked, func(n *faultnet.Network) {
+					for _, faulty := range c.faulty {
+						for healthy := range len(c.hosts) {
+							f(n, faulty, healthy)
+						}
+					}
+				}), c.faulty...)
+			}
+		}
+	}
+	together(t, cases)
+}
+
+func TestALinkThatFailsBetweenHealthyRanksCostsOneOfThem(t *testing.T) {
+	t.Parallel()
+	cases := map[string]func(*testing.T){}
+	for name, f := range faults {
+		cases[name] = func(t *testing.T) {
+			stayTogether(t, recoverFrom(t, "abcd", true, func(n *faultnet.Network) { f(n, 0, 2) }), 2)
+		}
+		cases[name+" to two"] = func(t *testing.T) {
+			stayTogether(t, recoverFrom(t, "abcde", true, func(n *faultnet.Network) {
+				f(n, 0, 2)
+				f(n, 0, 3)
+			}), 0)
+		}
+	}
+	together(t, cases)
+}
+
+func TestAFaultThatPassesWithinThePeerTimeoutCostsNothing(t *testing.T) {
+	t.Parallel()
+	cases := map[string]func(*testing.T){}
+	for name, f := range faults {
+		cases[name] = func(t *testing.T) {
+			n, through := testjob.NewNetwork(t)
+			testjob.Config{Path: testjob.TCP}.Run(t, 3, func(r *testjob.Rank) {
+				if r.ID == 0 {
+					f(n, 0, 1)
+					f(n, 0, 2)
+					time.AfterFunc(peerTimeout, n.HealAll)
+				}
+				r.Meet("damaged")
+				blocks := make([]byte, r.Size*8*packetBytes)
+				for range 2 { // the second comes after the time-out would have run out
+					r.Must(coll.Alltoall(r.Ctx, r.World, blocks, blocks))
+					time.Sleep(peerTimeout * 3 / 2)
+				}
+			}, through, proc.WithPeerTimeout(2*peerTimeout))
+		}
+	}
+	together(t, cases)
+}
