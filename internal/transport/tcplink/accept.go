@@ -56,7 +56,7 @@ func (m *Mesh) greet(c *tcp.Conn) {
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { c.Close() })
 	s, err := receive(c)
-	l, session := m.links[int(s.n&math.MaxInt32)], uint32(s.n>>32)
+	l, session := m.links[int(min(uint32(s.n), math.MaxInt32))], uint32(s.n>>32)
 	switch {
 	case !stop() || err != nil || l == nil:
 		c.Close()
