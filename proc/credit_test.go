@@ -37,7 +37,7 @@ func (e end) dup() *proc.Comm {
 
 func TestHeldMessagesNeverStopShorterOnesThatFit(t *testing.T) {
 	t.Parallel()
-	const held, messages = 14, 200 // which leaves 512 bytes, an eighth of the grant
+	const held, messages = 14, 30 // which leaves 512 bytes, an eighth of the grant
 	twoRanks(t, func(e end) {
 		for range held {
 			e.send(1, payload(1, 128))

@@ -186,6 +186,14 @@ func move(n *list.Node[*waiter], to *list.List[*waiter]) {
 	to.PushBack(n)
 }
 
+// Yield lets the peers that share this rank's processor run, for a caller that never waits
+// and has got far ahead of them. The lock may be released meanwhile.
+func (e *Engine) Yield() {
+	if now := clock.Now(); !e.closed && e.poller == vacant && !e.yields.Suspended(now) {
+		e.yieldToSystem(now)
+	}
+}
+
 // A topicSet counts those that wait for each topic.
 type topicSet struct {
 	total  int

@@ -64,6 +64,7 @@ type Endpoint struct {
 	postedToAny   postedQueue
 	posts         uint64 // how many receives have ever been posted
 	unexpected    unexpectedSet
+	slowSends     uint32 // how many Isends have needed an op
 	arrivals      uint64 // how many messages have been given a label
 	probes        index[op]
 	starved       []*peerState // those whose requests for credit are unanswered

@@ -57,6 +57,7 @@ func (c *Comm) Isend(dst, tag int, buf elem.Buffer) *Request {
 		r = c.ep.newRequest(c.ep.noStatus)
 	} else {
 		r = c.newOp(isend, dst, tag, buf).sendWithRequest()
+		c.ep.yieldIfAhead()
 	}
 	e.Unlock()
 	return r
@@ -77,6 +78,17 @@ func (o *op) sendWithRequest() *Request {
 	o.request = r
 	o.start(context.Background(), transport.Mergeable)
 	return r
+}
+
+// sendsPerYield is how many Isends may be left pending before their receivers get the processor.
+const sendsPerYield = 1024
+
+// yieldIfAhead keeps a backlog from growing only because its receiver is not being run.
+func (ep *Endpoint) yieldIfAhead() {
+	ep.slowSends++
+	if ep.slowSends%sendsPerYield == 0 {
+		ep.Engine.Yield()
+	}
 }
 
 // sendsPerPoll is how many sends may join those that wait before one looks for room and credit.

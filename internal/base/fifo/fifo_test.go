@@ -65,3 +65,19 @@ func TestEmptiedQueueKeepsOnlyModestRoom(t *testing.T) {
 		t.Errorf("an empty queue keeps room for %d", len(q.items))
 	}
 }
+
+func TestQueueShrinksBeforeItIsEmpty(t *testing.T) {
+	var q Queue[int]
+	const n = 100 * keptItems
+	for i := range n {
+		q.Push(i)
+	}
+	for i := range n - 1 {
+		if got := q.Pop(); got != i {
+			t.Fatalf("got %d, want %d", got, i)
+		}
+	}
+	if len(q.items) > keptItems {
+		t.Fatalf("keeps room for %d items, and holds one", len(q.items))
+	}
+}
