@@ -47,22 +47,6 @@ func (c *Comm) Subset(ranks []int) (*Comm, error) {
 }
 
 // Free releases c on this rank, and waits for nobody. Operations that have been
-// started finish, and new ones give [ErrClosed].
+// started finish, and new ones give [ErrClosed]. Messages that no started receive
+// takes are dropped.
 func (c *Comm) Free() error { return c.inner().Free() }
-
-// Shrink returns a communicator of the members of c that have neither died nor left,
-// in the same order. Every such member must call it, and it works although c's
-// collectives are broken. All get the same members, even if another rank dies
-// meanwhile; if that one is among them, the next call that needs it fails, and the
-// program shrinks again.
-//
-// If the context ends first, calling Shrink again takes up the same agreement.
-//
-// Of two members that cannot reach each other, at least one is taken for dead. A rank
-// that finds it has been gets [ErrCanceled]. But each side of a split network sees the
-// other die and shrinks to itself, so a program that must not run twice checks that
-// it has kept most of the ranks.
-func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
-	d, err := c.inner().Shrink(ctx)
-	return (*Comm)(d), err
-}

@@ -22,6 +22,8 @@ var (
 	ErrCanceled = errs.ErrCanceled
 	// ErrClosed reports the use of something that has been closed or freed.
 	ErrClosed = errs.ErrClosed
+	// ErrRevoked reports the use of a communicator on which a member has called Revoke.
+	ErrRevoked = errs.ErrRevoked
 	// ErrLeft is wrapped by the PeerError of a rank that left rather than died.
 	ErrLeft = errs.ErrLeft
 )

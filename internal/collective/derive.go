@@ -27,15 +27,14 @@ func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt
 	if err != nil {
 		return nil, err
 	}
-	type entry struct {
-		context    uint64
-		color, key int64
-	}
-	t := new(team).everyone(k)
-	entries := share(t, entry{c.ProposeContext(), int64(color), int64(key)})
-	if k.Halted() || color == pt2pt.Undefined {
+	type entry struct{ color, key int64 }
+	t, own := new(team).everyone(k), entry{int64(color), int64(key)}
+	if color == pt2pt.Undefined {
+		share(t, own)
 		return nil, k.End()
 	}
+	expected := k.ExpectContext(color)
+	entries := share(t, own)
 	var members []int
 	for rank, e := range entries {
 		if e.color == int64(color) {
@@ -43,7 +42,7 @@ func Split(ctx context.Context, c *pt2pt.Comm, name string, color, key int) (*pt
 		}
 	}
 	slices.SortStableFunc(members, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
-	return c.Derive(entries[members[0]].context, members), k.End()
+	return k.EndCreation(expected, members)
 }
 
 // Dup makes a communicator of the same ranks as c.
@@ -60,20 +59,13 @@ func DupAndShare[Info any](ctx context.Context, c *pt2pt.Comm, name string, own 
 	if err != nil {
 		return nil, nil, err
 	}
-	type entry struct {
-		context uint64
-		info    Info
+	expected := k.ExpectContext(0)
+	infos := share(new(team).everyone(k), own)
+	d, err := k.EndCreation(expected, nil)
+	if err != nil {
+		return nil, nil, err
 	}
-	t := new(team).everyone(k)
-	entries := share(t, entry{c.ProposeContext(), own})
-	if k.Halted() {
-		return nil, nil, k.End()
-	}
-	infos := make([]Info, len(entries))
-	for rank := range entries {
-		infos[rank] = entries[rank].info
-	}
-	return c.Derive(entries[0].context, nil), infos, k.End()
+	return d, infos, nil
 }
 
 // Share gives each rank the info of every other.

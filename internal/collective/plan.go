@@ -39,10 +39,42 @@ func (p *Plan) Run(ctx context.Context, c *pt2pt.Comm, name string) error {
 
 // Start is the nonblocking form.
 func (p *Plan) Start(c *pt2pt.Comm, name string) *pt2pt.Request {
+	shape, kept := p.lend()
+	return c.Start(name, shape, kept)
+}
+
+// lend returns a copy of p that lasts until its call has ended.
+func (p *Plan) lend() (*pt2pt.Shape, pt2pt.Schedule) {
 	kept := plans.Get().(*Plan)
 	*kept = *p
 	kept.lent = true
-	return c.Start(name, &kept.Shape, kept)
+	return &kept.Shape, kept
+}
+
+// Shelve implements pt2pt.Schedule. It keeps only the arguments that the collective has.
+func (p *Plan) Shelve() pt2pt.Shelved {
+	if !p.lent {
+		return func() (*pt2pt.Shape, pt2pt.Schedule) { return &p.Shape, p }
+	}
+	defer p.Ended(nil)
+	shape, send, recv, sendParts, recvParts, reducer, err := p.Shape, p.Send, p.Recv, p.SendParts, p.RecvParts, p.Reducer, p.Err
+	switch p.Kind {
+	case pt2pt.GathervInto, pt2pt.AllgathervInto:
+		return func() (*pt2pt.Shape, pt2pt.Schedule) {
+			return (&Plan{Shape: shape, Send: send, RecvParts: recvParts, Err: err}).lend()
+		}
+	case pt2pt.ScattervInto:
+		return func() (*pt2pt.Shape, pt2pt.Schedule) {
+			return (&Plan{Shape: shape, SendParts: sendParts, Recv: recv, Err: err}).lend()
+		}
+	case pt2pt.AlltoallvInto:
+		return func() (*pt2pt.Shape, pt2pt.Schedule) {
+			return (&Plan{Shape: shape, SendParts: sendParts, RecvParts: recvParts, Err: err}).lend()
+		}
+	}
+	return func() (*pt2pt.Shape, pt2pt.Schedule) {
+		return (&Plan{Shape: shape, Send: send, Recv: recv, Reducer: reducer, Err: err}).lend()
+	}
 }
 
 // Init is the persistent form. It refuses bad arguments itself.

@@ -40,7 +40,7 @@ type commBoard struct {
 
 // setupNumber returns the number of the call that makes c's board.
 func (c *Comm) setupNumber() int {
-	if c.context == 0 || c.ep.CollectiveBytes != 0 {
+	if c.context == worldContext || c.ep.CollectiveBytes != 0 {
 		return 0
 	}
 	return setupCall
@@ -138,6 +138,8 @@ func (s *setup) Steps(k *Call) {
 }
 
 func (*setup) CallsUser() bool { return false }
+
+func (*setup) Shelve() Shelved { return nil } // it is among the first calls, which never wait
 
 func (s *setup) Ended(k *Call) {
 	c, local := k.comm, k.comm.hosts.Local

@@ -41,11 +41,13 @@ type Call struct {
 // calls is what a communicator knows of its collectives.
 type calls struct {
 	nextCall  int
+	laps      uint64           // of lapCalls calls, which tell apart those of one number
 	underWay  list.List[*Call] // in the order that they began
 	blocked   bool             // one of them is a blocking one
 	troubled  bool             // an error may be known for one that has yet to begin
 	history   [32]Digest       // of the latest, by their numbers
 	spareCall *Call
+	callBacklog
 }
 
 var errOverlap = errors.New("another goroutine is inside a blocking collective on this communicator; " +
@@ -57,12 +59,19 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 		return nil, ErrNil
 	}
 	c.ep.Engine.Lock()
-	if c.freed || c.blocked || c.ep.Engine.Err() != nil {
+	if c.ended || c.blocked || c.ep.Engine.Err() != nil {
 		err := cmp.Or(c.usable(), errOverlap)
 		c.ep.Engine.Unlock()
 		return nil, c.Wrap(name, err)
 	}
 	c.blocked = true
+	if c.deferred.Len() > 0 {
+		if err := c.awaitDeferred(ctx); err != nil {
+			c.blocked = false
+			c.ep.Engine.Unlock()
+			return nil, c.Wrap(name, err)
+		}
+	}
 	k := c.nextInOrder(ctx, name, shape)
 	if c.setup != nil {
 		k.awaitSetup()
@@ -100,8 +109,8 @@ func (c *Comm) nextInOrder(ctx context.Context, name string, shape *Shape) *Call
 func (c *Comm) takeNumber(d Digest) {
 	c.history[uint(c.nextCall)%uint(len(c.history))] = d
 	c.nextCall = (c.nextCall + 1) & MaxTag
-	if c.nextCall%forgetCalls == 0 {
-		c.forgetOldErrors()
+	if c.nextCall%lapCalls == 0 {
+		c.endLap()
 	}
 }
 
@@ -118,7 +127,9 @@ func (c *Comm) newCall(ctx context.Context, name string, d Digest, number int) *
 	if c.troubled {
 		k.err = c.ep.errorOfCall(c.context|collectiveBit, k.number)
 		k.halted = k.err != nil
-		c.troubled = c.ep.collectiveErrors[c.context|collectiveBit].reach(c.nextCall)
+		vs := c.ep.collectiveErrors[c.context|collectiveBit]
+		vs.forgetRejections(c.nextCall)
+		c.troubled = vs.reach(c.nextCall)
 	}
 	return k
 }
@@ -153,6 +164,9 @@ func (k *Call) end() (err error) {
 	} else {
 		c.ep.keepCall(k)
 	}
+	for c.deferred.Len() > 0 && c.hasRoomForCall() {
+		c.beginDeferred()
+	}
 	if c.freed {
 		c.retire()
 	}
@@ -176,7 +190,7 @@ func (k *Call) Comm() *Comm { return k.comm }
 func (k *Call) Fail(err error) {
 	if k.err == nil {
 		k.err, k.halted = err, true
-		k.comm.revoke(k.number, err)
+		k.comm.report(k.number, err)
 	}
 }
 
@@ -186,6 +200,7 @@ func (c *Comm) topic() transport.Topic { return transport.ScopeTopic(c.context |
 // closeCalls fails c's collectives, as the rank closes.
 func (c *Comm) closeCalls() {
 	c.closeBoard()
+	c.closeDeferred()
 	for k := range c.underWay.All() {
 		k.Fail(errs.ErrClosed)
 		k.wake()

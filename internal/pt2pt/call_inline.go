@@ -35,7 +35,7 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 	e.Lock()
 	b, number := c.inlineBoard, c.nextCall
 	t := board.First(number)
-	ready := b != nil && !c.troubled && c.pastSetup && c.underWay.Empty()
+	ready := b != nil && !c.troubled && c.pastSetup && !c.blocked && c.underWay.Empty()
 	if ready && role.Bytes > board.InlineBytes {
 		ready = c.postLonger(t, d, out, role)
 	} else if ready && role.Reader != NoReader {

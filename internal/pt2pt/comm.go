@@ -31,24 +31,27 @@ type Comm struct {
 	deathsReported int // how many of the engine's deaths wildcard receives have been told of
 	firstLive      int // no other member before this one remains
 	freed          bool
-	ended          bool // no message may start on it
+	revoked        error
+	ended          bool // it is either, so no message may start on it
 
-	hosts     *Hosts
-	shrinks   uint32 // how many have been completed
-	shrinking bool
-	subsets   map[uint64]uint64 // how many have been made, by a hash of their lists
+	hosts    *Hosts
+	agreed   uint64            // how many agreements have ended here
+	agreeing bool              // a caller is inside one
+	subsets  map[uint64]uint64 // how many have been made, by a hash of their lists
 
 	calls
 	commBoard
 }
 
+const worldContext = 0
+
 // World returns the communicator of all ranks. It is called once.
 func (ep *Endpoint) World() *Comm {
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
-	ep.comms[0] = &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank()}
-	ep.comms[0].troubled = true // an error may have come before it
-	return ep.comms[0]
+	c := &Comm{ep: ep, group: &Group{size: ep.Engine.Size()}, rank: ep.Engine.Rank(), context: worldContext}
+	c.install()
+	return c
 }
 
 // Endpoint returns the state that c shares with the rank's other communicators.
@@ -107,7 +110,7 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 }
 
 // ordinary reports whether a call needs neither check nor the cases of Null, the wildcards
-// and a freed communicator. The lock is held.
+// and a freed or revoked communicator. The lock is held.
 func (c *Comm) ordinary(rank, tag int, t *elem.Type) bool {
 	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.ended
 }
@@ -130,8 +133,16 @@ func (c *Comm) wrapCall(v verb, rank, tag int, err error) error {
 	return c.Wrap(v.describe(rank, tag), err)
 }
 
-// usable returns errs.ErrClosed if nothing new may start on c. The lock is held.
+// usable returns the reason, if any, why no transfer or collective may start on c. The lock is held.
 func (c *Comm) usable() error {
+	if err := c.closed(); err != nil {
+		return err
+	}
+	return c.revoked
+}
+
+// closed returns errs.ErrClosed if nothing at all may start on c. The lock is held.
+func (c *Comm) closed() error {
 	if c.freed {
 		return errFreed
 	}

@@ -1,7 +1,6 @@
 package pt2pt
 
 import (
-	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
 )
@@ -11,11 +10,10 @@ type communicators struct {
 	comms            map[uint64]*Comm             // by context
 	collectiveErrors map[uint64]*collectiveErrors // by collective context
 	agreements       map[agreementID]*agreement
-	proposals        uint64
-	retired          fifo.Queue[*Comm]
 	spareCalls       pool.Spares[Call]
 	boardBytes       int // in those that this rank has made
 	spareBytes       []byte
+	contexts
 	scheduler
 	inquirer
 }
@@ -23,18 +21,16 @@ type communicators struct {
 func (ep *Endpoint) initCommunicators() {
 	ep.agreements = map[agreementID]*agreement{}
 	ep.comms, ep.collectiveErrors = map[uint64]*Comm{}, map[uint64]*collectiveErrors{}
+	ep.expected, ep.subsetsMade = map[uint64]bool{worldContext: true}, map[uint64]int{}
 	ep.Engine.Handle(engine.KindRevoke, ep.onRevoke)
 	ep.Engine.Handle(engine.KindAgree, ep.onAgree)
 	ep.Engine.Handle(engine.KindInquiry, ep.onInquiry)
 	ep.Engine.Handle(engine.KindAnswer, ep.onAnswer)
 }
 
-// unwanted returns the reason, if any, why no receive will ever be posted for a message.
-func (ep *Endpoint) unwanted(v envelope) error { return ep.errorOfCall(v.context, int(v.tag)) }
-
 // memberGone follows the end of a rank, once its transfers have failed.
 func (ep *Endpoint) memberGone(peer *engine.Peer) {
-	ep.resendRevokes(peer.Rank)
+	ep.resendRevokes(peer)
 	for k := range ep.watching.All() {
 		k.wake()
 	}

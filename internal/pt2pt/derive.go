@@ -2,20 +2,41 @@ package pt2pt
 
 import "github.com/weft/weft/internal/base/errs"
 
-// A context is made of the world rank that proposed it and that rank's count of
-// proposals, so none ever recurs, and members need only hear their first's.
-const contextRankShift = 48
+// ExpectContext returns that of the communicator which the call makes of the members that give
+// the same color, and keeps what comes for it until EndCreation. It precedes the call's steps,
+// which must let no member finish before all have entered.
+func (k *Call) ExpectContext(color int) uint64 {
+	c := k.comm
+	context := c.childContext(byCollective, c.laps<<32|uint64(k.number), uint64(color))
+	c.ep.expected[context] = true
+	return context
+}
 
-// ProposeContext returns a context that no communicator has had. The lock is held.
-func (c *Comm) ProposeContext() uint64 {
-	c.ep.proposals++
-	return uint64(c.ep.Engine.Rank())<<contextRankShift | c.ep.proposals<<1
+// EndCreation is End for a call that expects a context. Unless the call has failed, it
+// returns what Derive does.
+func (k *Call) EndCreation(context uint64, members []int) (*Comm, error) {
+	k.Wait()
+	if k.err != nil {
+		k.comm.forgo(context, k.err)
+		return nil, k.End()
+	}
+	return k.comm.Derive(context, members), k.End()
+}
+
+// forgo gives up a communicator that this rank expected from a call on c. Other members
+// may have got it, so its collectives are broken from the first.
+func (c *Comm) forgo(context uint64, err error) {
+	v := &collectiveError{cause: errs.CauseOf(err), reporter: c.ep.Engine.Rank()}
+	if v.breaks() && c.ep.Engine.Err() == nil && c.ep.record(context|collectiveBit, v) {
+		c.spread(context, v)
+	}
+	c.ep.retireContext(context, nil)
 }
 
 // Derive makes a communicator of the given members of c, or of all of them if
 // members is nil. The lock is held.
 func (c *Comm) Derive(context uint64, members []int) *Comm {
-	d := &Comm{ep: c.ep, group: c.group, rank: c.rank, context: context &^ collectiveBit}
+	d := &Comm{ep: c.ep, group: c.group, rank: c.rank, context: context}
 	if members != nil {
 		d.group = &Group{size: len(members), world: make([]int, len(members)), index: make(map[int]int, len(members))}
 		for rank, member := range members {
@@ -24,12 +45,18 @@ func (c *Comm) Derive(context uint64, members []int) *Comm {
 		}
 		d.rank = d.group.Rank(c.ep.Engine.Rank())
 	}
-	c.ep.comms[d.context] = d
-	for _, v := range c.ep.collectiveErrors[d.context|collectiveBit].all() {
-		d.troubled = true
-		d.spread(v) // it came before the communicator
-	}
+	d.install()
 	return d
+}
+
+// install puts a new communicator to use, with the errors that have come before it.
+func (c *Comm) install() {
+	c.ep.comms[c.context] = c
+	delete(c.ep.expected, c.context)
+	for _, v := range c.ep.collectiveErrors[c.context|collectiveBit].all() {
+		c.apply(v)
+		c.spread(c.context, v)
+	}
 }
 
 // Free lets what has been started on c finish, and refuses anything new.
@@ -49,36 +76,21 @@ func (c *Comm) Free() error {
 // FreeLocked is Free for a caller that holds the lock.
 func (c *Comm) FreeLocked() {
 	c.freed, c.ended = true, true
-	c.retire()
+	c.endSubsets()
+	if !c.retire() {
+		c.ep.discardUnwanted(c.context)
+	}
 }
 
-// retire puts a freed communicator out of use once its last collective has ended. The
-// messages that nothing can receive any more give their credit back. The latest few are
-// remembered, for the members that are still inside one of their collectives.
-func (c *Comm) retire() {
+// retire puts a freed communicator out of use if its last collective has ended, and reports whether it did.
+func (c *Comm) retire() bool {
 	ep := c.ep
-	if !c.underWay.Empty() || ep.comms[c.context] != c {
-		return
+	if !c.underWay.Empty() || c.blocked || c.agreeing || ep.comms[c.context] != c {
+		return false
 	}
-	delete(ep.comms, c.context)
 	c.closeBoard()
 	ep.keepCall(c.spareCall)
-	c.spareCall, c.subsets = nil, nil
-	ep.discard(func(m *message) bool { return m.envelope.context&^collectiveBit == c.context })
-	ep.retired.Push(c)
-	if ep.retired.Len() > retiredComms {
-		delete(ep.collectiveErrors, ep.retired.Pop().context|collectiveBit)
-	}
-}
-
-const retiredComms = 16
-
-// commOf returns the communicator of a collective context, even if it has lately been retired, or nil.
-func (ep *Endpoint) commOf(context uint64) *Comm {
-	for c := range ep.retired.All() {
-		if (*c).context|collectiveBit == context {
-			return *c
-		}
-	}
-	return ep.comms[context&^collectiveBit]
+	c.spareCall = nil
+	ep.retireContext(c.context, c)
+	return true
 }

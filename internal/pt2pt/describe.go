@@ -14,11 +14,14 @@ func (l *layer) Describe(d *engine.Description) {
 		for k := range c.underWay.All() {
 			k.describe(d)
 		}
+		if n := c.deferred.Len(); n > 0 {
+			d.Pending(&c.caughtUp, "%d more collectives%s, waiting for earlier ones", n, c.label())
+		}
 		c.describePosts(d)
 	}
 	for _, a := range ep.agreements {
-		if a.comm != nil && !a.committed {
-			d.Pending(&a.changed, "Shrink%s", a.comm.label())
+		if a.comm != nil && !a.decided {
+			d.Pending(&a.changed, "%s%s", a.vote.call(), a.comm.label())
 		}
 	}
 	d.Waiting(&ep.anyDone, "WaitAny")

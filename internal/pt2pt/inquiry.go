@@ -17,8 +17,12 @@ import (
 // that it waits for. Ranks that all agree never wait in a circle, so one of them finds out.
 //
 // Inquiry frame: Scope is the collective context, and Place the call's number.
-// Answer frame: the same, and Flags is 1 if the call is over there. The body is its digest,
+// Answer frame: the same, with one of these as Flags or none. The body is the call's digest,
 // unless it has not begun or is forgotten.
+const (
+	answerOver    = 1 // the call is over there
+	answerLacking = 2 // it has not begun, and the rank has freed the communicator or never got it
+)
 
 // inquiryTime is how often calls are looked at. One asks at its second look.
 const (
@@ -112,11 +116,13 @@ func (ep *Endpoint) onInquiry(from *engine.Peer, h *engine.Header, _ []byte) err
 		if k := c.callNumbered(number); k != nil {
 			body = k.digest.encode()
 		} else {
-			answer.Flags = 1
+			answer.Flags = answerOver
 		}
 		if body == nil && (c.nextCall-number)&MaxTag <= len(c.history) {
 			body = c.history[number%len(c.history)].encode()
 		}
+	} else if ep.lacks(h.Scope) {
+		answer.Flags = answerLacking
 	}
 	if c := ep.comms[h.Scope&^collectiveBit]; c != nil {
 		c.showPassed()
@@ -144,6 +150,11 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 	k.asking = false
 	var err error
 	switch {
+	case h.Flags == answerLacking:
+		err = c.firstDeath()
+		if err == nil && k.needs(rank) {
+			err = lackedBy(rank, errs.ErrCanceled)
+		}
 	case k == c.setup && (h.Flags != 0 || len(body) != 0): // no rank can disagree about that one
 	case len(body) != 0:
 		err = k.compare(Digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
@@ -151,7 +162,7 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 		err = c.firstDeath() // that may be why it has not come, and then it never will
 	case k.needs(rank):
 		err = errs.Describe(errs.ErrOp, fmt.Sprintf("the ranks disagree about this collective: rank %d calls %v and waits for rank %d, "+
-			"which has made some other call in its place and gone on", c.rank, k.digest, rank))
+			"which has made some other call in its place, or a faulty one, and gone on", c.rank, k.digest, rank))
 	}
 	if err != nil {
 		k.finished(err)

@@ -17,6 +17,8 @@ type Schedule interface {
 	CallsUser() bool
 	// Ended says that the call is over.
 	Ended(k *Call)
+	// Shelve says that the call must wait for its turn. Only the result is kept.
+	Shelve() Shelved
 }
 
 // A runner is who takes a call's steps.
@@ -64,6 +66,10 @@ func (c *Comm) start(name string, shape *Shape, s Schedule, r *Request) {
 		r.Finish(c.Wrap(name, err))
 		return
 	}
+	if c.deferred.Len() > 0 || !c.hasRoomForCall() {
+		c.deferCall(name, s, r)
+		return
+	}
 	c.nextInOrder(context.Background(), name, shape).launch(s, r)
 }
 
@@ -74,12 +80,18 @@ func (k *Call) launch(s Schedule, r *Request) {
 		k.runner = launcher
 	}
 	if over := k.run(); !over && k.runner == launcher {
-		k.runner = goroutine
-		ep.goroutines++
-		ep.Engine.ExpectGoroutine()
-		go k.runAlone()
+		k.detach()
 	}
 	ep.Engine.Flush()
+}
+
+// detach leaves a call's steps to a goroutine of its own.
+func (k *Call) detach() {
+	ep := k.comm.ep
+	k.runner = goroutine
+	ep.goroutines++
+	ep.Engine.ExpectGoroutine()
+	go k.runAlone()
 }
 
 // run takes the steps that it can, and reports whether the call is over.
@@ -95,7 +107,7 @@ func (k *Call) run() bool {
 	k.Wait()
 	k.running = false
 	if k.suspended() {
-		k.await(k.owes && k.runner == poller)
+		k.await((k.owes || k.comm.deferred.Len() > 0) && k.runner == poller)
 		return false
 	}
 	k.conclude()

@@ -1,75 +1,14 @@
 package pt2pt
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/transport"
 )
 
-// Shrink rests on one fact: every rank learns of every departure in the end. To
-// make that so, a member publishes the losses that only it has seen.
-//
-// The lowest member that has not gone coordinates. The others join it; it proposes
-// a set of members and a context; they acknowledge; it commits. If it goes, the
-// next takes over. Nobody commits until all the living hold the proposal, so a new
-// coordinator that holds none knows that it may make its own, and one that holds one
-// must carry it through. Handlers do all this, so a rank that has returned from
-// Shrink, or given up waiting, still answers.
-//
-// Agree frame: Scope is the old context and ID the count of its earlier Shrinks.
-// Code is the step, and Place the proposed context. A proposal's body is a bitmap
-// of the old ranks, from byte Size on; Flags marks its last frame.
-const (
-	stepJoin uint16 = iota
-	stepPropose
-	stepAcknowledge
-	stepCommit
-)
-
-type agreementID struct {
-	context uint64
-	round   uint32
-}
-
-type proposal struct {
-	context uint64
-	members []byte // a bitmap
-	from    int    // the world rank that made it or carries it through
-}
-
-func (p *proposal) has(rank int) bool {
-	return rank/8 < len(p.members) && p.members[rank/8]>>(rank%8)&1 != 0
-}
-
-type agreement struct {
-	id        agreementID
-	comm      *Comm // nil until this rank calls Shrink
-	joinedTo  *engine.Peer
-	held      *proposal
-	arriving  map[int][]byte // parts of proposals, by world rank
-	committed bool
-	changed   engine.Signal
-
-	// For a coordinator, by world rank.
-	joined, acknowledged map[int]bool
-	original             bool // the proposal is this rank's own, so nobody has committed it
-}
-
-func (ep *Endpoint) agreement(id agreementID) *agreement {
-	a := ep.agreements[id]
-	if a == nil {
-		a = &agreement{id: id, arriving: map[int][]byte{}, joined: map[int]bool{}}
-		ep.agreements[id] = a
-	}
-	return a
-}
-
-var errShrinking = errors.New("another goroutine is shrinking this communicator")
+// This file has the two calls that make an agreement (agreement.go).
 
 // Shrink returns a communicator of the members that remain.
 func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
@@ -78,180 +17,112 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	d, err := c.shrink(ctx)
-	return d, c.Wrap("Shrink", err)
-}
-
-func (c *Comm) shrink(ctx context.Context) (*Comm, error) {
-	if err := c.usable(); err != nil {
-		return nil, err
+	a, err := c.agree(ctx, voteShrink)
+	if err != nil {
+		return nil, c.Wrap("Shrink", err)
 	}
-	if c.shrinking {
-		return nil, errShrinking
+	if a.held.roll.first(absent) != nobody {
+		c.ep.retireContext(a.child, nil)
+		return nil, c.Wrap("Shrink", a.missing())
 	}
-	c.shrinking = true
-	defer func() { c.shrinking = false }()
-	a := c.ep.agreement(agreementID{c.context, c.shrinks})
-	a.comm = c
-	for a.advance(); !a.committed; {
-		if err := errors.Join(c.ep.Engine.Wait(ctx, &a.changed), c.ep.Engine.Err()); err != nil {
-			return nil, err
-		}
-	}
-	c.shrinks++
 	var members []int
 	for rank := range c.Size() {
-		if a.held.has(rank) {
+		if a.held.roll.counts(rank) {
 			members = append(members, rank)
 		}
 	}
-	if !a.held.has(c.rank) || len(members) == 1 && c.evicted() {
-		return nil, fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
-	}
-	return c.Derive(a.held.context, members), nil
+	return c.Derive(a.child, members), nil
 }
 
-// evicted reports whether a member has cut this rank off. To such a rank the others
-// all seem gone, but they carry on without it.
-func (c *Comm) evicted() bool {
-	for rank := range c.Size() {
-		if errors.Is(c.Peer(rank).Err(), transport.ErrEvicted) {
-			return true
+// Agree reports whether all the members that remain have given true. The error says
+// if any is missing.
+func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
+	if c == nil {
+		return false, ErrNil
+	}
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	vote := voteAgree
+	if !ok {
+		vote |= voteNo
+	}
+	a, err := c.agree(ctx, vote)
+	if err != nil {
+		return false, c.Wrap("Agree", err)
+	}
+	return a.held.votes&voteNo == 0, c.Wrap("Agree", a.missing())
+}
+
+var (
+	errAgreeing = errors.New("another goroutine is inside Shrink or Agree on this communicator")
+	errMixed    = errs.Describe(errs.ErrOp, "the ranks disagree about this call: some call Shrink, and others Agree")
+	errCutOff   = fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
+)
+
+// agree returns c's next agreement once it is decided. One that the other of the two calls
+// has left open is seen to its end first.
+func (c *Comm) agree(ctx context.Context, vote votes) (*agreement, error) {
+	if err := c.closed(); err != nil {
+		return nil, err
+	}
+	if c.agreeing {
+		return nil, errAgreeing
+	}
+	c.agreeing = true
+	defer func() {
+		c.agreeing = false
+		if c.freed {
+			c.retire()
 		}
-	}
-	return false
-}
-
-func (a *agreement) send(to *engine.Peer, step uint16, context uint64) {
-	to.Post(&engine.Header{Kind: engine.KindAgree, Code: step, ID: a.id.round, Scope: a.id.context, Place: context}, nil, transport.Urgent)
-}
-
-// advance takes the step that is due, if any.
-func (a *agreement) advance() {
-	c := a.comm
-	if c == nil || a.committed {
-		return
-	}
-	var coordinator *engine.Peer
-	for rank := range c.Size() {
-		if p := c.Peer(rank); p.Err() != nil {
-			// Until all have joined, some may be waiting in a collective for this rank.
-			p.Publish()
-			if a.held == nil {
-				c.revoke(c.nextCall, p.Err())
+	}()
+	for e := c.ep.Engine; ; {
+		a := c.enterAgreement(vote)
+		for !a.decided {
+			if err := errors.Join(e.Wait(ctx, &a.changed), e.Err()); err != nil {
+				return nil, err
 			}
-		} else if coordinator == nil {
-			coordinator = p
 		}
-	}
-	if coordinator.Rank == c.ep.Engine.Rank() {
-		a.coordinate()
-	} else if a.joinedTo != coordinator {
-		a.joinedTo = coordinator
-		a.send(coordinator, stepJoin, 0)
+		delete(c.ep.agreements, a.id)
+		c.agreed++
+		err := a.failure()
+		if err == nil && a.vote&voteCalls == vote&voteCalls {
+			return a, nil
+		}
+		a.forgoChild()
+		if err != nil {
+			return nil, err
+		}
 	}
 }
 
-// others calls f for each other member that has not gone, until it returns false.
-func (a *agreement) others(f func(p *engine.Peer) bool) bool {
-	for rank := range a.comm.Size() {
-		if p := a.comm.Peer(rank); rank != a.comm.rank && p.Err() == nil && !f(p) {
-			return false
-		}
-	}
-	return true
-}
-
-func (a *agreement) coordinate() {
-	c, self := a.comm, a.comm.ep.Engine.Rank()
-	living := make([]byte, (c.Size()+7)/8)
-	for rank := range c.Size() {
-		if c.Peer(rank).Err() == nil {
-			living[rank/8] |= 1 << (rank % 8)
-		}
-	}
+// failure returns the reason, if any, why a decided agreement has no result.
+func (a *agreement) failure() error {
 	switch {
-	case a.held == nil && !a.others(func(p *engine.Peer) bool { p.Watch(); return a.joined[p.Rank] }):
-		return
-	case a.held == nil, a.original && !bytes.Equal(living, a.held.members):
-		a.held, a.original = &proposal{c.ProposeContext(), living, self}, true
-		a.propose()
-	case a.held.from != self:
-		a.held.from = self
-		a.propose()
-	}
-	if a.others(func(p *engine.Peer) bool { return a.acknowledged[p.Rank] }) {
-		a.others(func(p *engine.Peer) bool { a.send(p, stepCommit, a.held.context); return true })
-		a.commit(c.ep.Engine)
-	}
-}
-
-func (a *agreement) propose() {
-	a.acknowledged = map[int]bool{}
-	a.others(func(p *engine.Peer) bool {
-		h := engine.Header{Kind: engine.KindAgree, Code: stepPropose, ID: a.id.round, Scope: a.id.context, Place: a.held.context}
-		for rest := a.held.members; len(rest) > 0; {
-			n := min(len(rest), p.Limits.Frame)
-			if n == len(rest) {
-				h.Flags = 1
-			}
-			p.Post(&h, rest[:n], transport.Urgent)
-			h.Size, rest = h.Size+uint64(n), rest[n:]
-		}
-		return true
-	})
-}
-
-func (a *agreement) commit(e *engine.Engine) {
-	a.committed, a.acknowledged = true, nil
-	e.Notify(&a.changed)
-	// Ranks may have turned to this one while its own commit was on the way.
-	for rank := range a.joined {
-		if !a.original {
-			a.send(e.Peer(rank), stepCommit, a.held.context)
-		}
-	}
-}
-
-var errOutOfStep = errors.New("a step that does not fit the agreement")
-
-func (ep *Endpoint) onAgree(from *engine.Peer, h *engine.Header, body []byte) error {
-	a := ep.agreement(agreementID{h.Scope, h.ID})
-	switch current := a.held != nil && a.held.context == h.Place; {
-	case h.Code == stepJoin && a.committed:
-		a.send(from, stepCommit, a.held.context)
-	case h.Code == stepJoin:
-		a.joined[from.Rank] = true
-	case a.comm == nil || !a.comm.group.Has(from.Rank) || h.Code > stepCommit:
-		return errOutOfStep
-	case h.Code == stepPropose:
-		return a.onPropose(from, h, body)
-	case h.Code == stepAcknowledge && current && a.acknowledged != nil:
-		a.acknowledged[from.Rank] = true
-	case h.Code == stepCommit && current && !a.committed:
-		a.commit(ep.Engine)
-	}
-	a.advance()
-	return nil
-}
-
-func (a *agreement) onPropose(from *engine.Peer, h *engine.Header, body []byte) error {
-	group, members := a.comm.group, a.arriving[from.Rank]
-	if h.Size != uint64(len(members)) || len(members)+len(body) > (group.size+7)/8 {
-		return errOutOfStep
-	}
-	a.arriving[from.Rank] = append(members, body...)
-	if h.Flags == 0 {
-		return nil
-	}
-	members = a.arriving[from.Rank]
-	delete(a.arriving, from.Rank)
-	// A dead coordinator's proposal may arrive after its successor's.
-	if !a.committed && (a.held == nil || group.Rank(from.Rank) >= group.Rank(a.held.from)) {
-		a.held = &proposal{h.Place, members, from.Rank}
-	}
-	if a.held.context == h.Place {
-		a.send(from, stepAcknowledge, h.Place)
+	case a.cutOff || !a.held.roll.counts(a.comm.rank):
+		return errCutOff
+	case a.held.votes&voteCalls == voteCalls:
+		return errMixed
 	}
 	return nil
+}
+
+// missing returns an error that names the first member to have gone and the first that does not
+// have the communicator, of those that a decided agreement leaves out.
+func (a *agreement) missing() (err error) {
+	if rank := a.held.roll.first(lost); rank != nobody {
+		err = a.comm.Peer(rank).Err()
+	}
+	switch rank := a.held.roll.first(absent); {
+	case rank == nobody:
+		return err
+	case err == nil:
+		return lackedBy(rank, errs.ErrClosed)
+	default:
+		return fmt.Errorf("%w, and %w", err, lackedBy(rank, errs.ErrClosed))
+	}
+}
+
+// lackedBy returns an error of the given kind for a member that does not have the communicator.
+func lackedBy(rank int, kind error) error {
+	return fmt.Errorf("%w: rank %d has freed this communicator, or never got it", kind, rank)
 }

@@ -16,6 +16,7 @@ const (
 	causeCanceled = uint16(len(rejections)) + iota
 	causeDied
 	causeLeft
+	causeRevoked
 	causes
 )
 
@@ -28,6 +29,9 @@ func CauseOf(err error) Cause {
 			return Cause{causeLeft, uint32(gone.Rank)}
 		}
 		return Cause{causeDied, uint32(gone.Rank)}
+	}
+	if errors.Is(err, ErrRevoked) {
+		return Cause{Code: causeRevoked}
 	}
 	for code, rejection := range rejections {
 		if errors.Is(err, rejection) {
@@ -49,9 +53,14 @@ func (c Cause) Err(reporter int) error {
 		return &PeerError{Rank: int(c.Rank), Err: fmt.Errorf("rank %d found it gone", reporter)}
 	case causeLeft:
 		return &PeerError{Rank: int(c.Rank), Err: ErrLeft}
+	case causeRevoked:
+		return fmt.Errorf("the communicator has been %w by rank %d", ErrRevoked, reporter)
 	}
 	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], reporter)
 }
+
+// Revocation reports whether c ends all use of a communicator.
+func (c Cause) Revocation() bool { return c.Code == causeRevoked }
 
 // Rejection reports whether c is a fault in a call's arguments, which harms no other call.
 func (c Cause) Rejection() bool { return c.Code < causeCanceled }
