@@ -58,22 +58,25 @@ func (p *Plan) Shelve() pt2pt.Shelved {
 	}
 	defer p.Ended(nil)
 	shape, send, recv, sendParts, recvParts, reducer, err := p.Shape, p.Send, p.Recv, p.SendParts, p.RecvParts, p.Reducer, p.Err
+	if err != nil {
+		return func() (*pt2pt.Shape, pt2pt.Schedule) { return (&Plan{Shape: shape, Err: err}).lend() }
+	}
 	switch p.Kind {
 	case pt2pt.GathervInto, pt2pt.AllgathervInto:
 		return func() (*pt2pt.Shape, pt2pt.Schedule) {
-			return (&Plan{Shape: shape, Send: send, RecvParts: recvParts, Err: err}).lend()
+			return (&Plan{Shape: shape, Send: send, RecvParts: recvParts}).lend()
 		}
 	case pt2pt.ScattervInto:
 		return func() (*pt2pt.Shape, pt2pt.Schedule) {
-			return (&Plan{Shape: shape, SendParts: sendParts, Recv: recv, Err: err}).lend()
+			return (&Plan{Shape: shape, SendParts: sendParts, Recv: recv}).lend()
 		}
 	case pt2pt.AlltoallvInto:
 		return func() (*pt2pt.Shape, pt2pt.Schedule) {
-			return (&Plan{Shape: shape, SendParts: sendParts, RecvParts: recvParts, Err: err}).lend()
+			return (&Plan{Shape: shape, SendParts: sendParts, RecvParts: recvParts}).lend()
 		}
 	}
 	return func() (*pt2pt.Shape, pt2pt.Schedule) {
-		return (&Plan{Shape: shape, Send: send, Recv: recv, Reducer: reducer, Err: err}).lend()
+		return (&Plan{Shape: shape, Send: send, Recv: recv, Reducer: reducer}).lend()
 	}
 }
 

@@ -95,7 +95,10 @@ func backlogged(m member) (requests []*proc.Request, check func()) {
 	persistent, err := coll.AllreduceInit(m.comm, []int{1}, sum, proc.Sum)
 	m.Must(err)
 	m.Must(persistent.Start())
+	rejected := coll.Iallreduce(m.comm, []int{1}, nil, proc.Sum)
 	return append(requests, persistent), func() {
+		_, err := rejected.Wait(m.Ctx)
+		m.Fails(err, proc.ErrCount)
 		if !slices.EqualFunc(got, want, slices.Equal) {
 			m.Fatalf("got %v, want %v", got, want)
 		}
