@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
@@ -146,6 +147,9 @@ func TestFinishedAndFailedCallsLeaveTheHeapAsItWas(t *testing.T) {
 	}
 	for name, makeComm := range makers {
 		cycles[name] = func(r *testjob.Rank) { r.Must(makeComm(r).Free()) }
+	}
+	if race.Enabled && !testjob.Long() {
+		t.Skip("so many cycles are slow under the race detector")
 	}
 	for name, cycle := range cycles {
 		t.Run(name, func(t *testing.T) {

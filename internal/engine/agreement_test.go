@@ -189,6 +189,7 @@ func TestRevokeOutlivesTheRankThatCalledIt(t *testing.T) {
 	ranks[0].locked(func() { ranks[0].mesh.links[2].to = nil })
 	check(ranks[0].world.Revoke())
 	_ = ranks[0].engine.Close(testjob.Ended())
+	ranks[1].locked(ranks[1].engine.Poll) // or its frame is lost with the link
 	ranks[1].lose(0, transport.ErrLost)
 	if _, err := pending.Wait(ctx); !errors.Is(err, proc.ErrRevoked) {
 		t.Errorf("the receive ended with %v", err)

@@ -1,8 +1,6 @@
 package pt2pt
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/weft/weft/internal/base/errs"
@@ -115,17 +113,9 @@ func (k *Call) waitForPending() {
 // finished hears that one of the call's ops is done.
 func (k *Call) finished(err error) {
 	if err != nil {
-		k.Fail(k.comm.explain(err))
+		k.Fail(err)
 	}
 	k.wake()
-}
-
-// explain puts a member's death in place of another's refusal, which it has most likely led to.
-func (c *Comm) explain(err error) error {
-	if errors.Is(err, errs.ErrClosed) && c.ep.Engine.Err() == nil {
-		return cmp.Or(c.firstDeath(), err)
-	}
-	return err
 }
 
 // fit is op.fit for a message of a collective.
