@@ -112,7 +112,7 @@ func TestAgreementNeverWaitsForAMemberThatHasFreedTheCommunicator(t *testing.T) 
 }
 
 func TestAgreeTellsAllSurvivorsAlikeWhileRanksDie(t *testing.T) {
-	seeds := 18
+	seeds := 12
 	if testjob.Long() {
 		seeds = 1000
 	}

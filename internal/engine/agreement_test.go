@@ -154,6 +154,26 @@ func TestShrinkNeverReturnsAMemberThatItsCallerKnewToBeDead(t *testing.T) {
 	}
 }
 
+// Rank 0's proposal of all three reaches only rank 1, which would carry it through.
+func TestShrinkThatIsTakenUpAgainRefusesADeadCoordinatorsProposal(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ranks := newTrio(t)
+	ranks[0].locked(func() { ranks[0].mesh.links[2].to = nil })
+	for _, r := range ranks {
+		r.openShrink()
+	}
+	ranks.settle()
+	ranks[2].lose(0, transport.ErrEvicted)
+	ranks[2].openShrink()
+	ranks[1].lose(0, transport.ErrLost)
+	for _, r := range []*rank{ranks[2], ranks[1]} {
+		if c := must(r.world.Shrink(ctx)); c.Size() != 2 {
+			t.Errorf("rank %d got %d members", r.engine.Rank(), c.Size())
+		}
+	}
+}
+
 // The coordinator has lost rank 1, but it is the coordinator that the others give up.
 func TestAgreementLeavesNobodyOutOnOneRanksWord(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
