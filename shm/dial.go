@@ -2,7 +2,11 @@ package shm
 
 import (
 	"context"
+	"errors"
+	"math/rand/v2"
 	"net"
+	"syscall"
+	"time"
 )
 
 // Dialer holds the settings for dialling. Its zero value is what [Dial] uses.
@@ -13,12 +17,12 @@ type Dialer struct {
 }
 
 // Dial connects to the listener at a path; see [Listen]. The context bounds only the
-// connecting.
+// connecting. On Linux, Dial waits its turn however many callers are ahead of it.
 func Dial(ctx context.Context, path string) (net.Conn, error) { return new(Dialer).Dial(ctx, path) }
 
 // Dial is [Dial] with settings.
 func (d *Dialer) Dial(ctx context.Context, path string) (net.Conn, error) {
-	socket, err := reachMeetingPoint(ctx, path)
+	socket, err := awaitMeetingPoint(ctx, path)
 	if err != nil {
 		return nil, addr(path).wrap("dial", err)
 	}
@@ -27,4 +31,24 @@ func (d *Dialer) Dial(ctx context.Context, path string) (net.Conn, error) {
 		return nil, addr(path).wrap("dial", err)
 	}
 	return c, nil
+}
+
+// isFull reports whether a listener's queue of callers had no room. Linux says so at
+// once, and has no way to tell a caller that must not block when there is room again.
+func isFull(err error) bool { return errors.Is(err, syscall.EAGAIN) }
+
+// awaitMeetingPoint is reachMeetingPoint that tries again while the listener is full.
+func awaitMeetingPoint(ctx context.Context, path string) (net.Conn, error) {
+	const longestPause = 250 * time.Millisecond
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+		socket, err := reachMeetingPoint(ctx, path)
+		if !isFull(err) {
+			return socket, err
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)): // so that a burst does not come back as one
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }

@@ -111,6 +111,8 @@ func checkVacant(path string) error {
 	socket, err := reachMeetingPoint(ctx, path)
 	if err == nil {
 		socket.Close()
+	}
+	if err == nil || isFull(err) {
 		return errors.New("another listener is using the path")
 	}
 	if isStale(err) {
