@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/edsrzf/mmap-go"
+
+	"github.com/weft/weft/internal/base/pages"
 )
 
 // A segment's file opens with a header, so that the user's bytes start on a
@@ -42,20 +44,28 @@ type Segment struct {
 	path    string
 	token   Token
 	created bool // this process made the file and has not removed it yet
+	claimed bool // it counts among the process's mappings
 }
 
 // Create makes a zeroed segment of size bytes in the folder dir, or in
 // [DefaultDir] if dir is empty. Only this user can open it.
+//
+// On Linux, Create and [Open] fail once the process has nearly as many mappings as
+// vm.max_map_count allows, since Go's heap could not grow without the rest.
 func Create(dir string, size int) (*Segment, error) {
 	if size < 0 || size > math.MaxInt-headerBytes {
 		return nil, fmt.Errorf("shm: a segment cannot hold %d bytes", size)
 	}
+	if err := pages.ClaimMapping(); err != nil {
+		return nil, fmt.Errorf("shm: %w", err)
+	}
 	dir = orDefault(dir)
 	file, err := createFile(dir)
 	if err != nil {
+		pages.ReturnMapping()
 		return nil, fmt.Errorf("shm: no segment of %d bytes can be made in %s: %w", size, dir, err)
 	}
-	s := &Segment{file: file, path: file.Name(), created: true}
+	s := &Segment{file: file, path: file.Name(), created: true, claimed: true}
 	if err = reserve(file, int64(headerBytes+size)); err == nil {
 		err = s.mapFile(headerBytes + size)
 	}
@@ -77,12 +87,16 @@ func Open(dir, name string, token Token) (*Segment, error) {
 	if !isSegmentName(name) {
 		return nil, fmt.Errorf("shm: %q is not the name of a segment", name)
 	}
+	if err := pages.ClaimMapping(); err != nil {
+		return nil, fmt.Errorf("shm: %w", err)
+	}
 	path := filepath.Join(orDefault(dir), name)
 	file, err := openFile(path)
 	if err != nil {
+		pages.ReturnMapping()
 		return nil, fmt.Errorf("shm: %w", err)
 	}
-	s := &Segment{file: file, path: path, token: token}
+	s := &Segment{file: file, path: path, token: token, claimed: true}
 	if err := s.attach(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("shm: %s: %w", path, err)
@@ -126,7 +140,7 @@ func (s *Segment) mapFile(size int) (err error) {
 }
 
 // Bytes returns the segment's memory, aligned to 128 bytes. It must not be
-// used after Close.
+// used after Close. The race detector does not watch it.
 func (s *Segment) Bytes() []byte { return s.mem[headerBytes:len(s.mem):len(s.mem)] }
 
 // Name returns the name of the segment's file within its folder.
@@ -154,6 +168,10 @@ func (s *Segment) Close() error {
 	err := s.Unlink()
 	if s.mem != nil {
 		err = errors.Join(err, s.mem.Unmap()) // first, since on Windows it uses the file
+	}
+	if s.claimed {
+		s.claimed = false
+		pages.ReturnMapping()
 	}
 	if s.file != nil {
 		err = errors.Join(err, s.file.Close())

@@ -1,6 +1,8 @@
 // Package pages provides large zeroed buffers that are private to the process.
 // They are mapped outside the heap where the system can do that, so they cost no
 // memory until used, and do not make the collector run less often.
+//
+// It also keeps all of weft's mappings from using up those that a process may have.
 package pages
 
 import (
@@ -29,16 +31,23 @@ func mapPages(size int) (mmap.MMap, error) {
 // positive. A lack of memory is an error, and never a reason to try the heap,
 // where it would end the process.
 func Allocate(size int) ([]byte, error) {
-	if mapped {
-		return mapPages(size)
+	if !mapped {
+		const unpacked = 16 // The heap packs smaller buffers together, unaligned.
+		return make([]byte, size, max(size, unpacked)), nil
 	}
-	const unpacked = 16 // The heap packs smaller buffers together, unaligned.
-	return make([]byte, size, max(size, unpacked)), nil
+	if err := ClaimMapping(); err != nil {
+		return nil, err
+	}
+	mem, err := mapPages(size)
+	if err != nil {
+		ReturnMapping()
+	}
+	return mem, err
 }
 
 // Free gives back a buffer exactly as Allocate returned it.
 func Free(mem []byte) {
-	if mapped {
-		_ = (*mmap.MMap)(&mem).Unmap() // fails only for memory that is not a mapping
+	if mapped && (*mmap.MMap)(&mem).Unmap() == nil { // it fails only for memory that is not a mapping
+		ReturnMapping()
 	}
 }
