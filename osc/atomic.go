@@ -83,9 +83,8 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 }
 
 func (w *window) atomicThere(ctx context.Context, t *target, offset int64, code rma.Code, values []byte) error {
-	o := w.table.NewOp()
+	o := w.table.NewFetch(code, values)
 	o.Key, o.Offset, o.SendFlags = t.key, offset, transport.Urgent
-	o.Fetch(code, values)
 	o.Hold()
 	w.channelTo(t).Issue(o)
 	err := o.Await(ctx)

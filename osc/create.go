@@ -278,7 +278,7 @@ func (b *builder) install(infos []rankInfo, targets []target) {
 	b.engine.Lock()
 	defer b.engine.Unlock()
 	b.targets, b.region.Mem = targets, b.mem
-	b.pin, _ = b.table.Pins.Pin(b.mem, false) // fails only once the job is closed, as the next step then does
+	b.pin, _ = b.table.Pins.Pin(b.mem, false) // only locking pages can fail
 	for rank := range targets {
 		b.served = b.served || targets[rank].word == nil || infos[rank].Fallback != 0
 	}

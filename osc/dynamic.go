@@ -87,20 +87,21 @@ func (w *window) attach(mem []byte, elemBytes int) (int, error) {
 	step := uint64(elemBytes) * uint64(w.elemBytes/gcd(elemBytes, w.elemBytes))
 	step *= uint64(16 / gcd(int(step%16), 16))
 	offset := (s.end/step + 1) * step
+	end := offset + uint64(len(mem))
 	switch neighbours := s.byAddress[max(place-1, 0):min(place+1, len(s.byAddress))]; {
 	case len(mem) == 0:
 		return 0, fmt.Errorf("%w: the region is empty", ErrRange)
 	case slices.ContainsFunc(neighbours, func(a *attachment) bool { return elem.Overlap(a.mem, mem) }):
 		return 0, fmt.Errorf("%w: the region overlaps one that is attached", ErrRange)
-	case (offset+uint64(len(mem)))/uint64(elemBytes) > math.MaxInt:
-		return 0, fmt.Errorf("%w: the window has given out every displacement that fits an int", ErrRange)
+	case end >= math.MaxInt64 || end/uint64(elemBytes) > math.MaxInt:
+		return 0, fmt.Errorf("%w: the window has given out every displacement", ErrRange)
 	}
 	pin, err := w.table.Pins.Pin(mem, false)
 	if err != nil {
 		return 0, err
 	}
 	a := &attachment{offset, mem, pin}
-	s.byOffset, s.byAddress, s.end = append(s.byOffset, a), slices.Insert(s.byAddress, place, a), offset+uint64(len(mem))
+	s.byOffset, s.byAddress, s.end = append(s.byOffset, a), slices.Insert(s.byAddress, place, a), end
 	return int(offset / uint64(elemBytes)), nil
 }
 
@@ -109,6 +110,16 @@ func gcd(a, b int) int {
 		a, b = b%a, a
 	}
 	return b
+}
+
+// without deletes one of a list, and gives back its room once that is mostly unused.
+func without(list []*attachment, i int) []*attachment {
+	const kept = 64
+	list = slices.Delete(list, i, i+1)
+	if cap(list) > max(4*len(list), kept) {
+		return append([]*attachment(nil), list...)
+	}
+	return list
 }
 
 func (w *window) detach(disp, elemBytes int) error {
@@ -122,7 +133,7 @@ func (w *window) detach(disp, elemBytes int) error {
 	}
 	a := s.byOffset[i]
 	place := s.findAddress(a.mem)
-	s.byOffset, s.byAddress = slices.Delete(s.byOffset, i, i+1), slices.Delete(s.byAddress, place, place+1)
+	s.byOffset, s.byAddress = without(s.byOffset, i), without(s.byAddress, place)
 	w.region.Withdraw(a.mem)
 	w.table.Pins.Unpin(a.pin)
 	return nil

@@ -91,8 +91,8 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 		return false, nil
 	}
 	op := w.table.NewOp()
-	op.Key, op.Offset, op.Layout, op.ElemBytes = t.key, o.offset, o.layout, o.elem.Size
-	op.Request, op.Explain, op.SendFlags = o.request, (*explainer)(w), transport.Deferred
+	op.Key, op.Offset, op.Layout = t.key, o.offset, o.layout
+	op.Request, op.SendFlags = o.request, transport.Deferred
 	if o.verb == get || o.verb == fetch {
 		op.SendFlags = transport.Urgent | transport.Mergeable
 	}

@@ -122,7 +122,7 @@ func (w *window) queueFor(ctx context.Context, t *target, kind LockKind) error {
 	if w.ended != nil {
 		return w.ended
 	}
-	if err != nil && t.peer.Err() == nil {
+	if err != nil && !o.CutOff() && t.peer.Err() == nil {
 		w.notify(t, codeAbandon, int64(kind), false, transport.Urgent)
 	}
 	return w.explain(err)

@@ -87,6 +87,7 @@ func (w *window) channelTo(t *target) *rma.Channel {
 	t.guard.shut()
 	if t.channel == nil {
 		t.channel = w.table.NewChannel(t.peer, &w.changed)
+		t.channel.Explainer = (*explainer)(w)
 		w.active = append(w.active, t)
 	}
 	return t.channel

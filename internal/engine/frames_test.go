@@ -55,7 +55,7 @@ func u64(n uint64) []byte { return binary.LittleEndian.AppendUint64(nil, n) }
 const (
 	kindDepartures = 1
 
-	wantsReply, flows, hasRuns, fetches = 1, 2, 4, 8
+	wantsReply, flows, hasRuns, fetches, stops = 1, 2, 4, 8, 16
 
 	ofMessage = 2 // in a Data frame
 
@@ -153,6 +153,10 @@ var wellFormed = map[string][]frame{
 		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: flows, Size: longBytes}),
 		notice(inCreated, unlock, 2),
 	}, flow(9, 0, longBytes)),
+	"stopped put": then(fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: flows, Size: longBytes}), flow(9, 0, 128),
+		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: stops}),
+		fromOne(header{Kind: engine.KindPut, Scope: 1 << 40, ID: 9, Flags: stops}),
+		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: flows, Size: longBytes})),
 	"abandoned lock": {notice(inAllocated, lock, 2), notice(inAllocated, released, 0), notice(inAllocated, abandon, 2)},
 	"epochs":         {notice(inDynamic, 0, 0), notice(inDynamic, 1, 0), notice(inCreated, broken, 4<<48|1)},
 	"mapping":        {notice(inAlloc, 0, 0), notice(inAlloc, 1, 0), notice(inMailbox, 2, 7)},

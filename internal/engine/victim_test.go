@@ -173,10 +173,10 @@ func (r *rank) locked(f func()) {
 
 // The IDs that begin's operations get.
 const (
-	idOffer = iota + 32
-	idShortGet
-	idLongGet
-	idFetch
+	idOffer    = 32
+	idShortGet = 1 << 31
+	idLongGet  = idShortGet + 1
+	idFetch    = idShortGet + 2
 )
 
 func (v *victim) begin(remote rdma.Key) {

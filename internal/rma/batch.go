@@ -1,6 +1,7 @@
 package rma
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 
@@ -29,7 +30,8 @@ func (c *Channel) Batch(key Key, offset int64, code Code, data []byte) bool {
 	if len(data) > maxWriteBytes || uint64(offset) > maxWriteOffset || c.failure != nil {
 		return false
 	}
-	if c.batch != nil && (c.batchKey != key || len(c.batch.B)+writeHeadBytes+len(data) > min(c.peer.Limits.Frame, maxBatchBytes)) {
+	n := writeHeadBytes + len(data)
+	if c.batch != nil && (c.batchKey != key || len(c.batch.B)+n > min(c.peer.Limits.Frame, maxBatchBytes)) {
 		c.issueBatch(false)
 		if c.scheduled {
 			c.table.Engine.Poll() // the caller may issue millions more before it waits
@@ -37,21 +39,33 @@ func (c *Channel) Batch(key Key, offset int64, code Code, data []byte) bool {
 		}
 	}
 	if c.batch == nil {
-		c.batch, c.batchKey = c.newBatch(), key
+		c.batch, c.batchKey = c.table.newBatch(), key
+	}
+	if cap(c.batch.B)-len(c.batch.B) < n {
+		c.growBatch(n)
 	}
 	c.batch.B = append(binary.LittleEndian.AppendUint64(c.batch.B, uint64(offset)<<24|uint64(len(data))<<16|uint64(code)), data...)
 	c.unconfirmed = true
 	return true
 }
 
-func (c *Channel) newBatch() *pool.Buffer {
-	b := c.table.spareBatch
-	c.table.spareBatch = nil
+// newBatch returns an empty batch. It may have little room, since any number of channels
+// may each hold a single write.
+func (t *Table) newBatch() *pool.Buffer {
+	b := t.spareBatch
+	t.spareBatch = nil
 	if b == nil {
-		b = pool.Get(maxBatchBytes)
+		b = pool.Get(0)
 	}
 	b.B = b.B[:0]
 	return b
+}
+
+func (c *Channel) growBatch(n int) {
+	old := c.batch
+	c.batch = pool.Get(len(old.B) + n)
+	c.batch.B = append(c.batch.B[:0], old.B...)
+	pool.Put(old)
 }
 
 // An inlineAck is an acknowledgement that a channel has asked for with no Op.
@@ -66,11 +80,12 @@ type inlineAck struct {
 // dropped, so this is not for regions where a write can fail.
 func (c *Channel) ConfirmInline() {
 	p, t := c.peer, c.table
-	if c.batch == nil || c.open.Len() > 0 || p.Inline() == nil || !t.Engine.MayWaitBriefly() {
+	if c.batch == nil || !c.open.Empty() || p.Inline() == nil || !t.Engine.MayWaitBriefly() {
 		return
 	}
-	h := engine.Header{Kind: engine.KindWrites, Flags: flagReply, ID: p.NewID(), Scope: uint64(c.batchKey)}
+	h := engine.Header{Kind: engine.KindWrites, Flags: flagReply, ID: c.due.freeID(), Scope: uint64(c.batchKey)}
 	if p.Inline().SendShort(h.Short(), elem.Raw(c.batch.B)) {
+		c.due.spendID()
 		p.SentInline(len(c.batch.B))
 		t.keepBatch(c.batch)
 		c.batch, t.acks = nil, append(t.acks, inlineAck{c, h.ID})
@@ -81,6 +96,7 @@ func (c *Channel) ConfirmInline() {
 func (t *Table) AwaitInline() {
 	if len(t.acks) > 0 {
 		t.Engine.WaitBriefly(&t.acked)
+		clear(t.acks)
 		t.acks = t.acks[:0]
 	}
 }
@@ -89,7 +105,8 @@ func (t *Table) onInlineAck(from *engine.Peer, id uint32) {
 	for i, ack := range t.acks {
 		if ack.id == id && ack.channel.peer == from {
 			last := len(t.acks) - 1
-			ack.channel.unconfirmed, t.acks[i], t.acks = false, t.acks[last], t.acks[:last]
+			ack.channel.unconfirmed, t.acks[i] = false, t.acks[last]
+			t.acks[last], t.acks = inlineAck{}, t.acks[:last]
 			if last == 0 {
 				t.Engine.Notify(&t.acked)
 			}
@@ -98,22 +115,38 @@ func (t *Table) onInlineAck(from *engine.Peer, id uint32) {
 	}
 }
 
+// keepBatch takes back a batch, or nil. The roomiest is kept at hand.
 func (t *Table) keepBatch(b *pool.Buffer) {
-	if t.spareBatch != nil {
-		pool.Put(t.spareBatch)
+	if b != nil && (t.spareBatch == nil || cap(b.B) > cap(t.spareBatch.B)) {
+		b, t.spareBatch = t.spareBatch, b
 	}
-	t.spareBatch = b
+	if b != nil {
+		pool.Put(b)
+	}
 }
 
 // issueBatch issues the writes collected so far.
 func (c *Channel) issueBatch(confirm bool) {
-	o := c.table.NewOp()
-	o.kind, o.Key, o.batch, o.Confirm, o.SendFlags = engine.KindWrites, c.batchKey, c.batch, confirm, transport.Deferred
+	t, b := c.table, c.batch
+	o := t.NewOp()
+	o.kind, o.Key, o.Confirm, o.SendFlags = engine.KindWrites, c.batchKey, confirm, transport.Deferred
 	if confirm {
 		o.SendFlags = transport.Urgent
 	}
+	if b != nil {
+		o.data = b.B
+	}
 	c.batch = nil
 	c.enqueue(o)
+	switch {
+	case b == nil || c.unsent == nil: // o, which is the last, has been sent
+	case len(b.B) > maxBatchBytes/2:
+		t.annexOf(o).batch = b
+		return
+	default: // a few writes must not keep a whole buffer while they wait
+		o.data = bytes.Clone(b.B)
+	}
+	t.keepBatch(b)
 }
 
 func (t *Table) onWrites(from *engine.Peer, h *engine.Header, body []byte) error {

@@ -1,7 +1,7 @@
 package rma
 
 import (
-	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
@@ -12,7 +12,20 @@ import (
 const (
 	replyWindowBytes = 512 << 10
 	replyOverhead    = 128
+	flowOverhead     = 16 << 10 // a flow has a record at each end, so few may be due
 )
+
+func replyCost(size int, flows bool) int {
+	if flows {
+		return flowOverhead
+	}
+	return replyOverhead + size
+}
+
+// An Explainer adds to an operation's error what the operation was.
+type Explainer interface {
+	Explain(o *Op, target int, err error) error
+}
 
 // Ticket is an operation's place in its channel's order.
 type Ticket uint64
@@ -20,14 +33,19 @@ type Ticket uint64
 // Channel is the operations of one window or domain on one target. They take
 // effect there in the order issued, and issuing never waits.
 type Channel struct {
+	// Explainer must be set before an operation with a Request is issued.
+	Explainer Explainer
+
 	table   *Table
+	due     *awaitedSet // the peer's
 	peer    *engine.Peer
 	changed *engine.Signal // notified as operations finish
 
-	open   fifo.Queue[*Op] // from the oldest that has not finished
-	unsent fifo.Queue[*Op]
+	open   list.List[*Op]  // those that have not finished, oldest first
+	unsent *list.Node[*Op] // the first of them that is not wholly sent; nor are those after it
+	sent   int             // how many of its bytes have gone, if it goes in pieces
 	issued Ticket
-	steps  int64 // things that operations have stopped waiting for
+	steps  int64 // pieces sent, and things that operations have stopped waiting for
 
 	batch       *pool.Buffer
 	batchKey    Key  // also the region that Confirm asks
@@ -44,13 +62,13 @@ type Channel struct {
 
 // NewChannel makes a channel, which notifies changed as operations finish.
 func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
-	c := &Channel{table: t, peer: p, changed: changed}
+	c := &Channel{table: t, due: &t.awaited[p.Rank], peer: p, changed: changed}
 	c.failure = t.Engine.Err()
 	if c.failure == nil {
 		c.failure = p.Err()
 	}
 	if c.failure == nil {
-		t.channels[c] = struct{}{}
+		t.channels.set(c, struct{}{})
 	}
 	return c
 }
@@ -64,7 +82,7 @@ func (c *Channel) Issue(o *Op) {
 		c.unconfirmed, c.batchKey = true, o.Key
 	}
 	if o.kind == engine.KindControl && o.Confirm {
-		c.unconfirmed = false // its reply comes after all before it has been applied
+		o.confirms, c.unconfirmed = c.unconfirmed, false // its reply comes after all before it has been applied
 	}
 	c.enqueue(o)
 }
@@ -72,15 +90,31 @@ func (c *Channel) Issue(o *Op) {
 func (c *Channel) enqueue(o *Op) {
 	c.issued++
 	o.channel, o.ticket, o.waits = c, c.issued, 1
-	c.open.Push(o)
+	o.inChannel.Value = o
+	c.open.PushBack(&o.inChannel)
 	if c.failure != nil {
-		o.completeOne(c.failure)
+		o.cut()
 		return
 	}
-	c.unsent.Push(o)
+	if c.unsent == nil {
+		c.unsent = &o.inChannel
+	}
 	if !c.scheduled && !c.parked && c.Pump(c.peer) != engine.Finished {
 		c.schedule()
 	}
+}
+
+// withdraw finishes an op, which goes in one frame, if that has not been sent.
+func (c *Channel) withdraw(o *Op) {
+	if c.unsent == nil || o.ticket < c.unsent.Value.ticket {
+		return
+	}
+	if c.unsent == &o.inChannel {
+		c.unsent = c.unsent.Next()
+		c.unpark()
+	}
+	c.unconfirmed = c.unconfirmed || o.confirms
+	o.cut()
 }
 
 func (c *Channel) schedule() {
@@ -102,18 +136,18 @@ func (c *Channel) Confirm() Ticket {
 }
 
 // Finished reports whether every operation up to a ticket has finished.
-func (c *Channel) Finished(t Ticket) bool { return c.open.Len() == 0 || (*c.open.At(0)).ticket > t }
+func (c *Channel) Finished(t Ticket) bool { return c.open.Empty() || c.open.Front().Value.ticket > t }
 
 // Idle reports whether all that was issued is known to be complete at the target.
-func (c *Channel) Idle() bool { return c.open.Len() == 0 && !c.unconfirmed }
+func (c *Channel) Idle() bool { return c.open.Empty() && !c.unconfirmed }
 
 // Progress returns a number that changes as the channel's work advances.
 func (c *Channel) Progress() int64 {
-	if c.open.Len() == 0 {
+	if c.open.Empty() || c.open.Front().Value.annex == nil {
 		return c.steps
 	}
-	oldest := *c.open.At(0)
-	return c.steps + int64(oldest.sent+oldest.flow.in.Received+oldest.flow.out.Sent())
+	oldest := c.open.Front().Value.annex
+	return c.steps + int64(oldest.in.Received+oldest.out.Sent())
 }
 
 // TakeFault returns the first error of an operation that had no request. It forgets
@@ -129,8 +163,8 @@ func (c *Channel) TakeFault() error {
 // Pump implements engine.Sender.
 func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 	moved := false
-	for c.unsent.Len() > 0 {
-		o := *c.unsent.At(0)
+	for c.unsent != nil {
+		o := c.unsent.Value
 		switch result := o.send(p); {
 		case c.parked:
 			c.scheduled = false
@@ -141,7 +175,8 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 			return result
 		}
 		moved = true
-		c.unsent.Pop().completeOne(nil)
+		c.unsent, c.sent = c.unsent.Next(), 0
+		o.completeOne()
 	}
 	c.scheduled = false
 	return engine.Finished
@@ -169,27 +204,19 @@ func (c *Channel) unpark() {
 	}
 }
 
-// reap recycles the finished operations at the front.
-func (c *Channel) reap() {
-	for c.open.Len() > 0 && (*c.open.At(0)).waits == 0 {
-		c.open.Pop().Release()
-	}
-	c.table.Engine.Notify(c.changed)
-}
-
 // Abort fails every operation, now and later. No buffer is touched again.
 func (c *Channel) Abort(cause error) {
 	if c.failure != nil {
 		return
 	}
 	c.failure = cause
-	delete(c.table.channels, c)
+	c.table.channels.delete(c)
 	c.unpark()
 	c.peer.Unschedule(c)
 	pool.Put(c.batch)
-	c.batch, c.unsent = nil, fifo.Queue[*Op]{}
-	c.table.awaited[c.peer.Rank].removeAllOf(c)
-	for c.open.Len() > 0 {
-		(*c.open.At(0)).abort(cause)
+	c.batch, c.unsent = nil, nil
+	c.due.removeAllOf(c)
+	for !c.open.Empty() {
+		c.open.Front().Value.cut()
 	}
 }

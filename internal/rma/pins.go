@@ -1,12 +1,14 @@
 package rma
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
 
 	"github.com/edsrzf/mmap-go"
 
+	"github.com/weft/weft/internal/base/pages"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/rcache"
 )
@@ -21,14 +23,17 @@ const (
 const resident rcache.Access = 1
 
 // Pins is the owner's registration cache: it keeps registered memory alive, in
-// place and, on request, resident.
+// place and, on request, resident. The zero Pins caches nothing and locks no pages.
 type Pins struct {
 	cache  *rcache.Cache[*pin]
 	locked map[*pin]struct{}
 }
 
 // Pin is one use of pinned memory. The zero Pin is none.
-type Pin = rcache.Ref[*pin]
+type Pin struct {
+	cached   rcache.Ref[*pin]
+	uncached *pin
+}
 
 type pin struct {
 	mem     mmap.MMap
@@ -44,32 +49,45 @@ func NewPins(entries int, bytes int64) *Pins {
 }
 
 // Pin pins mem, and locks its pages if asked.
-func (p *Pins) Pin(mem []byte, lock bool) (Pin, error) {
+func (p *Pins) Pin(mem []byte, lock bool) (use Pin, err error) {
 	switch {
 	case len(mem) == 0:
-		return Pin{}, nil
+	case p.cache == nil:
+		use.uncached, err = p.register(mem, 0)
 	case lock:
-		return p.cache.Acquire(mem, resident)
+		use.cached, err = p.cache.Acquire(mem, resident)
+	default:
+		use.cached, err = p.cache.Acquire(mem, 0)
 	}
-	return p.cache.Acquire(mem, 0)
+	return use, err
 }
 
 // Unpin ends one use. The memory stays pinned until the cache needs the room.
-func (p *Pins) Unpin(pin Pin) {
-	if pin != (Pin{}) {
-		_ = p.cache.Release(pin) // every caller releases once
+func (p *Pins) Unpin(use Pin) {
+	if use.uncached != nil {
+		p.deregister(nil, use.uncached)
+	} else if !use.cached.IsZero() {
+		_ = p.cache.Release(use.cached) // every caller releases once
 	}
 }
 
 // Forget drops what the cache holds of mem.
-func (p *Pins) Forget(mem []byte) { p.cache.Invalidate(mem) }
+func (p *Pins) Forget(mem []byte) {
+	if p.cache != nil {
+		p.cache.Invalidate(mem)
+	}
+}
 
-// Close unpins everything that is not in use, and the rest as it is released.
+// Close makes a cache unpin everything that is not in use, and the rest as it is released.
 func (p *Pins) Close() { _ = p.cache.Close() }
 
 func (p *Pins) register(mem []byte, access rcache.Access) (*pin, error) {
 	n := &pin{mem: mem, pinner: new(runtime.Pinner)}
 	if access&resident != 0 {
+		// Locking part of a mapping cuts it in three.
+		if err := cmp.Or(pages.ClaimMapping(), pages.ClaimMapping()); err != nil {
+			return nil, err
+		}
 		if err := n.mem.Lock(); err != nil {
 			return nil, fmt.Errorf("%d bytes cannot be locked in memory, beside those that are; the system limits this (ulimit -l): %w", len(mem), err)
 		}

@@ -24,31 +24,38 @@ const (
 
 // sendPieces sends the next frames of an operation that goes in pieces.
 func (o *Op) sendPieces(p *engine.Peer, h engine.Header) engine.Pumped {
-	h.Flags, h.Size = flagRuns, uint64(o.size)
+	c, size := o.channel, o.Size()
+	h.Flags = flagRuns
 	if o.Layout != nil {
 		lo, hi := o.Layout.Bounds()
-		h.Size = uint64(hi-lo) * uint64(o.ElemBytes)
+		h.Size = uint64(hi-lo) * uint64(o.element.Size)
 	}
 	frame := pool.Get(min(p.Limits.Frame, maxPieceBytes))
 	defer pool.Put(frame)
-	for result := engine.Stalled; o.sent < o.size; result = engine.Advanced {
-		if o.channel.mustWait(o) {
+	for result := engine.Stalled; c.sent < size; result = engine.Advanced {
+		if c.mustWait(o) {
 			return result
 		}
-		body, n := o.nextPiece(frame.B)
-		if _, ok := o.request(p, h, body, o.sent, min(n, o.result.Len())); !ok {
+		body, n := o.nextPiece(frame.B, c.sent)
+		if !o.request(p, &h, body, c.sent, min(n, o.length(o.result))) {
 			return result
 		}
-		o.sent += n
+		c.sent += n
+		c.steps++
 	}
 	return engine.Finished
 }
 
-// nextPiece builds a frame in room, and returns it with the bytes that it covers.
-func (o *Op) nextPiece(room []byte) (body []byte, n int) {
+// nextPiece builds a frame in room, from the given byte of o on, and returns it with the
+// bytes that it covers.
+func (o *Op) nextPiece(room []byte, from int) (body []byte, n int) {
+	unit, elemBytes := 1, o.element.Size // a piece must not split a unit
+	if o.kind == engine.KindUpdate {
+		unit = Code(o.code).class().Size()
+	}
 	body = room[:runCountBytes]
 	add := func(offset int64, length int) bool {
-		fit := (len(room) - len(body) - runBytes - n) / o.unit * o.unit
+		fit := (len(room) - len(body) - runBytes - n) / unit * unit
 		length = min(length, fit)
 		if length <= 0 {
 			return false
@@ -58,21 +65,21 @@ func (o *Op) nextPiece(room []byte) (body []byte, n int) {
 		return length < fit
 	}
 	if o.Layout == nil {
-		add(int64(o.sent), o.size-o.sent)
+		add(int64(from), o.Size()-from)
 	} else {
 		// The cursor is in bytes, since an element may be longer than a frame.
 		lo, _ := o.Layout.Bounds()
-		skip := o.sent % o.ElemBytes
-		for offset, length := range o.Layout.Runs(o.sent / o.ElemBytes) {
-			if !add(int64(offset-lo)*int64(o.ElemBytes)+int64(skip), length*o.ElemBytes-skip) {
+		skip := from % elemBytes
+		for offset, length := range o.Layout.Runs(from / elemBytes) {
+			if !add(int64(offset-lo)*int64(elemBytes)+int64(skip), length*elemBytes-skip) {
 				break
 			}
 			skip = 0
 		}
 	}
 	binary.LittleEndian.PutUint32(body, uint32((len(body)-runCountBytes)/runBytes))
-	if o.data.Len() > 0 {
-		o.data.Pack(room[len(body):][:n], o.sent)
+	if data := o.buffer(o.data); len(data.Mem) > 0 {
+		data.Pack(room[len(body):][:n], from)
 		body = room[:len(body)+n]
 	}
 	return body, n

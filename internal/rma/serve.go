@@ -58,6 +58,8 @@ func (t *Table) onAccess(from *engine.Peer, h *engine.Header, body []byte) error
 	r := t.Find(Key(h.Scope))
 	mem, result := r.locate(h.Place, h.Size, need)
 	switch {
+	case h.Flags&flagStop != 0:
+		r.stopReceiving(from, h.ID)
 	case result != succeeded:
 		t.wrote(r, from, h, result)
 	case h.Flags&flagRuns != 0:

@@ -34,6 +34,7 @@ const (
 	flagFlow              // the data travels as a flow with the request's ID
 	flagRuns              // the body describes a piece of the operation; see runs.go
 	flagFetch             // an update's reply brings the earlier elements
+	flagStop              // the rest of the flow of the Put with this ID will not come
 )
 
 // An outcome is an error as it travels in a reply.
@@ -53,21 +54,22 @@ var outcomeErrors = [outcomes]error{nil, errs.ErrKey, errs.ErrAccess, errs.ErrRa
 type Table struct {
 	Engine  *engine.Engine
 	Updater Updater
-	Pins    *Pins // for windows
+	Pins    *Pins // for windows, so with no cache
 
 	shmDir   string
 	fetched  [maxShortUpdateBytes]byte
-	regions  map[Key]*Region
+	regions  shrinkingMap[Key, *Region]
 	last     *Region // the one most recently accessed
-	clients  map[Client]struct{}
-	channels map[*Channel]struct{}
+	clients  shrinkingMap[Client, struct{}]
+	channels shrinkingMap[*Channel, struct{}]
 	awaited  []awaitedSet // by world rank
 
-	spareOps       *Op
+	spareOps       pool.Spares[Op]
+	spareAnnexes   pool.Spares[annex]
 	spareBatch     *pool.Buffer
 	acks           []inlineAck
 	acked          engine.Signal // the last of those has come
-	spareTransfers *transfer
+	spareTransfers pool.Spares[transfer]
 }
 
 // A Client is a window or a domain.
@@ -82,15 +84,7 @@ type Client interface {
 
 // New adds remote memory access to an engine that has not started.
 func New(e *engine.Engine, shmDir string) *Table {
-	t := &Table{
-		Engine:   e,
-		Pins:     NewPins(DefaultCacheEntries, DefaultCacheBytes),
-		shmDir:   shmDir,
-		regions:  map[Key]*Region{},
-		clients:  map[Client]struct{}{},
-		channels: map[*Channel]struct{}{},
-		awaited:  make([]awaitedSet, e.Size()),
-	}
+	t := &Table{Engine: e, Pins: new(Pins), shmDir: shmDir, awaited: make([]awaitedSet, e.Size())}
 	e.Handle(engine.KindWrites, t.onWrites)
 	e.Handle(engine.KindPut, t.onAccess)
 	e.Handle(engine.KindGet, t.onAccess)
@@ -105,43 +99,42 @@ func New(e *engine.Engine, shmDir string) *Table {
 func Of(e *engine.Engine) *Table { return engine.LayerOf[*Table](e) }
 
 // AddClient makes c hear of departures and of closing, until RemoveClient.
-func (t *Table) AddClient(c Client) { t.clients[c] = struct{}{} }
+func (t *Table) AddClient(c Client) { t.clients.set(c, struct{}{}) }
 
 // RemoveClient undoes AddClient.
-func (t *Table) RemoveClient(c Client) { delete(t.clients, c) }
+func (t *Table) RemoveClient(c Client) { t.clients.delete(c) }
 
 // PeerGone implements engine.Layer.
 func (t *Table) PeerGone(p *engine.Peer) {
-	for c := range t.channels {
+	for c := range t.channels.entries {
 		if c.peer == p {
 			c.Abort(p.Err())
 		}
 	}
-	for _, r := range t.regions {
+	for _, r := range t.regions.entries {
 		r.stopTransfers(badKey, func(x *transfer) bool { return x.origin == p })
 	}
-	for c := range t.clients {
+	for c := range t.clients.entries {
 		c.PeerGone(p)
 	}
 }
 
 // Closing implements engine.Layer.
 func (t *Table) Closing() {
-	for c := range t.channels {
+	for c := range t.channels.entries {
 		c.Abort(errs.ErrClosed)
 	}
-	for _, r := range t.regions {
+	for _, r := range t.regions.entries {
 		r.stopTransfers(badKey, anyTransfer)
 	}
-	for c := range t.clients {
+	for c := range t.clients.entries {
 		c.Closing()
 	}
-	t.Pins.Close()
 }
 
 // Describe implements engine.Layer.
 func (t *Table) Describe(d *engine.Description) {
-	for c := range t.clients {
+	for c := range t.clients.entries {
 		c.Describe(d)
 	}
 }
@@ -154,7 +147,7 @@ func (t *Table) newKey() Key {
 	for {
 		var b [8]byte
 		_, _ = rand.Read(b[:]) // documented never to fail
-		if key := Key(binary.LittleEndian.Uint64(b[:])); key != 0 && t.regions[key] == nil {
+		if key := Key(binary.LittleEndian.Uint64(b[:])); key != 0 && t.regions.entries[key] == nil {
 			return key
 		}
 	}
@@ -165,6 +158,6 @@ func (t *Table) Find(key Key) *Region {
 	if r := t.last; r != nil && r.key == key {
 		return r
 	}
-	t.last = t.regions[key]
+	t.last = t.regions.entries[key]
 	return t.last
 }

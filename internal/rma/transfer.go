@@ -16,15 +16,10 @@ type transfer struct {
 	mem     []byte
 	in      engine.Inflow  // for a Put
 	out     engine.Outflow // for a Get
-	next    *transfer      // among the spare ones
 }
 
 func (r *Region) newTransfer(origin *engine.Peer, request *engine.Header, mem []byte) *transfer {
-	x := r.table.spareTransfers
-	if x == nil {
-		x = new(transfer)
-	}
-	r.table.spareTransfers = x.next
+	x := r.table.spareTransfers.GetOrNew()
 	x.region, x.origin, x.request, x.mem = r, origin, *request, mem
 	if r.transfers == nil {
 		r.transfers, r.moving = map[*transfer]struct{}{}, map[*engine.Peer]int{}
@@ -41,6 +36,15 @@ func (r *Region) receive(from *engine.Peer, h *engine.Header, mem []byte) error 
 		return errors.New("a put whose flow is already under way")
 	}
 	return nil
+}
+
+// stopReceiving ends a Put whose origin has given it up.
+func (r *Region) stopReceiving(from *engine.Peer, id uint32) {
+	if r != nil {
+		r.stopTransfers(badKey, func(x *transfer) bool {
+			return x.origin == from && x.request.Kind == engine.KindPut && x.request.ID == id
+		})
+	}
 }
 
 func (r *Region) send(to *engine.Peer, h *engine.Header, mem []byte) {
@@ -60,8 +64,8 @@ func (x *transfer) end(result outcome) {
 		t.answer(x.origin, x.request.ID, result)
 	}
 	delete(r.transfers, x)
-	*x = transfer{next: t.spareTransfers}
-	t.spareTransfers = x
+	*x = transfer{}
+	t.spareTransfers.Put(x)
 	r.moving[origin]--
 	if r.moving[origin] == 0 {
 		delete(r.moving, origin)

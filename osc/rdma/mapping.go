@@ -119,10 +119,7 @@ func (s *mappings) keep(m *mapping, ref rcache.Ref[*mapping]) {
 func (d *Domain) askToMap(owner *member, id mappingID) {
 	s, m, answer := &d.mappings, &mapping{id: id}, make([]grant, 1)
 	s.known[id] = m
-	o := d.table.NewOp()
-	o.Key, o.SendFlags = id.region, transport.Urgent|transport.Deferred // the operation follows at once
-	o.Control(codeMap, 0, elem.AsBytes(answer))
-	o.Then = func(err error) {
+	o := d.table.NewOpThen(func(err error) {
 		if err != nil || s.known[id] != m {
 			s.drop(id)
 			return
@@ -141,7 +138,9 @@ func (d *Domain) askToMap(owner *member, id mappingID) {
 			delete(s.known, id)
 			memory.Close()
 		}
-	}
+	})
+	o.Key, o.SendFlags = id.region, transport.Urgent|transport.Deferred // the operation follows at once
+	o.Control(codeMap, 0, elem.AsBytes(answer))
 	d.channel(owner).Issue(o)
 }
 
@@ -168,6 +167,6 @@ func (s *mappings) dropAllOf(owner *engine.Peer) {
 
 func (s *mappings) close() {
 	s.keep(nil, rcache.Ref[*mapping]{})
-	_ = s.cache.Close() // a copy under way unmaps its own when it ends
-	clear(s.known)
+	_ = s.cache.Close()                // a copy under way unmaps its own when it ends
+	s.known = map[mappingID]*mapping{} // unlike clear, this gives back the room
 }

@@ -166,8 +166,13 @@ func (r *Region) release() {
 	r.withdraw()
 	r.released = true
 	delete(r.domain.regions, r)
+	if len(r.domain.regions) == 0 {
+		r.domain.regions = map[*Region]struct{}{} // a map keeps the room that it once needed
+	}
 	if r.memory != nil {
 		r.memory.Close()
+	} else {
+		r.inner.Mem = nil // the program may keep the handle
 	}
 }
 

@@ -156,13 +156,15 @@ func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
 func (d *Domain) send(r *route, offset int64, buf elem.Buffer, need rma.Access, request *pt2pt.Request) {
 	o := d.table.NewOp()
 	o.Key, o.Offset, o.Confirm, o.SendFlags = r.region, offset, true, transport.Urgent|transport.Mergeable
-	o.Request, o.Explain, o.InOrder = request, (*explainer)(d), true
+	o.Request, o.InOrder = request, true
 	if need == rma.Read {
 		o.Get(buf)
 	} else {
 		o.Put(buf)
 	}
-	d.channel(r.owner).Issue(o)
+	c := d.channel(r.owner)
+	c.Explainer = (*explainer)(d)
+	c.Issue(o)
 }
 
 // FetchAdd adds delta to the 8-byte word at the given byte offset, and returns
@@ -198,9 +200,8 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 		var operand [16]byte
 		binary.NativeEndian.PutUint64(operand[:], value)
 		binary.NativeEndian.PutUint64(operand[8:], expected)
-		o := d.table.NewOp()
+		o := d.table.NewFetch(code, operand[:])
 		o.Key, o.Offset, o.SendFlags = r.region, offset, transport.Urgent
-		o.Fetch(code, operand[:])
 		o.Hold()
 		d.channel(r.owner).Issue(o)
 		if err = o.Await(ctx); err == nil {
