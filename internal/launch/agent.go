@@ -33,10 +33,12 @@ func init() {
 // and decides only one thing: that ranks do not outlive the connection.
 type agent struct {
 	*description
-	job     *job
-	link    *link
-	windows [outputChannels]*window
-	input   chan message // for rank 0
+	job      *job
+	link     *link
+	windows  [outputChannels]*window
+	input    chan message // for rank 0
+	stage    stage
+	finished chan struct{} // closed when the last output has been sent
 
 	dirErr     error    // why the working folder could not be entered
 	sent       *os.File // the executable that is arriving, if any
@@ -48,6 +50,17 @@ type agent struct {
 	running sync.WaitGroup // done when no process of theirs is left
 	cleanUp func()         // waits for that, then removes the job's files
 }
+
+// A stage is how far an agent has come. It only advances.
+type stage uint8
+
+const (
+	described stage = iota
+	prepared
+	refused
+	started
+	finishing
+)
 
 // serveLauncher is the agent's whole life. It changes the process's environment
 // and working folder.
@@ -61,8 +74,9 @@ func serveLauncher() error {
 		return fmt.Errorf("cannot read the job's description: %w", err)
 	case first.Job == nil:
 		return errors.New("the launcher did not describe a job")
-	case first.Job.Version != protocolVersion:
-		return fmt.Errorf("the launcher speaks protocol %d, and this agent %d", first.Job.Version, protocolVersion)
+	}
+	if err := first.Job.check(); err != nil {
+		return err
 	}
 
 	signals, release := CatchSignals()
@@ -76,23 +90,29 @@ func serveLauncher() error {
 }
 
 func newAgent(d *description, l *link) *agent {
-	a := &agent{description: d, link: l, input: make(chan message, windowUnits)}
-	for c := range a.windows {
-		a.windows[c] = newWindow(l)
-	}
 	for _, entry := range d.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value) // It refuses only what no environment can hold.
 	}
 	// The watchdog has to start in the folder too, since WEFT_SHM_DIR may be relative.
-	a.dirErr = os.Chdir(d.Dir)
-	if a.dirErr == nil {
+	dirErr := os.Chdir(d.Dir)
+	if dirErr == nil {
 		_ = os.Setenv("PWD", d.Dir) // Getwd uses this spelling if it is absolute and true.
 		if dir, err := os.Getwd(); err == nil {
 			_ = os.Setenv("PWD", dir)
 		}
 	}
-	a.job = newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, grace: d.Grace})
+	a := agentOf(d, l, newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, grace: d.Grace}))
+	a.dirErr = dirErr
+	return a
+}
+
+// agentOf is the part of newAgent that leaves the process as it is.
+func agentOf(d *description, l *link, j *job) *agent {
+	a := &agent{description: d, job: j, link: l, input: make(chan message, windowUnits), finished: make(chan struct{})}
+	for c := range a.windows {
+		a.windows[c] = newWindow(l)
+	}
 	a.cleanUp = sync.OnceFunc(func() {
 		a.running.Wait()
 		if a.server != nil {
@@ -124,7 +144,11 @@ func (a *agent) followOrders(signals <-chan os.Signal) error {
 				lost <- err
 				return
 			}
-			orders <- m
+			select {
+			case orders <- m:
+			case <-a.link.closed:
+				return
+			}
 		}
 	}()
 	go func() {
@@ -133,16 +157,14 @@ func (a *agent) followOrders(signals <-chan os.Signal) error {
 		}
 	}()
 
-	finished := make(chan struct{})
 	for {
 		select {
 		case m := <-orders:
-			if m.Kind == kindFinish {
-				go a.finish(finished)
-			} else {
-				a.follow(m)
+			if !a.expects(m) {
+				return fmt.Errorf("the launcher sent a message of kind %d out of turn", m.Kind)
 			}
-		case <-finished:
+			a.follow(m)
+		case <-a.finished:
 			return nil
 		case err := <-lost:
 			return fmt.Errorf("lost the launcher: %w", err)
@@ -154,13 +176,39 @@ func (a *agent) followOrders(signals <-chan os.Signal) error {
 	}
 }
 
+// expects reports whether a launcher may send m now.
+func (a *agent) expects(m message) bool {
+	switch m.Kind {
+	case kindProgram, kindPrepare:
+		return a.stage == described
+	case kindStart:
+		return a.stage == prepared
+	case kindInput:
+		return len(a.input) < cap(a.input) // the launcher's window allows no more
+	case kindTaken:
+		return m.Channel < outputChannels
+	case kindReport, kindBlame, kindExited:
+		return a.server != nil
+	case kindFinish:
+		return a.stage != finishing
+	default:
+		return m.Kind == kindSignal
+	}
+}
+
 func (a *agent) follow(m message) {
 	switch m.Kind {
 	case kindProgram:
 		a.sentErr = cmp.Or(a.sentErr, a.store(m.Data))
 	case kindPrepare:
-		a.link.send(a.prepare())
+		answer := a.prepare()
+		a.stage = refused
+		if answer.Kind == kindReady {
+			a.stage = prepared
+		}
+		a.link.send(answer)
 	case kindStart:
+		a.stage = started
 		for _, rank := range a.Ranks {
 			a.start(rank, m.Text)
 		}
@@ -177,6 +225,9 @@ func (a *agent) follow(m message) {
 		go a.answer(m)
 	case kindExited:
 		a.server.Exited(m.Rank, errors.New(m.Text))
+	case kindFinish:
+		a.stage = finishing
+		go a.finish()
 	}
 }
 
@@ -186,10 +237,13 @@ func (a *agent) signal(sig syscall.Signal) {
 	}
 }
 
-// finish closes done when the files are gone and the last output has been sent.
-func (a *agent) finish(done chan<- struct{}) {
+// finish ends the agent once the files are gone and the last output has been sent.
+func (a *agent) finish() {
 	a.cleanUp()
 	a.job.writers.Wait()
-	<-a.link.flushed()
-	close(done)
+	select {
+	case <-a.link.flushed():
+		close(a.finished)
+	case <-a.link.closed:
+	}
 }

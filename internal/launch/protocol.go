@@ -1,6 +1,11 @@
 package launch
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/weft/weft/internal/bootstrap/settings"
+)
 
 // The launcher and an agent talk over the agent's standard input and output.
 // The agent first prints a line of text, "weft-agent VERSION GOOS GOARCH", which
@@ -95,4 +100,22 @@ type description struct {
 	Watched   [outputChannels]bool // and so is its output
 
 	Grace, Beat time.Duration
+}
+
+// check rejects a description that no launcher gives.
+func (d *description) check() error {
+	switch {
+	case d.Version != protocolVersion:
+		return fmt.Errorf("the launcher speaks protocol %d, and this agent %d", d.Version, protocolVersion)
+	case d.Size > settings.MaxRanks || len(d.Ranks) == 0 || d.Beat <= 0:
+		return fmt.Errorf("the launcher describes %d ranks of %d, with a beat of %v", len(d.Ranks), d.Size, d.Beat)
+	}
+	last := -1
+	for _, rank := range d.Ranks {
+		if rank <= last || rank >= d.Size {
+			return fmt.Errorf("the launcher names rank %d of %d out of order", rank, d.Size)
+		}
+		last = rank
+	}
+	return nil
 }

@@ -48,7 +48,7 @@ func (h *host) Report(ctx context.Context) []string {
 // Blame implements observer for the first host.
 func (h *host) Blame(ctx context.Context, rank int) (int, bool) {
 	answer := h.ask(ctx, message{Kind: kindBlame, Rank: rank})
-	return answer.Rank, answer.Kind == kindBlame && answer.Rank != rank
+	return answer.Rank, answer.Kind == kindBlame && answer.Rank != rank && answer.Rank >= 0 && answer.Rank < h.job.Ranks
 }
 
 // ask returns the agent's answer to a question, or the zero message.
