@@ -2,6 +2,8 @@ package bootstrap
 
 import (
 	"errors"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/weft/weft/internal/base/errs"
@@ -58,6 +60,60 @@ func FuzzRepliesGiveEveryPartOrNameARankOfTheJob(f *testing.F) {
 		for _, err := range failures {
 			if gone, ok := errors.AsType[*errs.PeerError](err); ok && (gone.Rank < 0 || gone.Rank >= size) {
 				t.Fatalf("in a job of %d: %v", size, err)
+			}
+		}
+	})
+}
+
+// wellFormed returns the messages of a stream, up to the first that is malformed.
+func wellFormed[M request | reply](s *testwire.Script, stream []byte) (all []*M) {
+	for conn := s.Play(stream); ; {
+		m, err := receive[M](conn, maxRequestBytes)
+		if err != nil {
+			return all
+		}
+		all = append(all, m)
+	}
+}
+
+// The fuzzer speaks as the launcher, once the job has formed.
+func FuzzARankReportsOnceForEachQuestion(f *testing.F) {
+	f.Add(testwire.Frames(`{}`, `{}`))
+	f.Add(testwire.Frames(`{"Parts":[1],"Failure":{"Dead":-1}}`, `[`, `{}`))
+	f.Add([]byte("\xff\xff\xff\x7f{"))
+	launcher := testwire.NewScript(f)
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		questions, reports := len(wellFormed[reply](launcher, stream)), 0
+		s := &Session{conn: launcher.Play(stream)}
+		testwire.Frugal(t, len(stream), func() {
+			s.ServeReports(func() string {
+				reports++
+				return "waits"
+			})(-1)
+		})
+		if reports != questions {
+			t.Fatalf("%d questions get %d reports", questions, reports)
+		}
+	})
+}
+
+// The fuzzer speaks as the one rank of a job that has formed, while the launcher asks.
+func FuzzAReportIsOneThatTheRankGave(f *testing.F) {
+	f.Add(testwire.Frames(`{"Report":"waits"}`, `{"Report":"still"}`))
+	f.Add(testwire.Frames(`{"Blame":1,"Report":"waits"}`, `{"Blame":0}`, `{"Part":1,"Last":true}`, `{"GiveUp":"no"}`))
+	f.Add(testwire.Frames(`{"Report":7}`))
+	rank := testwire.NewScript(f)
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		given := wellFormed[request](rank, stream)
+		conn := rank.Play(append(testwire.Frames(`{"Size":1}`, `{"Part":true,"Last":true}`), stream...))
+		s := &Server{ctx: t.Context(), meeting: newMeeting(1), members: map[int]*member{}, blames: map[int]int{}}
+		var serving sync.WaitGroup
+		serving.Go(func() { s.serveRank(conn) })
+		defer serving.Wait()
+		for range 3 {
+			text := s.Report(t.Context())[0]
+			if text != "" && text != "is in Init, waiting for the job to form" && !slices.ContainsFunc(given, func(r *request) bool { return r.Report == text }) {
+				t.Fatalf("the report is %q", text)
 			}
 		}
 	})
