@@ -59,11 +59,13 @@ func (s *awaitedSet) find(id uint32) awaited {
 	return s.rest.entries[id]
 }
 
+// remove keeps the room, which a flood of requests soon needs again. The channel gives it
+// back once it has no operation left.
 func (s *awaitedSet) remove(id uint32) {
 	if s.one.op != nil && s.one.id == id {
 		s.one.op = nil
 	} else {
-		s.rest.delete(id)
+		delete(s.rest.entries, id)
 	}
 }
 

@@ -201,6 +201,9 @@ func (o *Op) completeOne() {
 		return
 	}
 	o.inChannel.Remove()
+	if c.open.Empty() {
+		c.due.rest.shrink()
+	}
 	switch err := o.err(); {
 	case o.annex != nil && o.annex.then != nil:
 		o.annex.then(err)

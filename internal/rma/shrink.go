@@ -22,6 +22,10 @@ func (m *shrinkingMap[K, V]) set(key K, value V) {
 
 func (m *shrinkingMap[K, V]) delete(key K) {
 	delete(m.entries, key)
+	m.shrink()
+}
+
+func (m *shrinkingMap[K, V]) shrink() {
 	if n := len(m.entries); m.peak > keptEntries && n < m.peak/16 {
 		smaller := make(map[K]V, n)
 		maps.Copy(smaller, m.entries)
