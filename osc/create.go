@@ -84,7 +84,8 @@ func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) 
 	e, t := b.parent.Endpoint().Engine, elem.Of[T]()
 	w := &window{engine: e, table: rma.Of(e), flavor: b.flavor, elemBytes: t.Size}
 	b.window = w
-	if err := b.run(ctx, t); err != nil {
+	own, refused := b.prepare(t)
+	if err := b.run(ctx, own, refused); err != nil {
 		e.Lock()
 		defer e.Unlock()
 		w.release()
@@ -93,8 +94,8 @@ func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) 
 	return &Window[T]{w, t}, nil
 }
 
-func (b *builder) run(ctx context.Context, t *elem.Type) error {
-	own, refused := b.prepare(t)
+// run makes the window with the other ranks, from what prepare has returned.
+func (b *builder) run(ctx context.Context, own rankInfo, refused error) error {
 	comm, infos, err := collective.DupAndShare(ctx, b.parent, b.call, own)
 	if err != nil {
 		return err
@@ -186,8 +187,8 @@ func (b *builder) agree(infos []rankInfo, own error) error {
 			err = fmt.Errorf("%w: ranks 0 and %d are making different kinds of window", proc.ErrOp, rank)
 		case c.ElemBytes != infos[0].ElemBytes:
 			err = fmt.Errorf("%w: an element has %d bytes on rank 0 and %d on rank %d", proc.ErrType, infos[0].ElemBytes, c.ElemBytes, rank)
-		case c.Bytes < 0:
-			err = fmt.Errorf("%w: rank %d states a negative length", proc.ErrCount, rank)
+		case c.Bytes < 0 || c.ElemBytes > 0 && c.Bytes%c.ElemBytes != 0:
+			err = fmt.Errorf("%w: rank %d states a length of %d bytes, which is no number of elements", proc.ErrCount, rank, c.Bytes)
 		}
 		if err != nil {
 			return b.wrap(b.call, err)
