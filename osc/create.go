@@ -32,6 +32,10 @@ func Create[T any](ctx context.Context, c *proc.Comm, mem []T, opts ...Option) (
 // Allocate makes a window whose part on this rank is n new, zeroed elements. Ranks
 // on the same host reach it by plain copies and processor atomics, which is many
 // times faster than a created window. Where memory cannot be shared it still works.
+//
+// The elements are outside Go's heap, so the race detector misses races on them. Each
+// part takes a memory mapping in every process that reaches it, and Allocate fails once
+// a process is near the system's limit on those.
 func Allocate[T any](ctx context.Context, c *proc.Comm, n int, opts ...Option) (*Window[T], error) {
 	return build[T](ctx, c, &builder{call: "Allocate", flavor: allocated, count: n}, opts)
 }

@@ -138,7 +138,8 @@ func checkAligned[T any](mem []byte) error {
 // of an allocated window must not be used after Free.
 //
 // Plain loads and stores on it must be ordered against remote operations by a
-// fence, a Wait, a lock on the caller's own rank, or a message.
+// fence, a Wait, a lock on the caller's own rank, or a message. The race detector
+// can check that only for a window from [Create], since it does not watch mapped memory.
 func (w *Window[T]) Local() []T {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()

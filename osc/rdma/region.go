@@ -63,6 +63,9 @@ func Register[T any](d *Domain, mem []T, access Access) (*Region, error) {
 // reach without the owner's library. Where memory cannot be shared it works all
 // the same, only more slowly. The slice must not be used after [Region.Release]
 // or [Domain.Close].
+//
+// The elements are outside Go's heap, so the race detector misses races on them. They
+// take a memory mapping, and Alloc fails near the system's limit on those.
 func Alloc[T any](d *Domain, n int, access Access) (*Region, []T, error) {
 	if d == nil {
 		return nil, nil, errNil
