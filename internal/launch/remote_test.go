@@ -208,7 +208,7 @@ func TestAnInterruptEndsTheWaitForAHost(t *testing.T) {
 func TestAnAgentLeavesALauncherThatIsForeignOrSilent(t *testing.T) {
 	for want, d := range map[string]description{
 		"the launcher speaks protocol 999":            {Version: 999},
-		"lost the launcher: it said nothing for 12ms": {Version: protocolVersion, Beat: time.Millisecond},
+		"lost the launcher: it said nothing for 12ms": {Version: protocolVersion, Size: 1, Ranks: []int{0}, Beat: time.Millisecond},
 	} {
 		in, w := pipe(t)
 		d.Env = []string{"WEFT_SHM_DIR=" + t.TempDir()}
