@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -30,9 +31,12 @@ func TestSilentLinksFailAfterThePeerTimeout(t *testing.T) {
 	var cases sync.WaitGroup
 	defer cases.Wait()
 	for name, test := range map[string]func(*testing.T){
-		"a host that drops every packet dies":            droppingHostDies,
-		"a host whose link goes down dies":               unpluggedHostDies,
-		"Shrink drops one of two ranks that cannot talk": shrinkDropsOneOfAPair,
+		"a host that drops every packet dies":                 droppingHostDies,
+		"a host whose link goes down dies":                    unpluggedHostDies,
+		"Shrink drops one of two ranks that cannot talk":      shrinkDropsOneOfAPair,
+		"a host that hears nothing costs only itself":         faultyHost("input", "ip protocol tcp drop"),
+		"as does one that loses long packets on their way in": faultyHost("input", "meta length gt 600 drop"),
+		"or on their way out":                                 faultyHost("output", "meta length gt 600 drop"),
 	} {
 		cases.Go(func() { t.Run(name, test) })
 	}
@@ -40,7 +44,7 @@ func TestSilentLinksFailAfterThePeerTimeout(t *testing.T) {
 
 // onHosts runs fn as one rank on each host of a new network. The ranks join, wait
 // while cut changes the network, and then call fn.
-func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Context, world *proc.Comm) error) (outputs []string) {
+func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Context, world *proc.Comm) error, opts ...proc.Option) (outputs []string) {
 	if isRank {
 		proc.Main(func(ctx context.Context, world *proc.Comm) error {
 			ctx, cancel := context.WithTimeout(ctx, jobTimeout)
@@ -50,7 +54,7 @@ func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Conte
 				return err
 			}
 			return fn(ctx, world)
-		}, proc.WithPeerTimeout(peerTimeout))
+		}, append(opts, proc.WithPeerTimeout(peerTimeout))...)
 		os.Exit(0)
 	}
 	self, err := os.Executable()
@@ -79,11 +83,47 @@ func onHosts(t *testing.T, cut func([]*testhost.Host), fn func(ctx context.Conte
 
 // drop makes a host discard, without an answer, the packets that come from any of the others.
 func drop(host *testhost.Host, others ...*testhost.Host) {
-	script := "add table inet cut; add chain inet cut in { type filter hook input priority 0; }"
 	for _, other := range others {
-		script += fmt.Sprintf("; add rule inet cut in ip saddr %v drop", other.IP)
+		filter(host, "input", fmt.Sprintf("ip saddr %v drop", other.IP))
 	}
-	host.Shell("nft '" + script + "'")
+}
+
+// filter applies a rule of nftables to a host's packets.
+func filter(host *testhost.Host, hook, rule string) {
+	host.Shell(fmt.Sprintf("nft 'add table inet cut; add chain inet cut c { type filter hook %s priority 0; }; add rule inet cut c %s'", hook, rule))
+}
+
+// faultyHost gives rank 0's host a rule, and has the ranks carry on as far as they can.
+func faultyHost(hook, rule string) func(*testing.T) {
+	return func(t *testing.T) {
+		outputs := onHosts(t, func(hosts []*testhost.Host) {
+			testenv.Program(t, "nft")
+			filter(hosts[0], hook, rule)
+		}, func(ctx context.Context, c *proc.Comm) error {
+			blocks := make([]byte, silenceRanks*12_000)
+			for {
+				ok, err := c.Agree(ctx, coll.Alltoall(ctx, c, blocks, blocks) == nil)
+				if ok && err == nil {
+					fmt.Println("carried on with", c.Size())
+					return nil
+				}
+				if c, err = c.Shrink(ctx); errors.Is(err, proc.ErrCanceled) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+			}
+		})
+		onlyOneIsLost(t, outputs, 0)
+	}
+}
+
+func onlyOneIsLost(t *testing.T, outputs []string, lost int) {
+	for rank, output := range outputs {
+		if strings.Contains(output, "carried on") != (rank != lost) || rank != lost && !strings.Contains(output, "with 3") {
+			t.Errorf("rank %d printed %q", rank, output)
+		}
+	}
 }
 
 func droppingHostDies(t *testing.T) {
@@ -163,9 +203,5 @@ func shrinkDropsOneOfAPair(t *testing.T) {
 		fmt.Println("carried on with", c.Size())
 		return coll.Barrier(ctx, c)
 	})
-	for rank, output := range outputs {
-		if strings.Contains(output, "carried on") != (rank != 3) || rank != 3 && !strings.Contains(output, "with 3") {
-			t.Errorf("rank %d printed %q", rank, output)
-		}
-	}
+	onlyOneIsLost(t, outputs, 3)
 }
