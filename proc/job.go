@@ -2,9 +2,11 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
@@ -21,6 +23,9 @@ type Job struct {
 // when every rank has. With neither, it is a job of one rank; with only some of
 // the settings, it is an error. The context bounds only the joining.
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
+	if clock.Faked() {
+		return nil, fmt.Errorf("weft: Init: %w inside a synctest bubble, whose clock stands still while a rank waits on real sockets", errors.ErrUnsupported)
+	}
 	given := settings.Defaults(os.LookupEnv)
 	for _, opt := range opts {
 		if opt != nil {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"unsafe"
 
 	"github.com/weft/weft/internal/test/testjob"
@@ -122,6 +123,14 @@ func TestRejectedRequestIsFinished(t *testing.T) {
 			_, done, err := req.Test()
 			equal(e.Rank, done, true)
 			e.Fails(err, proc.ErrTag)
+		}
+	})
+}
+
+func TestInitIsRefusedInsideASynctestBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := proc.Init(t.Context()); !errors.Is(err, errors.ErrUnsupported) {
+			t.Fatalf("got %v", err)
 		}
 	})
 }

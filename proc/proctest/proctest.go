@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/proc"
@@ -85,7 +86,7 @@ func checkSize(t testing.TB, n int) {
 
 func start(t testing.TB, n int, optionsOf func(rank int) []proc.Option) []*proc.Job {
 	t.Helper()
-	if inBubble() {
+	if clock.Faked() {
 		t.Fatal("proctest: a job cannot run inside synctest.Test: its ranks wait on real sockets, which keeps " +
 			"the bubble's clock from advancing. Start it outside the bubble, in real time, and shorten its " +
 			"waits with contexts and proc.WithPeerTimeout")
@@ -120,13 +121,6 @@ func start(t testing.TB, n int, optionsOf func(rank int) []proc.Option) []*proc.
 		t.Fatalf("proctest: %v", err)
 	}
 	return jobs
-}
-
-// inBubble reports whether the caller is in a synctest bubble, whose clock alone gives no
-// monotonic reading for Round to strip.
-func inBubble() bool {
-	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck // Equal ignores that reading
 }
 
 func served(g *settings.Given) { g.Vars[settings.EnvServed] = "1" }

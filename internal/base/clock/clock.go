@@ -15,3 +15,10 @@ func Now() Time { return Time(time.Since(origin)) }
 
 // Sub returns how long after u the moment t is.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
+
+// Faked reports whether the caller is in a synctest bubble, whose clock alone gives no
+// monotonic reading for Round to strip.
+func Faked() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal ignores that reading
+}
