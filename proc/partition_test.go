@@ -1,17 +1,34 @@
 package proc_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/internal/transport/faultnet"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
+
+// The cases spend their time asleep, so they all run at once.
+func TestNetworkFaults(t *testing.T) {
+	t.Parallel()
+	together(t, map[string]func(*testing.T){
+		"a faulty rank or host costs the job only itself":                   faultyRankIsLostAlone,
+		"a link that fails between healthy ranks costs one of them":         brokenLinkCostsOne,
+		"a fault that passes within the peer time-out costs nothing":        passingFaultCostsNothing,
+		"a rank that its neighbours vouch for still loses its disputes":     vouchedRankLoses,
+		"a rank does not blame its neighbour for what it has yet to notice": slowNeighbourBlamesNobody,
+		"a rank whose dials are refused accuses nobody":                     refusedRankAccusesNobody,
+		"a slow link is given time to mend":                                 slowLinkMends,
+	})
+}
 
 // A fault acts on the traffic between a faulty rank and a healthy one.
 type fault func(n *faultnet.Network, faulty, healthy int)
@@ -34,7 +51,7 @@ func recoverFrom(t *testing.T, hosts string, linked bool, damage func(*faultnet.
 		blocks := make([]byte, c.Size()*8*packetBytes)
 		return errors.Join(coll.Alltoall(r.Ctx, c, blocks, blocks), coll.Barrier(r.Ctx, c))
 	}
-	testjob.Config{Path: testjob.TCP, Timeout: 30 * time.Second}.Run(t, len(hosts), func(r *testjob.Rank) {
+	testjob.Config{Path: testjob.TCP}.Run(t, len(hosts), func(r *testjob.Rank) {
 		if linked {
 			r.Must(exchange(r, r.World))
 		}
@@ -78,8 +95,7 @@ func stayTogether(t *testing.T, kept [][]int, lost ...int) {
 	}
 }
 
-func TestAFaultyRankOrHostCostsTheJobOnlyItself(t *testing.T) {
-	t.Parallel()
+func faultyRankIsLostAlone(t *testing.T) {
 	cases := map[string]func(*testing.T){}
 	for _, c := range []struct {
 		hosts  string
@@ -103,8 +119,7 @@ func TestAFaultyRankOrHostCostsTheJobOnlyItself(t *testing.T) {
 	together(t, cases)
 }
 
-func TestALinkThatFailsBetweenHealthyRanksCostsOneOfThem(t *testing.T) {
-	t.Parallel()
+func brokenLinkCostsOne(t *testing.T) {
 	cases := map[string]func(*testing.T){}
 	for name, f := range faults {
 		cases[name] = func(t *testing.T) {
@@ -120,8 +135,7 @@ func TestALinkThatFailsBetweenHealthyRanksCostsOneOfThem(t *testing.T) {
 	together(t, cases)
 }
 
-func TestAFaultThatPassesWithinThePeerTimeoutCostsNothing(t *testing.T) {
-	t.Parallel()
+func passingFaultCostsNothing(t *testing.T) {
 	cases := map[string]func(*testing.T){}
 	for name, f := range faults {
 		cases[name] = func(t *testing.T) {
@@ -142,4 +156,69 @@ func TestAFaultThatPassesWithinThePeerTimeoutCostsNothing(t *testing.T) {
 		}
 	}
 	together(t, cases)
+}
+
+// Only rank 3 has anything to say to rank 1, so the other dispute must be looked for.
+func vouchedRankLoses(t *testing.T) {
+	n, through := testjob.NewNetwork(t)
+	testjob.Config{Path: testjob.TCP}.Run(t, 5, func(r *testjob.Rank) {
+		if r.ID == 3 {
+			n.Freeze(3, 1)
+			n.Freeze(4, 1)
+			with(r, 1).died(proc.Ssend[byte](r.Ctx, r.World, 1, 0, nil))
+			r.Signal("judged")
+		}
+		r.Await("judged")
+		if r.ID != 1 {
+			hasMembers(r, shrinkOf(r, r.World), allBut(r, 1))
+		}
+		r.Meet("settled")
+	}, through, testjob.OnHosts("aaabb"), proc.WithPeerTimeout(peerTimeout))
+}
+
+func slowNeighbourBlamesNobody(t *testing.T) {
+	n, through := testjob.NewNetwork(t)
+	testjob.Config{Path: testjob.TCP}.Run(t, 3, func(r *testjob.Rank) {
+		if r.ID == 0 {
+			n.Freeze(2, 0)
+			n.Freeze(2, 1)
+		}
+		if r.ID != 2 {
+			with(r, 2).died(with(r, 2).awaitLoss())
+			hasMembers(r, shrinkOf(r, r.World), allBut(r, 2))
+		}
+		r.Meet("settled")
+	}, through, testjob.OnHosts("aab"), func(g *settings.Given) {
+		timeouts := map[string]time.Duration{"0": peerTimeout / 3, "1": 2 * peerTimeout}
+		proc.WithPeerTimeout(timeouts[g.Vars[settings.EnvRank]])(g)
+	})
+}
+
+func refusedRankAccusesNobody(t *testing.T) {
+	n, through := testjob.NewNetwork(t)
+	var refusing atomic.Bool
+	testjob.Config{Path: testjob.TCP}.Run(t, 4, func(r *testjob.Rank) {
+		r.Meet("joined")
+		if r.ID == 0 {
+			refusing.Store(true)
+			for rank := 1; rank < r.Size; rank++ {
+				n.Freeze(rank, 0)
+			}
+			n.Reset(0, 1)
+			time.Sleep(1500 * time.Millisecond)
+			refusing.Store(false)
+			n.HealAll()
+		}
+		r.Meet("healed")
+		blocks := make([]byte, r.Size*packetBytes)
+		r.Must(coll.Alltoall(r.Ctx, r.World, blocks, blocks))
+	}, through, func(g *settings.Given) {
+		detour, firewalled := g.Detour, g.Vars[settings.EnvRank] == "0"
+		g.Detour = func(ctx context.Context, peer int, address string) (string, error) {
+			if firewalled && refusing.Load() {
+				return "127.0.0.1:0", nil // at which nothing can listen
+			}
+			return detour(ctx, peer, address)
+		}
+	})
 }

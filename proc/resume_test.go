@@ -131,3 +131,25 @@ func TestAStreamResumesWhileItsSenderComputes(t *testing.T) {
 		e.Signal("received")
 	}), through)
 }
+
+// Making a session takes longer than one of the eight beats in a time-out.
+func slowLinkMends(t *testing.T) {
+	const timeout, latency = 4 * time.Second, 90 * time.Millisecond
+	n, through := testjob.NewNetwork(t)
+	testjob.Config{Path: testjob.TCP}.Run(t, 2, roles(func(e end) {
+		n.Freeze(1, 0)
+		time.Sleep(timeout * 3 / 8)
+		n.Reset(0, 1)
+		n.HealAll()
+		n.Delay(0, 1, latency)
+		n.Delay(1, 0, latency)
+		e.mark()
+		e.awaitMark()
+		time.Sleep(timeout / 2)
+		e.mark()
+	}, func(e end) {
+		e.awaitMark()
+		e.mark()
+		e.awaitMark()
+	}), through, proc.WithPeerTimeout(timeout))
+}

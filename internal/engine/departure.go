@@ -70,9 +70,9 @@ func (e *Engine) linkUp(p *Peer) {
 func (e *Engine) linkDown(p *Peer, cause error) {
 	// A link that broke for a reason of its own says nothing about the peer.
 	certain := errors.Is(cause, errs.ErrLeft) || errors.Is(cause, transport.ErrLost) ||
-		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, transport.ErrConceded) || p.reported == died
+		errors.Is(cause, transport.ErrSilent) || errors.Is(cause, transport.ErrConceded) || p.evicted
 	gaveUp := errors.Is(cause, transport.ErrGaveUp)
-	if !gaveUp && (errors.Is(cause, transport.ErrAbsent) || errors.Is(cause, transport.ErrLost) && !p.up && p.reported == left) {
+	if errors.Is(cause, transport.ErrAbsent) || errors.Is(cause, transport.ErrLost) && !p.up && p.reported == left {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
 	p.collectLoans()
@@ -170,7 +170,7 @@ func (p *Peer) sendDepartures(items []byte) {
 }
 
 func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
-	if from.reported == died {
+	if from.evicted {
 		return nil // its link is only being drained, and it may be blaming those that it cannot hear
 	}
 	if h.Code == codeSecede && from.Neighbour {
@@ -185,6 +185,7 @@ func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
 		switch p := &e.peers[item>>1]; {
 		case p.err != nil || p.reported != present || p.Rank == e.Rank():
 		case item&1 != 0:
+			p.reported = died
 			p.evict(errReported)
 		default:
 			// A rank that knows of this one says goodbye itself, after its last
@@ -200,11 +201,11 @@ func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
 
 // evict ends the link to a rank that is taken for dead.
 func (p *Peer) evict(cause error) {
-	p.reported = died
+	p.evicted = true
 	p.link.End(cause)
 	delete(p.engine.trials, p)
 	p.engine.markDirty()
 }
 
 // present reports whether p is another rank that has not gone, and is not about to be taken for dead.
-func (p *Peer) present() bool { return p.err == nil && p.reported != died && p.Rank != p.engine.Rank() }
+func (p *Peer) present() bool { return p.err == nil && !p.evicted && p.Rank != p.engine.Rank() }

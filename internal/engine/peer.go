@@ -32,6 +32,8 @@ type Peer struct {
 	reported    membership // what others have said of it
 	hungUp      bool       // its link ended only because this rank was closing
 	unpublished bool       // it is lost for a reason that other ranks have not been told of
+	evicted     bool       // this rank has taken it for dead, and its link is about to end
+	seceded     bool       // it is a neighbour that has given up on all other hosts
 	probed      bool       // it has yet to answer the probe that goes to all
 
 	backlog                  fifo.Queue[queuedFrame] // frames that the link had no room for

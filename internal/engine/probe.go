@@ -19,9 +19,11 @@ const codeAnswer = 1
 // padding is longer than a jumbo packet.
 var padding [16 << 10]byte
 
+func (p *Peer) paddingBytes() int { return min(len(padding), p.Limits.Frame) }
+
 func (p *Peer) sendProbe(h Header) {
 	h.Kind = kindProbe
-	p.Post(&h, padding[:min(len(padding), p.Limits.Frame)], transport.Urgent)
+	p.Post(&h, padding[:p.paddingBytes()], transport.Urgent)
 }
 
 func (p *Peer) probe(asker, target int) {
@@ -38,18 +40,18 @@ func (e *Engine) probeAll() {
 	}
 }
 
-func (e *Engine) onProbe(from *Peer, h *Header, _ []byte) error {
-	if max(h.Scope, h.Place) >= uint64(len(e.peers)) || h.Scope == h.Place || h.Code > codeAnswer {
-		return errors.New("a probe that is not between two ranks")
+func (e *Engine) onProbe(from *Peer, h *Header, body []byte) error {
+	if max(h.Scope, h.Place) >= uint64(len(e.peers)) || h.Scope == h.Place || h.Code > codeAnswer || from.remote && len(body) < from.paddingBytes() {
+		return errors.New("a probe that is not between two ranks, or lacks its padding")
 	}
 	self, asker, target := &e.peers[e.Rank()], &e.peers[h.Scope], &e.peers[h.Place]
 	switch {
 	case h.Code != codeAnswer && asker != self:
 		from.sendProbe(Header{Code: codeAnswer, ID: uint32(e.disputes()), Scope: h.Scope, Place: uint64(self.Rank), Size: uint64(e.lag().Milliseconds())})
-		if target == self {
-			asker.Watch() // so that it knows of the dispute, unless the link forms from this end
-		} else if from == asker {
+		if from == asker && target != self {
 			target.probe(asker.Rank, target.Rank)
+		} else if from != asker && e.trials[asker] == nil {
+			e.probeAll() // to learn of every dispute, unless the link to the asker forms from this end
 		}
 	case h.Code == codeAnswer && asker == self:
 		e.onAnswer(from, target, h)
@@ -68,6 +70,9 @@ func (e *Engine) lag() time.Duration {
 
 func (e *Engine) onAnswer(from, target *Peer, h *Header) {
 	if from.remote {
+		if from.probed {
+			e.evictSeceded()
+		}
 		e.answers, from.probed = e.answers+1, false
 	}
 	t := e.trials[target]
@@ -77,5 +82,5 @@ func (e *Engine) onAnswer(from, target *Peer, h *Header) {
 	if t.passedAt != t.rounds {
 		t.passed, t.passedAt = t.passed+1, t.rounds
 	}
-	t.disputes, t.lag = int(min(h.ID, math.MaxInt32)), max(t.lag/2, time.Duration(min(h.Size, math.MaxUint32))*time.Millisecond)
+	t.disputes, t.lag = int(min(h.ID, math.MaxInt32)), max(t.lag/2, transport.StatedLag(h.Size))
 }

@@ -19,12 +19,13 @@ import (
 // way of them (probe.go). Once the peer time-out has passed, it decides:
 //
 //   - If the suspect has answered, both are otherwise healthy. The one that is in more such
-//     disputes resigns, or else the higher rank. Both find the same.
+//     disputes resigns, or else the higher rank.
 //   - If it has not and another host has, the suspect is at fault, and all are told that it died.
 //   - If the links to all other ranks of other hosts have timed out too, the fault may be this
 //     host's. It secedes: its ranks give up those links, and accuse nobody.
 //
-// So a faulty rank never evicts a healthy one. suspicion.pml models this.
+// A suspect that refuses dials has most likely ended, and is judged without that wait.
+// suspicion.pml models the verdicts.
 type suspicions struct {
 	trials  map[*Peer]*trial
 	answers uint // to probes, from other hosts
@@ -43,17 +44,28 @@ type trial struct {
 	passed, passedAt int // in how many rounds they came, and the last of those
 	disputes         int
 	lag              time.Duration
+
+	counts [2]int // of this rank's disputes and the suspect's, at the last round
+	steady int    // rounds for which they have not changed
 }
+
+func (t *trial) answering() bool { return t.passed > 0 && t.rounds-t.passedAt <= evidenceRounds }
 
 // A verdict needs the same evidence in so many rounds, since a fault may just have passed, and
 // the link itself be about to resume.
 const evidenceRounds = 3
+
+// A suspect that answers needs about a peer time-out to learn of all its own disputes.
+const disputeRounds = 8
 
 // suspect takes a link's report.
 func (e *Engine) suspect(p *Peer, trouble transport.Trouble) {
 	switch {
 	case trouble.Cause == nil || !p.present():
 		delete(e.trials, p)
+		return
+	case trouble.Refused && p.reported == left && !p.up:
+		p.evict(errs.ErrLeft)
 		return
 	case e.finished != nil || !e.observed: // the job has no use for a verdict, and no witness
 		if trouble.Refused {
@@ -83,26 +95,26 @@ func (e *Engine) suspect(p *Peer, trouble transport.Trouble) {
 	for _, w := range e.witnesses(p) {
 		w.probe(e.Rank(), p.Rank)
 	}
-	if !witnessed && t.rounds > 1 {
+	if !witnessed && t.rounds > 1 && (t.Refused || errors.Is(t.Cause, transport.ErrSilent)) {
 		e.probeAll()
 	}
 }
 
 // judge reports whether it has reached a verdict. Witnessed says that another host has just answered.
 func (e *Engine) judge(p *Peer, t *trial, witnessed bool) bool {
-	answering := t.passed > 0 && t.rounds-t.passedAt <= evidenceRounds
+	t.steady++
+	if counts := [2]int{e.disputes(), max(t.disputes, 1)}; counts != t.counts {
+		t.counts, t.steady = counts, 0
+	}
+	overdue := t.Overdue && clock.Now().Sub(t.overdueAt) >= t.lag
 	switch {
-	case t.Refused && !answering:
-		p.evict(t.Cause)
-	case !t.Overdue || clock.Now().Sub(t.overdueAt) < t.lag:
-		return false
-	case answering && t.passed >= evidenceRounds:
+	case overdue && t.answering() && t.passed >= disputeRounds && t.steady >= evidenceRounds:
 		e.settleDispute(p, t)
-	case answering:
+	case !overdue && !t.Refused || t.answering():
 		return false
 	case witnessed && t.witnessed >= evidenceRounds:
 		p.evict(t.Cause)
-	case !e.anyPeer(func(q *Peer) bool { return q.remote && (e.trials[q] == nil || !e.trials[q].Overdue) }):
+	case !e.anyPeer(func(q *Peer) bool { t := e.trials[q]; return q.remote && (t == nil || !t.Overdue && !t.Refused) }):
 		e.secede()
 	default:
 		return false
@@ -110,10 +122,19 @@ func (e *Engine) judge(p *Peer, t *trial, witnessed bool) bool {
 	return true
 }
 
-func (e *Engine) disputes() int { return len(e.trials) + e.won }
+// disputes counts the ranks that this one cannot or could not reach, and others can.
+func (e *Engine) disputes() int {
+	count := e.won
+	for _, t := range e.trials {
+		if t.answering() {
+			count++
+		}
+	}
+	return count
+}
 
 func (e *Engine) settleDispute(p *Peer, t *trial) {
-	if cmp.Or(cmp.Compare(e.disputes(), max(t.disputes, 1)), cmp.Compare(e.Rank(), p.Rank)) > 0 {
+	if cmp.Or(cmp.Compare(t.counts[0], t.counts[1]), cmp.Compare(e.Rank(), p.Rank)) > 0 {
 		e.resign(fmt.Sprintf("it cannot reach rank %d, which others can", p.Rank))
 		return
 	}
@@ -182,7 +203,7 @@ func (e *Engine) resign(why string) {
 // secede follows the time-out of every link to another host. A rank that is left alone by the
 // silence of several concludes that it is the one cut off.
 func (e *Engine) secede() {
-	cutOff := len(e.trials) > 1 && !e.anyPeer(func(p *Peer) bool { return p.Neighbour })
+	cutOff := len(e.trials) > 1 && !e.anyPeer(func(p *Peer) bool { return p.Neighbour || e.trials[p].Refused })
 	e.giveUpRemotes(func(p *Peer) error {
 		cause := e.trials[p].Cause
 		if cutOff {
@@ -193,12 +214,22 @@ func (e *Engine) secede() {
 	e.tellNeighbours(&Header{Kind: kindDepartures, Code: codeSecede}, nil)
 }
 
-// onSecede follows a neighbour, unless this rank has a good link to another host.
+// onSecede follows a neighbour, unless this rank has a link to another host that may be good.
+// An answer on one then shows that the neighbour is at fault.
 func (e *Engine) onSecede(from *Peer) {
 	if e.anyPeer(func(p *Peer) bool { return p.remote && p.up && e.trials[p] == nil }) {
-		from.evict(errors.New("it can reach no other host, as this rank can"))
+		from.seceded = true
+		e.probeAll()
 		return
 	}
-	cause := fmt.Errorf("%w, as rank %d found of every rank on another host", transport.ErrSilent, from.Rank)
+	cause := fmt.Errorf("rank %d found that no rank of another host answers", from.Rank)
 	e.giveUpRemotes(func(*Peer) error { return cause })
+}
+
+func (e *Engine) evictSeceded() {
+	for rank := range e.peers {
+		if p := &e.peers[rank]; p.seceded && p.present() {
+			p.evict(errors.New("it can reach no other host, as this rank can"))
+		}
+	}
 }

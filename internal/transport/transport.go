@@ -154,6 +154,11 @@ type Trouble struct {
 // A Lagging mesh knows how long this process's own goroutines could delay an exchange with a peer.
 type Lagging interface{ Lag() time.Duration }
 
+// StatedLag returns the lag that a peer states in milliseconds, as far as it is believed.
+func StatedLag(milliseconds uint64) time.Duration {
+	return time.Duration(min(milliseconds, uint64(time.Hour.Milliseconds()))) * time.Millisecond
+}
+
 // An Addressed link can say where it leads.
 type Addressed interface {
 	// Address returns the other end, or nothing before the link is open.

@@ -6,12 +6,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"math"
 	"net"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
 )
 
@@ -82,7 +82,7 @@ func (l *link) readControl(c *control) {
 			l.breakControl(c, errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF))
 			return
 		case s.verb == heartbeat:
-			l.peerLag.Store(uint32(min(s.n, math.MaxUint32)))
+			l.peerLag.Store(int64(transport.StatedLag(s.n)))
 		case s.verb == knock || s.verb == goodbye:
 			l.announce(s)
 		default:

@@ -21,6 +21,7 @@ const (
 	// has closed its connection, refusals must last this long. Other ranks may tell meanwhile
 	// whether it died or left.
 	refusalTime = time.Second
+	reportTime  = refusalTime / 4
 
 	// A dial that mends a link is repeated after this long with no answer, since whatever broke
 	// the link may have broken the dial too, and told only the other end.
@@ -64,20 +65,19 @@ func (l *link) mayRetry(ctx context.Context, err error, wait time.Duration) bool
 		l.mu.Unlock()
 		return false
 	}
-	before, first, refused := l.refusedFor, l.session == 0, failures.MeanAbsence() && l.control.Load() == nil
+	before, refused := l.refusedFor, failures.MeanAbsence() && l.control.Load() == nil
 	l.phase, l.dialErr, l.refusedFor = dialling, err, 0
 	if refused {
 		l.refusedFor = before + wait
 	}
-	passed := func(d time.Duration) bool { return refused && before < d && d <= before+wait }
 	switch {
 	case refused && l.hungUp:
 		err = transport.ErrLost
-	case first && network.Exhausted(err):
+	case l.arrivedFor == 0 && network.Exhausted(err):
 		err = errs.Describe(errors.Join(err, transport.ErrShortage), err.Error())
 	case errors.Is(err, transport.ErrEvicted), errors.Is(err, transport.ErrLost), errors.Is(err, errs.ErrLeft), errors.Is(err, errBadSignal):
 	default:
-		err, l.reportDue = nil, l.reportDue || passed(refusalTime/4) || passed(refusalTime)
+		err, l.reportDue = nil, l.reportDue || l.refusedFor/reportTime > before/reportTime
 	}
 	report := l.reportDue
 	l.mu.Unlock()
@@ -160,13 +160,13 @@ func (l *link) find(ctx context.Context, addresses []string) (*tcp.Conn, string,
 // claim asks the peer to make c the control connection of a new session.
 func (l *link) claim(ctx context.Context, c *tcp.Conn, latest *uint32, limit time.Duration) error {
 	l.mu.Lock()
-	proceed := ctx.Err() == nil && (l.session > 0 || !l.mesh.leaving.Load())
+	proceed := ctx.Err() == nil && (l.session > 0 || !l.mesh.leaving.Load()) // the peer has no use for a goodbye alone
 	if proceed {
 		l.phase, *latest = claiming, max(*latest, l.session)
 	}
 	l.mu.Unlock()
 	if !proceed {
-		return errYielded
+		return transport.ErrLost
 	}
 
 	limited, cancel := context.WithTimeout(ctx, limit)

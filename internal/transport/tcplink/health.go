@@ -1,6 +1,7 @@
 package tcplink
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -35,16 +36,19 @@ type health struct {
 	trouble         time.Duration // for how long it has not been well
 	lag             time.Duration // the greater of the two ends', which falls gradually
 	lastIn, lastOut uint64        // received and acked, as it was last well
-	reported        bool
 }
 
-func (m *Mesh) timeout() time.Duration { return shortest(m.cfg.Timeout, 0) }
+// reporting is what a link's checks have done. It is guarded by the engine's lock.
+type reporting struct {
+	reported bool
+	watched  uint32        // the session at the last check
+	age      time.Duration // of that
+}
+
+func (m *Mesh) timeout() time.Duration { return cmp.Or(m.cfg.Timeout, defaultTimeout) }
 
 // shortest returns the shorter of two time-outs, where zero is none.
 func shortest(a, b time.Duration) time.Duration {
-	if a == 0 && b == 0 {
-		return defaultTimeout
-	}
 	if a == 0 || b == 0 {
 		return max(a, b)
 	}
@@ -103,25 +107,29 @@ func (l *link) check(ownLag time.Duration) {
 	// Acknowledgements may be queued behind a frame that is still arriving.
 	moved := l.received > l.lastIn && (l.acked > l.lastOut || l.dataLeft > 0)
 	if moved && l.heard.Swap(false) {
-		l.health = health{lastIn: l.received, lastOut: l.acked, reported: l.reported}
+		l.health = health{lastIn: l.received, lastOut: l.acked}
 	} else {
 		l.trouble += l.mesh.interval
 	}
-	l.lag = max(l.lag/2, ownLag, time.Duration(l.peerLag.Load())*time.Millisecond)
+	l.lag = max(l.lag/2, ownLag, time.Duration(l.peerLag.Load()))
 	l.muted.Store(l.trouble > l.lag+mutedBeats*l.mesh.interval)
 	if l.flowing && !l.muted.Load() {
 		l.queueAck()
 	}
-	if l.troubled() {
-		l.mu.Lock()
-		l.redial(0)
-		l.mu.Unlock()
+	l.mu.Lock()
+	l.age += l.mesh.interval
+	if l.watched != l.session {
+		l.watched, l.age = l.session, 0
 	}
+	if min(l.trouble, l.age) >= l.patience() { // a new session needs time to show that it works
+		l.redial(0)
+	}
+	l.mu.Unlock()
 	l.report()
 }
 
-func (l *link) troubled() bool {
-	return l.trouble >= (l.mesh.timeout()+l.lag)/beatsPerTimeout*troubledBeats
+func (l *link) patience() time.Duration {
+	return (l.mesh.timeout() + l.lag) / beatsPerTimeout * troubledBeats
 }
 
 // report tells the host of a link that is not well, or is again.
@@ -136,7 +144,7 @@ func (l *link) report() {
 		t.Cause = fmt.Errorf("%w (%w)", transport.ErrAbsent, dialErr)
 	case refusedFor > 0:
 		t.Cause = transport.ErrLost
-	case timeout == 0 || !l.troubled():
+	case timeout == 0 || l.trouble < l.patience():
 	case first && dialErr != nil:
 		t.Cause = errs.Describe(transport.ErrSilent, fmt.Sprintf("it could not be reached within WEFT_PEER_TIMEOUT (%v): %v", timeout, dialErr))
 	case first:

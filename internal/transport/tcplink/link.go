@@ -42,12 +42,13 @@ type link struct {
 	writer
 	reader
 	health
+	reporting
 
 	control atomic.Pointer[control] // nil if it is broken; the mutex guards changes
 	knock   atomic.Uint64           // the count of bytes that the peer should read
 	goodbye atomic.Uint64           // one more than the count of all bytes sent, once leaving
 	heard   atomic.Bool             // a signal has come since the link was last well
-	peerLag atomic.Uint32           // from its last heartbeat
+	peerLag atomic.Int64            // from its last heartbeat
 	muted   atomic.Bool
 	changed bool // it is in the mesh's list of that name, whose mutex guards this
 

@@ -21,7 +21,7 @@ const lastControlTime = 5 * time.Millisecond
 // connection is the link's use of its present data connection.
 type connection struct {
 	socket  socket // nil if there is none
-	session uint32 // that it belongs to
+	madeIn  uint32 // the session that it belongs to
 	flowing bool   // the two ends have told each other their positions
 	forRoom bool   // the poller reports when the socket has room
 
@@ -36,7 +36,7 @@ func (l *link) takeUp(c net.Conn, session uint32) error {
 	if err != nil {
 		return err
 	}
-	l.connection = connection{socket: s, session: session}
+	l.connection = connection{socket: s, madeIn: session}
 	l.mesh.up = append(l.mesh.up, l)
 	if n, _ := s.write(binary.LittleEndian.AppendUint64(nil, l.received), nil); n < positionBytes {
 		l.breakData() // a new socket that works has room
@@ -76,7 +76,7 @@ func (l *link) resume() bool {
 // breakData follows the end of the data connection.
 func (l *link) breakData() {
 	l.mu.Lock()
-	if l.connection.session == l.session {
+	if l.madeIn == l.session {
 		l.redial(lastControlTime)
 	}
 	l.mu.Unlock()

@@ -172,7 +172,7 @@ func (l *link) Knock(now clock.Time, force bool) bool {
 	l.knocked, l.since = l.sent, 0
 	l.unread = l.unread && l.sent < l.urgentEnd
 	l.hurried = l.hurried && l.unread
-	l.knock.Store(l.sent)
+	l.knock.Store(max(l.knock.Load(), l.sent))
 	l.promptWriter()
 	return true
 }
