@@ -20,7 +20,7 @@ import (
 // Answer frame: the same, with one of these as Flags or none. The body is the call's digest,
 // unless it has not begun or is forgotten.
 const (
-	answerOver    = 1 // the call is over there
+	answerOver    = 1 // the call is over there, or is the making of a board and has begun
 	answerLacking = 2 // it has not begun, and the rank has freed the communicator or never got it
 )
 
@@ -112,17 +112,20 @@ func (ep *Endpoint) onInquiry(from *engine.Peer, h *engine.Header, _ []byte) err
 		v.send(from, h.Scope)
 	}
 	answer, body := engine.Header{Kind: engine.KindAnswer, Scope: h.Scope, Place: h.Place}, []byte(nil)
-	if c := ep.commOf(h.Scope); c != nil && !notAfter(c.nextCall, number) {
-		if k := c.callNumbered(number); k != nil {
-			body = k.digest.encode()
-		} else {
-			answer.Flags = answerOver
+	switch c := ep.commOf(h.Scope); {
+	case c == nil || notAfter(c.nextCall, number):
+		if ep.lacks(h.Scope) {
+			answer.Flags = answerLacking
 		}
-		if body == nil && (c.nextCall-number)&MaxTag <= len(c.history) {
+	case c.laps == 0 && number == c.setupNumber():
+		answer.Flags = answerOver // with no digest, which would show in the counts of bytes after Init
+	case c.callNumbered(number) != nil:
+		body = c.callNumbered(number).digest.encode()
+	default:
+		answer.Flags = answerOver
+		if (c.nextCall-number)&MaxTag <= len(c.history) {
 			body = c.history[number%len(c.history)].encode()
 		}
-	} else if ep.lacks(h.Scope) {
-		answer.Flags = answerLacking
 	}
 	if c := ep.comms[h.Scope&^collectiveBit]; c != nil {
 		c.showPassed()
