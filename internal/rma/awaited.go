@@ -31,6 +31,13 @@ type awaitedSet struct {
 
 // freeID returns an ID that is not in use, and the same one until spendID.
 func (s *awaitedSet) freeID() uint32 {
+	if s.one.op == nil && len(s.rest.entries)+len(s.flowing) == 0 {
+		return s.next | idBit
+	}
+	return s.skipUsedIDs()
+}
+
+func (s *awaitedSet) skipUsedIDs() uint32 {
 	for ; ; s.next++ {
 		if id := s.next | idBit; s.find(id).op == nil && !slices.Contains(s.flowing, id) {
 			return id

@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/weft/weft/internal/base/list"
@@ -125,18 +124,21 @@ func (o *Op) Reads() bool { return o.kind == engine.KindGet }
 
 // Size returns how many bytes of the target's o touches.
 func (o *Op) Size() int {
-	if o.kind == engine.KindControl || o.kind == engine.KindWrites {
+	switch {
+	case o.element == nil: // it is a Control or a batch
 		return 0
+	case len(o.result) > 0:
+		return o.length(o.result)
 	}
-	return cmp.Or(o.length(o.result), o.length(o.data))
+	return o.length(o.data)
 }
 
 func (o *Op) buffer(mem []byte) elem.Buffer { return elem.Buffer{Mem: mem, Type: o.element} }
 
 // length returns the bytes that move from o's data or to its result.
 func (o *Op) length(mem []byte) int {
-	if len(mem) == 0 {
-		return 0
+	if len(mem) == 0 || o.element == nil || o.element.Layout == nil {
+		return len(mem)
 	}
 	return o.buffer(mem).Len()
 }
@@ -161,7 +163,9 @@ func (o *Op) Release() {
 	if o.holds > 0 {
 		return
 	}
-	o.dropAnnex()
+	if o.annex != nil {
+		o.dropAnnex()
+	}
 	t := o.channel.table
 	*o = Op{}
 	t.spareOps.Put(o)

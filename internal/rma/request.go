@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/weft/weft/internal/base/pool"
@@ -26,12 +25,13 @@ func (o *Op) send(p *engine.Peer) engine.Pumped {
 		return engine.Stalled
 	}
 	body := o.data
-	switch data := o.buffer(o.data); {
+	switch {
 	case size > min(p.Limits.Eager, maxInlineBytes):
 		return o.startFlow(p, h)
-	case len(body) > 0 && data.Scattered():
+	case len(body) > 0 && o.buffer(body).Scattered():
 		staged := pool.Get(size)
 		defer pool.Put(staged)
+		data := o.buffer(body)
 		body = data.CopyTo(staged.B).Mem
 	}
 	if !o.request(p, &h, body, 0, o.length(o.result)) {
@@ -137,7 +137,8 @@ func (t *Table) onReply(from *engine.Peer, h *engine.Header, body []byte) error 
 	if code >= outcomes || h.Place > uint64(size) || len(body) > size-int(h.Place) || code == succeeded && a.op.flowsIn() {
 		return errors.New("a reply that does not fit its request")
 	}
-	if result := a.op.buffer(a.op.result); len(body) > 0 && len(result.Mem) > 0 {
+	if len(body) > 0 && len(a.op.result) > 0 {
+		result := a.op.buffer(a.op.result)
 		result.Unpack(body, a.at+int(h.Place))
 	}
 	if code != succeeded || int(h.Place)+len(body) == size {
@@ -157,6 +158,8 @@ func (o *Op) replied(id uint32, size int, result outcome) {
 	if c.replyBytes < replyWindowBytes/2 {
 		c.unpark()
 	}
-	o.outcome = cmp.Or(o.outcome, result)
+	if o.outcome == succeeded {
+		o.outcome = result
+	}
 	o.completeOne()
 }
