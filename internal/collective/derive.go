@@ -94,8 +94,8 @@ func RunBarrier(ctx context.Context, c *pt2pt.Comm, name string) error {
 
 // FailBarrier fails the RunBarrier that the caller would have made, so that the other ranks
 // do not wait for it.
-func FailBarrier(c *pt2pt.Comm, cause error) {
-	if k, err := c.Begin(context.Background(), "", &pt2pt.Shape{Kind: pt2pt.Barrier, Type: elem.Byte}); err == nil {
+func FailBarrier(ctx context.Context, c *pt2pt.Comm, cause error) {
+	if k, err := c.Begin(ctx, "", &pt2pt.Shape{Kind: pt2pt.Barrier, Type: elem.Byte}); err == nil {
 		k.Fail(cause)
 		_ = k.End() // the caller has the cause
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc/rdma"
 	"github.com/weft/weft/proc"
@@ -189,4 +190,16 @@ func TestAKilledRankFailsOnlyItsOwnKeysAndClose(t *testing.T) {
 			job.Wait()
 		})
 	}
+}
+
+// With shrunk thresholds, the domain's first collective also waits for its board.
+func TestCloseThatGivesUpOnAnOperationReturnsWithoutTheOthers(t *testing.T) {
+	f := start(t, testjob.Config{Path: testjob.Shm, Shrunk: true}, 2, nil)
+	region, err := rdma.Register(f.domains[1], make([]byte, 8), rdma.Write)
+	f.must(err)
+	target := (*pt2pt.Comm)(f.jobs[1].World()).Endpoint().Engine
+	target.Lock() // so that it serves nothing
+	defer target.Unlock()
+	rdma.Put(f.domains[0], region.Key(), 0, make([]byte, 8))
+	f.fails(f.domains[0].Close(testjob.Ended()), context.Canceled)
 }

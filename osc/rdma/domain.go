@@ -148,7 +148,7 @@ func (d *Domain) Close(ctx context.Context) error {
 
 	if err != nil {
 		// The others must not wait for a rank that has given up.
-		collective.FailBarrier(d.comm, err)
+		collective.FailBarrier(ctx, d.comm, err)
 		err = d.comm.Wrap("Domain.Close", err)
 	} else if !alone {
 		err = collective.RunBarrier(ctx, d.comm, "Domain.Close")
