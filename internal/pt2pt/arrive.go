@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/list"
@@ -137,7 +138,7 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 			ep.forget(m)
 		}
 	}
-	for _, p := range ep.starved {
+	for _, p := range slices.Backward(ep.starved) { // one that is answered leaves
 		p.solicitUnwanted()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
@@ -21,19 +22,60 @@ func charge(size int) int { return size + messageOverhead }
 // answerFlag marks the Credit frame that ends all of a peer's demands.
 const answerFlag = 1
 
-// demands are a peer's unanswered Starved frames, by their lines.
-type demands [maxLines]struct {
+// answerTime is how long a starved peer's credit is held back once it is enough. A receiver
+// that is working through the peer's messages catches up meanwhile, and takes the next ones
+// straight from the link. With credit sooner, the peer would keep it behind for good.
+const answerTime = time.Millisecond
+
+// demands are a peer's unanswered Starved frames.
+type demands struct {
+	byLine [maxLines]demand
+	due    bool // enough has been freed, and the timer runs
+	timer  *time.Timer
+}
+
+type demand struct {
 	open      bool
 	context   uint64
 	solicited tagSet
 }
 
-// freeCredit frees the credit of a consumed message. That goes back a quarter of the
-// whole at a time, so that few frames carry it and the sender seldom runs dry. One that
-// has run dry gets it as soon as it is enough.
+// freeCredit frees the credit of a consumed message.
 func (p *peerState) freeCredit(size int) {
 	p.freed += charge(size)
 	if p.freed >= p.returnAt {
+		p.freedEnough()
+	}
+}
+
+// creditBatch is how much credit goes back at a time, so that few frames carry it and the
+// sender seldom runs dry.
+func (ep *Endpoint) creditBatch() int { return ep.terms.Credit / 4 }
+
+// freedEnough returns credit, or has that done soon if the peer is starved and its messages wait.
+func (p *peerState) freedEnough() {
+	if !p.demanding || p.freed == p.spent {
+		p.returnCredit()
+		return
+	}
+	d := p.demands
+	p.returnAt = p.spent
+	if d.due {
+		return
+	}
+	d.due = true
+	if d.timer == nil {
+		d.timer = time.AfterFunc(answerTime, p.answerIfDue)
+	} else {
+		d.timer.Reset(answerTime)
+	}
+}
+
+func (p *peerState) answerIfDue() {
+	e := p.ep.Engine
+	e.Lock()
+	defer e.Unlock()
+	if p.demands.due {
 		p.returnCredit()
 	}
 }
@@ -55,7 +97,10 @@ func (p *peerState) clearDemands() bool {
 	ep := p.ep
 	i := slices.Index(ep.starved, p)
 	ep.starved = slices.Delete(ep.starved, i, i+1)
-	*p.demands, p.demanding, p.returnAt = demands{}, false, ep.terms.Credit/4
+	if p.demands.due {
+		p.demands.timer.Stop()
+	}
+	*p.demands, p.demanding, p.returnAt = demands{timer: p.demands.timer}, false, ep.creditBatch()
 	return true
 }
 
@@ -70,13 +115,13 @@ func (ep *Endpoint) onStarved(from *engine.Peer, h *engine.Header, _ []byte) err
 	if !p.demanding {
 		p.demanding, ep.starved = true, append(ep.starved, p)
 	}
+	p.demands.byLine[h.ID] = demand{open: true, context: h.Scope}
+	// Even if enough is on its way there must be an answer, since only that is urgent.
 	p.returnAt = min(p.returnAt, int(h.Size)-(ep.terms.Credit-p.spent))
-	if p.freed >= p.returnAt {
-		p.returnCredit() // even if enough is on its way, since only an answer is urgent
+	if p.freed >= p.returnAt || p.demands.due {
+		p.freedEnough()
 		return nil
 	}
-	d := &p.demands[h.ID]
-	d.open, d.context, d.solicited = true, h.Scope, tagSet{}
 	p.solicit(h.Scope, p.awaitedTags(h.Scope))
 	p.solicitUnwanted()
 	return nil
@@ -110,18 +155,23 @@ func (o *op) solicit() {
 		p.solicit(context, tagsOf(o.tag))
 		return
 	}
-	for _, p := range o.ep.starved {
+	for _, p := range slices.Backward(o.ep.starved) { // one that is answered leaves
 		p.solicit(context, tagsOf(o.tag))
 	}
 }
 
-// solicit has the peer offer the messages with the given tags, if they wait for credit.
+// solicit has the peer offer the messages with the given tags, if they wait for credit. If
+// there is credit to give, it gets that instead.
 func (p *peerState) solicit(context uint64, tags tagSet) {
 	if !p.demanding {
 		return
 	}
-	for i := range p.demands {
-		if d := &p.demands[i]; d.open && d.context == context && d.solicited.join(tags) {
+	for i := range p.demands.byLine {
+		if d := &p.demands.byLine[i]; d.open && d.context == context && d.solicited.join(tags) {
+			if p.demands.due {
+				p.returnCredit()
+				return
+			}
 			p.ep.solicitBody = tags
 			p.Post(&engine.Header{Kind: engine.KindSolicit, Scope: context}, p.ep.solicitBody[:], transport.Urgent)
 		}
@@ -130,8 +180,8 @@ func (p *peerState) solicit(context uint64, tags tagSet) {
 
 // solicitUnwanted has the peer offer the messages that wait for credit only to be refused.
 func (p *peerState) solicitUnwanted() {
-	for i := range p.demands {
-		if d := &p.demands[i]; d.open && p.ep.unwanted(envelope{context: d.context, source: int32(p.Rank)}) != nil {
+	for i := range p.demands.byLine {
+		if d := &p.demands.byLine[i]; d.open && p.ep.unwanted(envelope{context: d.context, source: int32(p.Rank)}) != nil {
 			p.solicit(d.context, tagsOf(AnyTag))
 		}
 	}

@@ -87,7 +87,7 @@ type peerState struct {
 	credit      int // that this rank may still spend on the peer
 	spent       int // that the peer has spent on this rank
 	freed       int // the part of spent that is free again, and not yet returned
-	returnAt    int // how much of that is returned at a time
+	returnAt    int // how much of that is enough to return
 
 	sentCount, arrivedCount int64
 
@@ -127,7 +127,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 			Peer:       peer,
 			ep:         ep,
 			eagerBytes: min(ep.terms.EagerBytes, terms[rank].EagerBytes, peer.Limits.Eager, terms[rank].Credit-messageOverhead),
-			returnAt:   ep.terms.Credit / 4,
+			returnAt:   ep.creditBatch(),
 			credit:     terms[rank].Credit,
 		}
 		p := &ep.peers[rank]

@@ -63,7 +63,7 @@ func (p *peerState) tryRecv(want transport.ShortHeader, buf elem.Buffer) (size, 
 		p.ReleaseInbox()
 	}
 	if p.freed >= p.returnAt {
-		p.returnCredit()
+		p.freedEnough()
 	}
 	p.outbox.Anticipate()
 	return size, tagOf(h)

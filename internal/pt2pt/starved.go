@@ -14,7 +14,7 @@ import (
 // communicator wait in line behind it. They go eagerly as credit returns, so a backlog costs
 // neither a round trip for each message nor a record at the receiver.
 //
-// The sender says that it is starved, and the receiver answers as soon as it has freed enough.
+// The sender says that it is starved, and the receiver answers once it has freed enough.
 // Until then it solicits the tags that its receives and probes wait for, since those may
 // never let it free any. A send with such a tag is offered, after all that are ahead of it.
 // So messages always leave in order.
