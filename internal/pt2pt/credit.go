@@ -30,8 +30,7 @@ const answerTime = time.Millisecond
 // demands are a peer's unanswered Starved frames.
 type demands struct {
 	byLine [maxLines]demand
-	due    bool // enough has been freed, and the timer runs
-	timer  *time.Timer
+	answer peerTimer // which runs once enough has been freed
 }
 
 type demand struct {
@@ -58,26 +57,8 @@ func (p *peerState) freedEnough() {
 		p.returnCredit()
 		return
 	}
-	d := p.demands
 	p.returnAt = p.spent
-	if d.due {
-		return
-	}
-	d.due = true
-	if d.timer == nil {
-		d.timer = time.AfterFunc(answerTime, p.answerIfDue)
-	} else {
-		d.timer.Reset(answerTime)
-	}
-}
-
-func (p *peerState) answerIfDue() {
-	e := p.ep.Engine
-	e.Lock()
-	defer e.Unlock()
-	if p.demands.due {
-		p.returnCredit()
-	}
+	p.demands.answer.start(p, answerTime, (*peerState).returnCredit)
 }
 
 func (p *peerState) returnCredit() {
@@ -97,10 +78,8 @@ func (p *peerState) clearDemands() bool {
 	ep := p.ep
 	i := slices.Index(ep.starved, p)
 	ep.starved = slices.Delete(ep.starved, i, i+1)
-	if p.demands.due {
-		p.demands.timer.Stop()
-	}
-	*p.demands, p.demanding, p.returnAt = demands{timer: p.demands.timer}, false, ep.creditBatch()
+	p.demands.answer.stop()
+	p.demands.byLine, p.demanding, p.returnAt = [maxLines]demand{}, false, ep.creditBatch()
 	return true
 }
 
@@ -118,7 +97,7 @@ func (ep *Endpoint) onStarved(from *engine.Peer, h *engine.Header, _ []byte) err
 	p.demands.byLine[h.ID] = demand{open: true, context: h.Scope}
 	// Even if enough is on its way there must be an answer, since only that is urgent.
 	p.returnAt = min(p.returnAt, int(h.Size)-(ep.terms.Credit-p.spent))
-	if p.freed >= p.returnAt || p.demands.due {
+	if p.freed >= p.returnAt || p.demands.answer.running {
 		p.freedEnough()
 		return nil
 	}
@@ -168,7 +147,7 @@ func (p *peerState) solicit(context uint64, tags tagSet) {
 	}
 	for i := range p.demands.byLine {
 		if d := &p.demands.byLine[i]; d.open && d.context == context && d.solicited.join(tags) {
-			if p.demands.due {
+			if p.demands.answer.running {
 				p.returnCredit()
 				return
 			}
@@ -192,8 +171,7 @@ func (ep *Endpoint) onCredit(from *engine.Peer, h *engine.Header, _ []byte) erro
 	if h.Size > uint64(math.MaxInt32-1-p.credit) {
 		return errors.New("more credit than any rank grants")
 	}
-	p.credit += int(h.Size)
-	p.refill(h.Flags&answerFlag != 0)
+	p.refill(int(h.Size), h.Flags&answerFlag != 0)
 	return nil
 }
 

@@ -211,7 +211,8 @@ func (p *peerState) abandon(cause error) {
 		in.fail(cause)
 	}
 	p.Unschedule((*sendQueue)(p))
-	p.stopPatience()
+	p.patience.stop()
+	p.quiet.stop()
 	p.clearDemands()
 }
 

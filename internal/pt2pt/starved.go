@@ -32,15 +32,24 @@ const (
 	patienceTime = 50 * time.Millisecond
 )
 
+// Asking for credit interrupts a receiver that is busy with a stream of small messages, and
+// returns it unasked. So after a whole batch has come, a line of such messages waits for
+// the next for quietTime before it asks.
+const (
+	smallCost = 1 << 10
+	quietTime = time.Millisecond
+)
+
 // starvation is the state of the sends that wait for one peer's credit.
 type starvation struct {
 	lines     *[maxLines]line // made when they are first needed
 	openLines int
 	nextLine  uint8 // which has the first use of the next credit
 
-	patience *time.Timer
-	patient  bool // the timer runs
-	refilled bool // credit has come since it was set
+	patience peerTimer
+	refilled bool // credit has come since that was set
+	quiet    peerTimer
+	flowing  bool // a batch has come since that last fired
 }
 
 // A line holds those of one context. It is open while it has any, and then the first
@@ -136,8 +145,11 @@ func (l *line) advance(outOfPatience bool) {
 		}
 		l.releaseThrough(next)
 	}
-	if l.mustAsk() {
+	switch {
+	case l.mustAsk():
 		p.ScheduleFirst((*sendQueue)(p))
+	case l.count > 0 && l.asked == 0:
+		p.quiet.start(p, quietTime, (*peerState).endQuiet)
 	}
 }
 
@@ -148,7 +160,9 @@ func (l *line) overtaker(outOfPatience bool) *op {
 		return nil
 	}
 	if l.count > shortLine && !outOfPatience {
-		p.startPatience()
+		if p.patience.start(p, patienceTime, (*peerState).losePatience) {
+			p.refilled = false
+		}
 		return nil
 	}
 	cheapest := neverEager
@@ -170,7 +184,12 @@ func (l *line) need() int {
 	return l.peer.costOf(l.first())
 }
 
-func (l *line) mustAsk() bool { return l.count > 0 && (l.asked == 0 || l.need() < l.asked) }
+func (l *line) mustAsk() bool {
+	if l.count == 0 || l.asked != 0 && l.need() >= l.asked {
+		return false
+	}
+	return l.asked != 0 || !l.peer.flowing || l.need() > smallCost
+}
 
 // askForCredit sends the Starved frames that are due, and reports whether the link had room.
 // It follows the queued sends, so that the receiver knows what they have spent.
@@ -190,7 +209,9 @@ func (p *peerState) askForCredit() bool {
 }
 
 // refill follows the return of credit, which may be the answer to every line.
-func (p *peerState) refill(answered bool) {
+func (p *peerState) refill(credit int, answered bool) {
+	p.credit += credit
+	p.flowing = !answered || credit >= p.ep.creditBatch()
 	if p.openLines == 0 {
 		return
 	}
@@ -236,30 +257,12 @@ func (ep *Endpoint) onSolicit(from *engine.Peer, h *engine.Header, body []byte) 
 	return nil
 }
 
-func (p *peerState) startPatience() {
-	if p.patient {
-		return
-	}
-	p.patient, p.refilled = true, false
-	if p.patience == nil {
-		p.patience = time.AfterFunc(patienceTime, p.losePatience)
-	} else {
-		p.patience.Reset(patienceTime)
-	}
-}
+func (p *peerState) losePatience() { p.advanceLines(!p.refilled) }
 
-func (p *peerState) losePatience() {
-	e := p.ep.Engine
-	e.Lock()
-	defer e.Unlock()
-	p.patient = false
-	p.advanceLines(!p.refilled)
-}
-
-func (p *peerState) stopPatience() {
-	if p.patience != nil {
-		p.patience.Stop()
-	}
+func (p *peerState) endQuiet() {
+	p.flowing = false
+	p.ep.Engine.Poll()
+	p.advanceLines(false)
 }
 
 // starvedSends returns the sends in all lines, each line's from its last to its first.
