@@ -80,7 +80,7 @@ func TestAgreeThatGaveUpIsTakenUpAgainOrPassedOver(t *testing.T) {
 			r.Await(event)
 		}
 		giveUp("first")
-		agrees(r, r.World, true, false)
+		agrees(r, r.World, r.ID != 1, false)
 		giveUp("second")
 		if r.ID != 1 {
 			agrees(r, r.World, true, false)
@@ -96,18 +96,44 @@ func TestAgreementNeverWaitsForAMemberThatHasFreedTheCommunicator(t *testing.T) 
 			if r.ID == lacking {
 				r.Must(early.Free())
 				forgetFreed(r)
-				time.Sleep(moment) // by when the others wait for it
+				time.Sleep(moment)  // by when the others wait for it
+				coll.Ibarrier(late) // which keeps it from being retired
 				r.Must(late.Free())
 				continue
 			}
-			_, err := early.Shrink(r.Ctx)
-			r.Fails(err, proc.ErrClosed)
-			r.Must(mentions(err, fmt.Sprint("rank ", lacking, " has freed")))
+			hasMembers(r, shrinkOf(r, early), allBut(r, lacking))
 			ok, err := late.Agree(r.Ctx, true)
 			r.Fails(err, proc.ErrClosed)
+			r.Must(mentions(err, fmt.Sprint("rank ", lacking, " has freed")))
 			equal(r, ok, true)
 		}
 		r.Meet("done")
+	})
+}
+
+func TestShrinkGoesOnWithoutAMemberThatGaveUpAndFreed(t *testing.T) {
+	derivedJobs(t, []int{3}, func(r *testjob.Rank) {
+		c := dupOf(r, r.World)
+		if r.ID == 0 {
+			r.Fails(errOf(c.Shrink(testjob.Ended())), context.Canceled)
+			r.Must(c.Free())
+			r.Signal("freed")
+		} else {
+			r.Await("freed")
+			hasMembers(r, shrinkOf(r, c), allBut(r, 0))
+		}
+		r.Meet("done")
+	})
+}
+
+func TestAgreeThatGaveUpIsNotTakenUpWithTheOtherValue(t *testing.T) {
+	derivedJobs(t, []int{2}, func(r *testjob.Rank) {
+		if r.ID == 0 {
+			r.Fails(errOf(r.World.Agree(testjob.Ended(), true)), context.Canceled)
+			r.Fails(errOf(r.World.Agree(r.Ctx, false)), proc.ErrOp)
+		}
+		r.Meet("refused")
+		agrees(r, r.World, true, true)
 	})
 }
 

@@ -32,6 +32,10 @@ func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 		n = 1_050_000
 	}
 	bothTransports(t, func(t *testing.T, c testjob.Config) {
+		unacknowledged := 0
+		if c.Path == testjob.TCP { // the link keeps the frames that lie unread in its sockets
+			unacknowledged = min(n*(40+8), 12<<20)
+		}
 		c.Spawn(t, 2, func(r *testjob.Rank) {
 			e, reqs, buf := with(r, 1-r.ID), make([]*proc.Request, n), make([]byte, 8)
 			sends := map[int]func(*proc.Comm, int, int, []byte) *proc.Request{0: proc.Isend[byte], 1: proc.Issend[byte]}
@@ -59,7 +63,7 @@ func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 					}
 				}
 				if early {
-					e.grewAtMost(n*each, idle, "pending "+what)
+					e.grewAtMost(n*each+unacknowledged, idle, "pending "+what)
 					e.Signal("started", round)
 				}
 				e.wait(reqs...)

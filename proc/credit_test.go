@@ -3,6 +3,7 @@ package proc_test
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/test/testjob"
@@ -209,4 +210,36 @@ func TestOffersToACommunicatorThatIsThenFreedAreRefused(t *testing.T) {
 		e.Must(c.Free())
 		e.awaitMark()
 	})
+}
+
+func TestTrafficOnAnotherCommunicatorDoesNotKeepASendThatFitsWaiting(t *testing.T) {
+	t.Parallel()
+	twoRanks(t, func(e end) {
+		other := e.dup()
+		for i := range 200 {
+			e.isend(0, payload(i, 100))
+		}
+		for fits, done := e.isend(0, payload(0, 8)), false; !done; time.Sleep(moment) {
+			_, done, _ = fits.Test()
+			e.Must(proc.Send(e.Ctx, other, e.peer, 0, []bool{done}))
+		}
+	}, func(e end) {
+		other := e.dup()
+		for done := []bool{false}; !done[0]; {
+			e.Must(errOf(proc.Recv(e.Ctx, other, e.peer, 0, done)))
+		}
+	}, fewBlocks...)
+}
+
+func TestTheLastOfALongLineCanBeReceivedFirst(t *testing.T) {
+	t.Parallel()
+	const ahead = 5000
+	twoRanks(t, func(e end) {
+		reqs := e.flood(e.World, 0, ahead)
+		e.mark()
+		e.Must(proc.WaitAll(e.Ctx, reqs...))
+	}, func(e end) {
+		e.awaitMark()
+		e.drain(e.World, 0, ahead)
+	}, fewBlocks...)
 }

@@ -48,5 +48,5 @@ func (c *Comm) Subset(ranks []int) (*Comm, error) {
 
 // Free releases c on this rank, and waits for nobody. Operations that have been
 // started finish, and new ones give [ErrClosed]. Messages that no started receive
-// takes are dropped.
+// takes are dropped, and the other members' [Comm.Shrink] and [Comm.Agree] go on without it.
 func (c *Comm) Free() error { return c.inner().Free() }

@@ -93,7 +93,7 @@ func TestCollectiveNeverWaitsForAMemberThatHasFreedTheCommunicator(t *testing.T)
 }
 
 // One rank sends its part of the Dup and gives up, so the other may get what it does not.
-func TestCollectiveNeverWaitsForAMemberThatNeverGotTheCommunicator(t *testing.T) {
+func TestNoCallWaitsForAMemberThatNeverGotTheCommunicator(t *testing.T) {
 	derivedJobs(t, []int{2}, func(r *testjob.Rank) {
 		for round := range 20 {
 			parent, ctx := shrinkOf(r, r.World), r.Ctx
@@ -101,7 +101,10 @@ func TestCollectiveNeverWaitsForAMemberThatNeverGotTheCommunicator(t *testing.T)
 				ctx = testjob.Ended()
 			}
 			c, err := parent.Dup(ctx)
-			if err == nil {
+			made := err == nil
+			if all, _ := parent.Agree(r.Ctx, made); made && !all && round%4 < 2 {
+				_, err = proc.Recv[byte](r.Ctx, c, 1-r.ID, 0, nil)
+			} else if made {
 				err = coll.Barrier(r.Ctx, c)
 			}
 			if err != nil && !errors.Is(err, context.Canceled) {

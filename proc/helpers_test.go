@@ -232,7 +232,7 @@ func mentions(err error, words ...string) error {
 }
 
 // errOf returns the error of a call that also gives a status.
-func errOf(_ proc.Status, err error) error { return err }
+func errOf[T any](_ T, err error) error { return err }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"
 )
 
@@ -259,5 +262,27 @@ func TestTruncatedSendFinishesWhileItsReceiverMakesNoCall(t *testing.T) {
 		e.Signal("posted")
 		e.Await("sent")
 		e.Fails(errOf(req.Wait(e.Ctx)), proc.ErrTruncated)
+	})
+}
+
+func TestAnOfferFromOutsideTheCommunicatorHarmsNoReceive(t *testing.T) {
+	testjob.Config{Path: testjob.Shm}.Run(t, 2, func(r *testjob.Rank) {
+		e := with(r, 1-r.ID)
+		alone, err := r.World.Subset([]int{0})
+		r.Must(err)
+		if r.ID == 0 {
+			recv := proc.Irecv(alone, proc.AnySource, 0, make([]byte, 8))
+			scope := reflect.ValueOf(alone).Elem().FieldByName("context").Uint()
+			e.Must(proc.Send(e.Ctx, e.World, 1, 0, []uint64{scope}))
+			e.Fails(errOf(recv.Wait(e.Ctx)), proc.ErrCanceled)
+			return
+		}
+		scope := []uint64{0}
+		e.Must(errOf(proc.Recv(e.Ctx, e.World, 0, 0, scope)))
+		e.frozen(func() {
+			peer := e.endpoint().Engine.Peer(0)
+			peer.Post(&engine.Header{Kind: engine.KindOffer, ID: 7, Scope: scope[0], Size: 8}, nil, transport.Urgent)
+			peer.Post(&engine.Header{Kind: engine.KindWithdraw, ID: 7}, nil, transport.Urgent)
+		})
 	})
 }

@@ -7,9 +7,11 @@ import "context"
 // member has heard, its pending and later sends, receives, probes and collectives on c
 // give [ErrRevoked], and the messages that it has not received are dropped.
 //
-// [Comm.Shrink], [Comm.Agree] and [Comm.Free] still work, and so do the communicators,
-// windows and domains that have been made from c. If it cuts short the making of one on any member,
-// what the others get is revoked too. Revoking c again does nothing.
+// [Comm.Shrink], [Comm.Agree], [Comm.Subset] and [Comm.Free] still work, and so do the
+// communicators, windows and domains that have been made from c. Revoking c again does nothing.
+//
+// A communicator is also revoked if the call that makes it fails on some of its members and
+// not on others. Its errors then match the cause too, such as a *[PeerError].
 //
 // A rank that gives up a step calls it to release the ranks that may be waiting for it.
 func (c *Comm) Revoke() error { return c.inner().Revoke() }
@@ -25,7 +27,7 @@ func (c *Comm) Revoke() error { return c.inner().Revoke() }
 //
 // The members must make their calls of Agree and [Comm.Shrink] on c in the same order, or all
 // get [ErrOp]. If the context ends first, the result is false and says nothing: the caller's
-// ok still counts, and its next Agree returns the result of this one, whatever it is given.
+// ok still counts, and its next Agree takes up this one, or gives ErrOp for the other value.
 // A rank that the others have given up for dead gets [ErrCanceled], as from Shrink.
 func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) { return c.inner().Agree(ctx, ok) }
 
@@ -39,8 +41,8 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) { return c.inne
 // Its members may have been settled by then. If [Comm.Agree] is called instead, or Shrink after an
 // Agree that gave up, the earlier call's result is dropped.
 //
-// If a member has freed c, or never got it because the call that made c failed there, all
-// get [ErrClosed], along with the *[PeerError] of a member that has gone, if one has.
+// A member that has freed c, or never got it because the call that made c failed there, is
+// left out too.
 //
 // Of two members that cannot reach each other, at least one is taken for dead. A rank
 // that finds it has been gets [ErrCanceled]. But each side of a split network sees the

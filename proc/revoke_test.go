@@ -124,3 +124,14 @@ func TestRevokeDuringACreationLeavesNobodyWaitingInWhatWasMade(t *testing.T) {
 		}
 	})
 }
+
+func TestASubsetIsMadeAlthoughItsParentHasBeenRevoked(t *testing.T) {
+	derivedJobs(t, []int{2}, func(r *testjob.Rank) {
+		if r.ID == 1 {
+			r.Fails(errOf(proc.Recv[byte](r.Ctx, r.World, 0, 0, nil)), proc.ErrRevoked)
+		}
+		c, err := r.World.Subset([]int{0, 1})
+		r.Must(errors.Join(err, r.World.Revoke()))
+		r.Must(coll.Barrier(r.Ctx, c))
+	})
+}

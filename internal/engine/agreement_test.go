@@ -215,3 +215,16 @@ func TestRevokeOutlivesTheRankThatCalledIt(t *testing.T) {
 		t.Errorf("the receive ended with %v", err)
 	}
 }
+
+func TestALossIsPublishedByARankThatTakesNoPart(t *testing.T) {
+	ranks := newTrio(t)
+	ranks[2].lose(1, errors.New("a malformed frame"))
+	ranks[1].lose(2, transport.ErrEvicted)
+	check(ranks[2].world.Free())
+	ranks[1].openShrink()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	if _, err := ranks[0].world.Shrink(ctx); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/fifo"
+	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -101,7 +102,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		e.watchSuccessor()
 	}
 	p.backlog, p.senders = fifo.Queue[queuedFrame]{}, fifo.Queue[Sender]{}
-	p.lenders, p.inflows = fifo.Queue[lender]{}, nil
+	p.lenders, p.inflows = fifo.Queue[lender]{}, idmap.Map[flowID, *Inflow]{}
 	e.Notify(&e.changed)
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 
-	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport"
@@ -145,9 +144,6 @@ func (p *Peer) Expect(f *Inflow) bool {
 	id := f.key()
 	if p.inflows.Get(id) != nil {
 		return false
-	}
-	if p.inflows == nil {
-		p.inflows = new(idmap.Map[flowID, Inflow])
 	}
 	p.inflows.Put(id, f)
 	return true

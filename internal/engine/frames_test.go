@@ -97,7 +97,7 @@ var wellFormed = map[string][]frame{
 		fromOne(header{Kind: engine.KindAccept, ID: idOffer, Size: 8}),
 		fromOne(header{Kind: engine.KindRefuse, ID: idOffer}),
 	},
-	"refusals": {fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 1}), fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 2})},
+	"refusals": {fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 1}), fromOne(header{Kind: engine.KindRefuse, ID: idOffer, Code: 1})},
 	"starved": {
 		fromOne(header{Kind: engine.KindStarved, Size: 128}),
 		fromOne(header{Kind: engine.KindEager, Place: tagged(7)}, ones(8)),

@@ -40,7 +40,7 @@ type Peer struct {
 	first                    Sender                  // which goes on once the backlog is empty
 	senders                  fifo.Queue[Sender]      // and those that follow it; nil where one is unscheduled
 	turns                    uint32                  // how many have left the front of those
-	inflows                  *idmap.Map[flowID, Inflow]
+	inflows                  idmap.Map[flowID, *Inflow]
 	sentBytes, receivedBytes int64
 	lastID                   uint32
 	lending

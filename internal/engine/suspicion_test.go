@@ -1,8 +1,11 @@
 package engine_test
 
 import (
+	"maps"
+	"math"
 	"testing"
 
+	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/test/testspin"
 )
 
@@ -16,4 +19,27 @@ func TestSuspicionModelNeedsEveryStep(t *testing.T) {
 	for _, step := range []string{"WITNESS", "DISPUTE"} {
 		t.Run(step, func(t *testing.T) { testspin.Fails(t, "suspicion.pml", "HOSTS=228", "WITHOUT="+step) })
 	}
+}
+
+const (
+	kindProbe  = engine.KindSolicit + 1
+	probeBytes = 256 // all that a mock link's frame holds
+)
+
+func probe(answers uint16, asker, target uint64) frame {
+	return fromOne(header{Kind: kindProbe, Code: answers, ID: math.MaxUint32, Scope: asker, Place: target, Size: math.MaxUint64}, ones(probeBytes))
+}
+
+// These are also the fuzzer's seeds.
+func init() {
+	maps.Copy(wellFormed, map[string][]frame{
+		"probes":            {probe(0, 1, 0), probe(0, 1, 2), probe(0, 2, 0), probe(0, 0, 1)},
+		"answers to probes": {probe(1, 0, 1), probe(1, 0, 2), probe(1, 2, 1), probe(1, 1, 2)},
+		"secession":         {fromOne(header{Kind: kindDepartures, Code: 1})},
+	})
+	maps.Copy(malformed, map[string][]frame{
+		"probe of no rank":      {probe(0, 1, 3)},
+		"probe of its own rank": {probe(0, 1, 1)},
+		"probe with no padding": {fromOne(header{Kind: kindProbe, Scope: 1})},
+	})
 }

@@ -174,7 +174,7 @@ func (r *rank) locked(f func()) {
 // The IDs that begin's operations get.
 const (
 	idOffer    = 32
-	idShortGet = 1 << 31
+	idShortGet = 0
 	idLongGet  = idShortGet + 1
 	idFetch    = idShortGet + 2
 )
@@ -214,7 +214,7 @@ func (v *victim) begin(remote rdma.Key) {
 // take delivers the frames, and returns why each rank's link has ended, if it has.
 func (v *victim) take(frames []frame) (causes [3]error) {
 	for _, f := range frames {
-		if f.header.Scope < scopes {
+		if f.header.Scope < scopes && f.header.Kind != kindProbe {
 			f.header.Scope = v.scopes[f.header.Scope]
 		}
 		v.mesh.put(f)

@@ -58,6 +58,7 @@ type proposal struct {
 // A participant is another rank, as one agreement knows it.
 type participant struct {
 	join         *proposal
+	settled      bool      // this rank has lost all whom that names
 	offered      *proposal // by it, and not yet answered
 	asked        bool      // by this rank
 	waits        bool      // for this rank, and must hear if that takes no further part
@@ -131,8 +132,19 @@ func (ep *Endpoint) leaveAgreements(context uint64, c *Comm) {
 	for _, id := range [...]agreementID{{context, round}, {context, round + 1}} {
 		if a := ep.agreements[id]; a != nil {
 			delete(ep.agreements, id)
+			ep.publishLosses(c)
 			a.dismiss(ep.Engine)
 			a.forgoChild()
+		}
+	}
+}
+
+// publishLosses is for a rank that takes no part in an agreement, whose members may be waiting
+// to hear of a loss that only this one can publish. The communicator may be nil.
+func (ep *Endpoint) publishLosses(c *Comm) {
+	for rank := range ep.peers {
+		if c == nil || c.group.Has(rank) {
+			ep.peers[rank].Publish()
 		}
 	}
 }
@@ -156,8 +168,12 @@ func (a *agreement) dismiss(e *engine.Engine) {
 }
 
 func (a *agreement) forgoChild() {
-	if a.vote&voteShrink != 0 {
+	switch {
+	case a.vote&voteShrink == 0:
+	case a.held != nil && a.held.roll.counts(a.comm.rank):
 		a.comm.forgo(a.child, errs.ErrCanceled)
+	default: // it will be made without this rank
+		a.comm.ep.retireContext(a.child, nil)
 	}
 }
 
@@ -266,7 +282,8 @@ func (a *agreement) allHaveJoined() bool {
 			r.asked = true
 			a.id.send(p, stepAsk, &proposal{})
 		}
-		all = all && r.join != nil && (!a.original || a.hasLost(r.join.roll))
+		r.settled = r.settled || all && r.join != nil && a.original && a.hasLost(r.join.roll)
+		all = all && r.join != nil && (!a.original || r.settled)
 	}
 	return all
 }

@@ -107,8 +107,9 @@ func (ep *Endpoint) onAgree(from *engine.Peer, h *engine.Header, body []byte) er
 	}
 	// No member can finish a round without this rank, so none is more than one ahead.
 	a, opens := ep.agreements[id], h.Code == stepJoin || h.Code == stepAsk
-	if ep.lacks(id.context) || id.round-c.nextAgreement() > 1 || a != nil && a.decided {
+	if ep.lacks(id.context) || c != nil && c.freed && !c.agreeing || id.round-c.nextAgreement() > 1 || a != nil && a.decided {
 		if opens && h.Flags&lastPart != 0 {
+			ep.publishLosses(c)
 			id.send(from, stepAbsent, &proposal{})
 		}
 		return nil
@@ -137,7 +138,7 @@ func (ep *Endpoint) onAgree(from *engine.Peer, h *engine.Header, body []byte) er
 func (a *agreement) take(from *engine.Peer, step uint16, got *proposal) {
 	switch r := a.of(from); step {
 	case stepJoin:
-		r.join, r.waits = got, true
+		r.join, r.settled, r.waits = got, false, true
 	case stepAsk:
 		r.waits = true
 	case stepPropose:
@@ -145,7 +146,8 @@ func (a *agreement) take(from *engine.Peer, step uint16, got *proposal) {
 	case stepAcknowledge:
 		r.acknowledged = got.ballot
 	case stepRefuse:
-		a.original = a.ballot != 0
+		// A member that refuses has never held this result, so no coordinator has committed it.
+		a.original = a.original || a.ballot != 0
 	case stepAbsent:
 		r.absent, r.waits = true, false
 	case stepCommit:

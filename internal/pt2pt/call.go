@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
@@ -47,7 +48,7 @@ type calls struct {
 	troubled  bool             // an error may be known for one that has yet to begin
 	history   [32]Digest       // of the latest, by their numbers
 	spareCall *Call
-	callBacklog
+	deferred  fifo.Queue[deferredCall] // only while others are under way
 }
 
 var errOverlap = errors.New("another goroutine is inside a blocking collective on this communicator; " +
@@ -65,12 +66,8 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 		return nil, c.Wrap(name, err)
 	}
 	c.blocked = true
-	if c.deferred.Len() > 0 {
-		if err := c.awaitDeferred(ctx); err != nil {
-			c.blocked = false
-			c.ep.Engine.Unlock()
-			return nil, c.Wrap(name, err)
-		}
+	for c.deferred.Len() > 0 { // they come first in the order
+		c.beginDeferred()
 	}
 	k := c.nextInOrder(ctx, name, shape)
 	if c.setup != nil {

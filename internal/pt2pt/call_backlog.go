@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/base/fifo"
-	"github.com/weft/weft/internal/engine"
 )
 
 // A Call and its ops take several hundred bytes. So a nonblocking collective that is far behind
@@ -22,12 +20,6 @@ type deferredCall struct {
 	name     string
 	schedule Shelved
 	request  *Request
-}
-
-// callBacklog holds calls only while others are under way.
-type callBacklog struct {
-	deferred fifo.Queue[deferredCall]
-	caughtUp engine.Signal // there are none any more
 }
 
 func (c *Comm) hasRoomForCall() bool {
@@ -58,21 +50,6 @@ func (c *Comm) beginDeferred() {
 	} else {
 		k.wake()
 	}
-	if c.deferred.Len() == 0 {
-		c.ep.Engine.Notify(&c.caughtUp)
-	}
-}
-
-// awaitDeferred precedes a blocking call, which takes its number after theirs even if it gives up.
-func (c *Comm) awaitDeferred(ctx context.Context) error {
-	for c.deferred.Len() > 0 {
-		if c.ep.Engine.Wait(ctx, &c.caughtUp) != nil {
-			for c.deferred.Len() > 0 {
-				c.beginDeferred()
-			}
-		}
-	}
-	return c.ep.Engine.Err()
 }
 
 // closeDeferred fails the deferred calls, as the rank closes.
@@ -81,5 +58,4 @@ func (c *Comm) closeDeferred() {
 		d := c.deferred.Pop()
 		d.request.Finish(c.Wrap(d.name, errs.ErrClosed))
 	}
-	c.ep.Engine.Notify(&c.caughtUp)
 }

@@ -9,23 +9,28 @@ import (
 
 // A collectiveError is a failure that all the members of a communicator hear of. Bad arguments
 // reject one call. A rank that gives up or is lost breaks every call from that one on, as the
-// members are out of step. Revoke ends every call, and the program's messages too.
+// members are out of step. Revoke ends every call, and the program's messages too, as does a
+// member's failure to make the communicator.
 type collectiveError struct {
 	call     int
 	cause    errs.Cause
 	reporter int
 	detail   string
+	revokes  bool
 }
 
 func (v *collectiveError) err() error {
 	err := v.cause.Err(v.reporter)
+	if v.revokes && !v.cause.Revocation() {
+		return fmt.Errorf("the communicator has been %w, since rank %d could not make it: %w", errs.ErrRevoked, v.reporter, err)
+	}
 	if v.detail == "" {
 		return err
 	}
 	return errs.Describe(err, fmt.Sprintf("as rank %d found, %s", v.reporter, v.detail))
 }
 
-func (v *collectiveError) breaks() bool { return !v.cause.Rejection() }
+func (v *collectiveError) breaks() bool { return v.revokes || !v.cause.Rejection() }
 
 // notAfter compares call numbers, which wrap.
 func notAfter(a, b int) bool { return (b-a)&MaxTag <= MaxTag/2 }
@@ -92,7 +97,7 @@ func (vs *collectiveErrors) on(call int) *collectiveError {
 // add reports whether an error is news.
 func (vs *collectiveErrors) add(v *collectiveError) bool {
 	switch known := vs.on(v.call); {
-	case v.cause.Revocation() && vs.revoked == nil:
+	case v.revokes && vs.revoked == nil:
 		*vs = collectiveErrors{revoked: v}
 	case known != nil && (known.breaks() || !v.breaks()):
 		return false
@@ -141,7 +146,7 @@ func (ep *Endpoint) errorOfCall(context uint64, call int) error {
 	if v == nil {
 		return nil
 	}
-	if c := ep.comms[context&^collectiveBit]; v.call != call && !v.cause.Revocation() && (c == nil || v.call != c.setupNumber()) {
+	if c := ep.comms[context&^collectiveBit]; v.call != call && !v.revokes && (c == nil || v.call != c.setupNumber()) {
 		return fmt.Errorf("an earlier collective on this communicator failed: %w", v.err())
 	}
 	return v.err()
@@ -191,7 +196,7 @@ func (c *Comm) apply(v *collectiveError) {
 			k.wake()
 		}
 	}
-	if v.cause.Revocation() {
+	if v.revokes {
 		c.revoked, c.ended = v.err(), true
 		c.abandonTransfers(c.revoked)
 	}

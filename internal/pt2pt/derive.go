@@ -16,18 +16,22 @@ func (k *Call) ExpectContext(color int) uint64 {
 // returns what Derive does.
 func (k *Call) EndCreation(context uint64, members []int) (*Comm, error) {
 	k.Wait()
-	if k.err != nil {
+	switch {
+	case k.err == nil:
+		return k.comm.Derive(context, members), k.End()
+	case k.done == 0: // it has sent nothing, so no member can finish
+		k.comm.ep.retireContext(context, nil)
+	default:
 		k.comm.forgo(context, k.err)
-		return nil, k.End()
 	}
-	return k.comm.Derive(context, members), k.End()
+	return nil, k.End()
 }
 
 // forgo gives up a communicator that this rank expected from a call on c. Other members
-// may have got it, so its collectives are broken from the first.
+// may have got it, and would wait for this one, so it is revoked.
 func (c *Comm) forgo(context uint64, err error) {
-	v := &collectiveError{cause: errs.CauseOf(err), reporter: c.ep.Engine.Rank()}
-	if v.breaks() && c.ep.Engine.Err() == nil && c.ep.record(context|collectiveBit, v) {
+	v := &collectiveError{cause: errs.CauseOf(err), reporter: c.ep.Engine.Rank(), revokes: true}
+	if c.ep.Engine.Err() == nil && c.ep.record(context|collectiveBit, v) {
 		c.spread(context, v)
 	}
 	c.ep.retireContext(context, nil)
@@ -77,6 +81,9 @@ func (c *Comm) Free() error {
 func (c *Comm) FreeLocked() {
 	c.freed, c.ended = true, true
 	c.endSubsets()
+	if !c.agreeing {
+		c.ep.leaveAgreements(c.context, c)
+	}
 	if !c.retire() {
 		c.ep.discardUnwanted(c.context)
 	}

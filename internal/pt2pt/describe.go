@@ -15,7 +15,7 @@ func (l *layer) Describe(d *engine.Description) {
 			k.describe(d)
 		}
 		if n := c.deferred.Len(); n > 0 {
-			d.Pending(&c.caughtUp, "%d more collectives%s, waiting for earlier ones", n, c.label())
+			d.Pending(new(engine.Signal), "%d more collectives%s, waiting for earlier ones", n, c.label())
 		}
 		c.describePosts(d)
 	}

@@ -101,9 +101,9 @@ type peerState struct {
 	demanding bool     // the peer is among the starved
 	demands   *demands // of the peer, from when it is first starved
 
-	sends    index[op]                  // offered to it, by ID
-	receives idmap.Map[uint32, inbound] // accepted from it
-	offers   idmap.Map[uint32, message] // from it, and unmatched
+	sends    index[op]                   // offered to it, by ID
+	receives idmap.Map[uint32, *inbound] // accepted from it
+	offers   idmap.Map[uint32, *message] // from it, and unmatched
 }
 
 // TermsFor returns the terms that a rank with the given blocks can offer.
@@ -154,7 +154,7 @@ type layer Endpoint
 func (l *layer) PeerGone(peer *engine.Peer) {
 	ep, p := (*Endpoint)(l), &l.peers[peer.Rank]
 	p.abandon(peer.Err())
-	for _, m := range slices.Collect(p.offers.All()) {
+	for _, m := range slices.Collect(p.offers.Values()) {
 		ep.forget(m)
 	}
 	var told []*Comm
@@ -187,7 +187,7 @@ func (l *layer) Closing() {
 	ep.closeCommunicators()
 	ep.unexpected = unexpectedSet{}
 	for rank := range ep.peers {
-		ep.peers[rank].offers = idmap.Map[uint32, message]{}
+		ep.peers[rank].offers = idmap.Map[uint32, *message]{}
 	}
 	ep.blocks.Close()
 }
@@ -207,7 +207,7 @@ func (p *peerState) abandon(cause error) {
 		o.abandon(cause)
 	}
 	p.eagerBytes, p.directBytes = -1, -1 // so that trySend needs no check of its own
-	for _, in := range slices.Collect(p.receives.All()) {
+	for _, in := range slices.Collect(p.receives.Values()) {
 		in.fail(cause)
 	}
 	p.Unschedule((*sendQueue)(p))
@@ -220,7 +220,7 @@ func (p *peerState) abandon(cause error) {
 func (p *peerState) transfers() []*op {
 	// Abandoned in this order, none makes way for one that is about to be.
 	ops := p.sends.appendTo(appendItems(p.starvedSends(), &p.queued))
-	for in := range p.receives.All() {
+	for in := range p.receives.Values() {
 		if in.op != nil {
 			ops = append(ops, in.op)
 		}
@@ -235,12 +235,8 @@ func (c *Comm) abandonTransfers(cause error) {
 		ops = append(ops, c.member(rank).transfers()...)
 	}
 	for _, o := range ops {
-		if o.comm != c || o.call != nil {
-			continue
+		if o.comm == c && o.call == nil {
+			o.abandon(cause)
 		}
-		if o.stage == receiving {
-			o.inbound().refuse(cause)
-		}
-		o.abandon(cause)
 	}
 }

@@ -38,11 +38,11 @@ func (o *op) accept(m *label, n int, err error) {
 // attach has a receive wait for the flow, take n bytes of the message, and end with err.
 func (in *inbound) attach(o *op, n int, err error) {
 	in.op, in.wanted, in.held = o, n, nil
-	o.stage, o.id, o.err = receiving, in.id, err
+	o.stage, o.id, o.err, o.node.Value.key.source = receiving, in.id, err, int32(in.from.Rank)
 }
 
 // inbound returns the flow of an op that is receiving.
-func (o *op) inbound() *inbound { return o.comm.member(o.status.Source).receives.Get(o.id) }
+func (o *op) inbound() *inbound { return o.ep.peers[o.node.Value.key.source].receives.Get(o.id) }
 
 // Flowed implements engine.FlowOwner.
 func (in *inbound) Flowed() {
@@ -97,13 +97,9 @@ func (l *label) dropFlow() {
 }
 
 // refuse ends the send, if that may be pending, of a user's message whose communicator is
-// revoked, or otherwise freed. A collective's sends end with their call.
+// freed. Any other ends with its call, or with the news that its communicator is revoked.
 func (l *label) refuse(reason error) {
-	switch {
-	case l.form == eager || l.form == saved || l.envelope.context&collectiveBit != 0:
-	case errors.Is(reason, errs.ErrRevoked):
-		l.from.refuse(l.id, commRevoked)
-	default:
+	if l.form != eager && l.form != saved && l.envelope.context&collectiveBit == 0 && !errors.Is(reason, errs.ErrRevoked) {
 		l.from.refuse(l.id, commFreed)
 	}
 }

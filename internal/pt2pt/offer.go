@@ -96,14 +96,12 @@ type refusal uint16
 const (
 	partTaken refusal = iota // a receive has all that it has room for
 	commFreed
-	commRevoked
 )
 
 // refusalErrors are what sends end with.
 var refusalErrors = [...]error{
-	partTaken:   nil,
-	commFreed:   fmt.Errorf("%w: the receiver has freed the communicator", errs.ErrClosed),
-	commRevoked: fmt.Errorf("%w: the communicator has been revoked", errs.ErrRevoked),
+	partTaken: nil,
+	commFreed: fmt.Errorf("%w: the receiver has freed the communicator", errs.ErrClosed),
 }
 
 func (ep *Endpoint) onRefuse(from *engine.Peer, h *engine.Header, _ []byte) error {

@@ -21,10 +21,16 @@ import (
 // and ID the Cause, and Size the world rank that first saw the failure. The body is
 // what that rank found wrong with the arguments.
 
-const maxDetailBytes = 512
+const (
+	maxDetailBytes = 512
+	revokesFlag    = 1 // it ends the whole communicator
+)
 
 func (v *collectiveError) send(p *engine.Peer, context uint64) {
 	h := engine.Header{Kind: engine.KindRevoke, Code: v.cause.Code, ID: v.cause.Rank, Scope: context | collectiveBit, Place: uint64(v.call), Size: uint64(v.reporter)}
+	if v.revokes {
+		h.Flags = revokesFlag
+	}
 	p.Post(&h, []byte(v.detail[:min(len(v.detail), p.Limits.Frame, maxDetailBytes)]), transport.Urgent)
 }
 
@@ -48,6 +54,7 @@ func (c *Comm) report(call int, err error) {
 		return
 	}
 	v := &collectiveError{call: call, cause: errs.CauseOf(err), reporter: c.ep.Engine.Rank()}
+	v.revokes = v.cause.Revocation()
 	if !v.breaks() {
 		v.detail = err.Error()
 	}
@@ -59,7 +66,7 @@ func (c *Comm) report(call int, err error) {
 // spread passes an error of a context on among c's members.
 func (c *Comm) spread(context uint64, v *collectiveError) {
 	e, next := c.ep.Engine, c.successor()
-	toAll := v.cause.Revocation() && (v.reporter == e.Rank() || died(e.Peer(v.reporter)))
+	toAll := v.revokes && (v.reporter == e.Rank() || died(e.Peer(v.reporter)))
 	for rank := range c.Size() {
 		if p := c.Peer(rank); rank != c.rank && (toAll || rank == next || p.Linked()) {
 			v.send(p, context)
@@ -80,13 +87,14 @@ func (c *Comm) successor() int {
 
 func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, body []byte) error {
 	detail := strings.ToValidUTF8(string(body[:min(len(body), maxDetailBytes)]), "")
-	v := &collectiveError{int(h.Place & MaxTag), errs.Cause{Code: h.Code, Rank: h.ID}, int(h.Size & MaxTag), detail}
+	v := &collectiveError{int(h.Place & MaxTag), errs.Cause{Code: h.Code, Rank: h.ID}, int(h.Size & MaxTag), detail, h.Flags&revokesFlag != 0}
+	v.revokes = v.revokes || v.cause.Revocation()
 	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
 		return errors.New("a revoke with no such cause")
 	}
 	switch c := ep.commOf(h.Scope); {
 	case c == nil && ep.lacks(h.Scope):
-		if v.cause.Revocation() {
+		if v.revokes {
 			ep.abandonReceives(h.Scope&^collectiveBit, v.err())
 		}
 	case ep.record(h.Scope, v) && c != nil:

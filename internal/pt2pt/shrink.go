@@ -21,10 +21,6 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	if err != nil {
 		return nil, c.Wrap("Shrink", err)
 	}
-	if a.held.roll.first(absent) != nobody {
-		c.ep.retireContext(a.child, nil)
-		return nil, c.Wrap("Shrink", a.missing())
-	}
 	var members []int
 	for rank := range c.Size() {
 		if a.held.roll.counts(rank) {
@@ -54,9 +50,10 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 }
 
 var (
-	errAgreeing = errors.New("another goroutine is inside Shrink or Agree on this communicator")
-	errMixed    = errs.Describe(errs.ErrOp, "the ranks disagree about this call: some call Shrink, and others Agree")
-	errCutOff   = fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
+	errAgreeing  = errors.New("another goroutine is inside Shrink or Agree on this communicator")
+	errMixed     = errs.Describe(errs.ErrOp, "the ranks disagree about this call: some call Shrink, and others Agree")
+	errOtherVote = errs.Describe(errs.ErrOp, "an Agree that gave up is still open, and was given the other value")
+	errCutOff    = fmt.Errorf("%w: the other ranks have given this one up for dead", errs.ErrCanceled)
 )
 
 // agree returns c's next agreement once it is decided. One that the other of the two calls
@@ -68,10 +65,14 @@ func (c *Comm) agree(ctx context.Context, vote votes) (*agreement, error) {
 	if c.agreeing {
 		return nil, errAgreeing
 	}
+	if a := c.ep.agreements[agreementID{c.context, c.nextAgreement()}]; a != nil && a.vote&vote&voteAgree != 0 && a.vote != vote {
+		return nil, errOtherVote
+	}
 	c.agreeing = true
 	defer func() {
 		c.agreeing = false
 		if c.freed {
+			c.ep.leaveAgreements(c.context, c)
 			c.retire()
 		}
 	}()

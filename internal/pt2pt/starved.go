@@ -26,9 +26,13 @@ import (
 const maxLines = 8
 
 // A send that fits the credit need not wait behind longer ones, which are offered to let it
-// by. In a line of more than shortLine, that waits until no credit has come for patienceTime.
+// by. In a line of more than shortLine, that waits until the line has stood still for patienceTime.
+//
+// So does a solicited one in a line of more than longLine, since all that are ahead of it must be
+// offered too, and the receiver may be working through them anyway.
 const (
 	shortLine    = 16
+	longLine     = 4096
 	patienceTime = 50 * time.Millisecond
 )
 
@@ -47,7 +51,6 @@ type starvation struct {
 	nextLine  uint8 // which has the first use of the next credit
 
 	patience peerTimer
-	refilled bool // credit has come since that was set
 	quiet    peerTimer
 	flowing  bool // a batch has come since that last fired
 }
@@ -59,6 +62,7 @@ type line struct {
 	context uint64
 	sends   list.List[entry[op]]
 	count   int
+	moved   bool // its first has left since the peer's patience was set
 
 	// These may still reflect sends that have left.
 	tags     tagSet
@@ -103,8 +107,10 @@ func (l *line) add(o *op, cost int) {
 	l.count++
 	l.tags.add(o.tag)
 	switch {
-	case l.solicited.has(o.tag):
+	case l.solicited.has(o.tag) && l.count <= longLine:
 		l.releaseThrough(o)
+	case l.solicited.has(o.tag):
+		l.peer.bePatient()
 	case cost < l.cheapest:
 		l.cheapest = cost
 		l.advance(false)
@@ -126,6 +132,7 @@ func (l *line) first() *op { return l.sends.Front().Value.item }
 func (l *line) releaseThrough(last *op) {
 	for p := l.peer; last.stage == starved; {
 		o := l.first()
+		l.moved = true
 		l.remove(o)
 		p.pay(o, p.costOf(o))
 		p.enqueue(o)
@@ -135,6 +142,7 @@ func (l *line) releaseThrough(last *op) {
 // advance releases the sends that need not wait, and sees that credit is asked for the rest.
 func (l *line) advance(outOfPatience bool) {
 	p := l.peer
+	l.releaseSolicited(outOfPatience)
 	for l.count > 0 {
 		next := l.first()
 		if cost := p.costOf(next); cost > p.credit && cost != neverEager {
@@ -160,9 +168,7 @@ func (l *line) overtaker(outOfPatience bool) *op {
 		return nil
 	}
 	if l.count > shortLine && !outOfPatience {
-		if p.patience.start(p, patienceTime, (*peerState).losePatience) {
-			p.refilled = false
-		}
+		p.bePatient()
 		return nil
 	}
 	cheapest := neverEager
@@ -215,7 +221,6 @@ func (p *peerState) refill(credit int, answered bool) {
 	if p.openLines == 0 {
 		return
 	}
-	p.refilled = true
 	for i := 0; i < maxLines && answered; i++ {
 		p.lines[i].asked, p.lines[i].solicited = 0, tagSet{}
 	}
@@ -226,7 +231,7 @@ func (p *peerState) refill(credit int, answered bool) {
 func (p *peerState) advanceLines(outOfPatience bool) {
 	for i := 0; i < maxLines && p.openLines > 0; i++ {
 		if l := &p.lines[(int(p.nextLine)+i)%maxLines]; l.count > 0 {
-			l.advance(outOfPatience)
+			l.advance(outOfPatience && !l.moved)
 		}
 	}
 	p.updateDirect()
@@ -241,23 +246,41 @@ func (ep *Endpoint) onSolicit(from *engine.Peer, h *engine.Header, body []byte) 
 		return nil
 	}
 	l.solicited.join(tags)
-	if !l.tags.remove(tags) {
-		return nil
+	l.advance(false)
+	l.peer.updateDirect()
+	return nil
+}
+
+// releaseSolicited releases the sends up to the last that has a solicited tag, if it is time.
+func (l *line) releaseSolicited(outOfPatience bool) {
+	unsolicited := l.tags
+	if !unsolicited.remove(l.solicited) {
+		return
 	}
+	if l.count > longLine && !outOfPatience {
+		l.peer.bePatient()
+		return
+	}
+	l.tags = unsolicited
 	var last *op
 	for e := range l.sends.All() {
-		if tags.has(e.item.tag) {
+		if l.solicited.has(e.item.tag) {
 			last = e.item
 		}
 	}
 	if last != nil {
 		l.releaseThrough(last)
-		l.advance(false)
 	}
-	return nil
 }
 
-func (p *peerState) losePatience() { p.advanceLines(!p.refilled) }
+// bePatient has the lines looked at again in a while, when those that have not moved wait no more.
+func (p *peerState) bePatient() {
+	if p.patience.start(p, patienceTime, func(p *peerState) { p.advanceLines(true) }) {
+		for i := range p.lines {
+			p.lines[i].moved = false
+		}
+	}
+}
 
 func (p *peerState) endQuiet() {
 	p.flowing = false

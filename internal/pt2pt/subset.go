@@ -103,7 +103,7 @@ func (c *Comm) Subset(members []int) (*Comm, error) {
 	key := hash(list)
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	if err := c.usable(); err != nil || !slices.Contains(members, c.rank) {
+	if err := c.closed(); err != nil || !slices.Contains(members, c.rank) {
 		return nil, c.Wrap("Subset", err)
 	}
 	return c.Derive(c.nextSubset(key), members), nil

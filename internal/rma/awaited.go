@@ -1,10 +1,10 @@
 package rma
 
-import "slices"
+import (
+	"slices"
 
-// idBit is set in every ID of this package. A Put's flow and a message's share their IDs
-// at the receiver, and the engine numbers the latter.
-const idBit = 1 << 31
+	"github.com/weft/weft/internal/base/idmap"
+)
 
 // awaited is a reply that is due.
 type awaited struct {
@@ -20,26 +20,27 @@ type awaited struct {
 //
 // An ID is in use until its reply has come, even if its caller has given up, and while its
 // data flows. Only an aborted channel and an inline acknowledgement forget theirs sooner.
-// Nothing holds those answers back at the peer, and an ID is spent only on a request that
-// is sent and has a reply or a flow, so they arrive long before the IDs come round.
+// An ID is spent only on a request that is sent and has a reply or a flow, and the peer answers
+// those at once or, for a lock of a broken window, as it hears of that. So they arrive long before
+// the IDs come round.
 type awaitedSet struct {
 	one     awaited
-	rest    shrinkingMap[uint32, awaited]
-	flowing []uint32 // the IDs of Puts whose data is being sent; about one for each channel
+	rest    idmap.Map[uint32, awaited]
+	flowing []uint32 // the IDs of Puts whose data is being sent
 	next    uint32
 }
 
 // freeID returns an ID that is not in use, and the same one until spendID.
 func (s *awaitedSet) freeID() uint32 {
-	if s.one.op == nil && len(s.rest.entries)+len(s.flowing) == 0 {
-		return s.next | idBit
+	if s.one.op == nil && s.rest.Len()+len(s.flowing) == 0 {
+		return s.next
 	}
 	return s.skipUsedIDs()
 }
 
 func (s *awaitedSet) skipUsedIDs() uint32 {
 	for ; ; s.next++ {
-		if id := s.next | idBit; s.find(id).op == nil && !slices.Contains(s.flowing, id) {
+		if id := s.next; s.find(id).op == nil && !slices.Contains(s.flowing, id) {
 			return id
 		}
 	}
@@ -51,7 +52,7 @@ func (s *awaitedSet) add(a awaited) {
 	if s.one.op == nil {
 		s.one = a
 	} else {
-		s.rest.set(a.id, a)
+		s.rest.Put(a.id, a)
 	}
 }
 
@@ -60,10 +61,10 @@ func (s *awaitedSet) find(id uint32) awaited {
 	switch {
 	case s.one.op != nil && s.one.id == id:
 		return s.one
-	case len(s.rest.entries) == 0:
+	case s.rest.Len() == 0:
 		return awaited{}
 	}
-	return s.rest.entries[id]
+	return s.rest.Get(id)
 }
 
 // remove keeps the room, which a flood of requests soon needs again. The channel gives it
@@ -72,7 +73,7 @@ func (s *awaitedSet) remove(id uint32) {
 	if s.one.op != nil && s.one.id == id {
 		s.one.op = nil
 	} else {
-		delete(s.rest.entries, id)
+		s.rest.DeleteKeepingRoom(id)
 	}
 }
 
@@ -84,9 +85,9 @@ func (s *awaitedSet) removeAllOf(c *Channel) {
 	if s.one.op != nil && s.one.op.channel == c {
 		s.one.op = nil
 	}
-	for id, a := range s.rest.entries {
+	for id, a := range s.rest.All() {
 		if a.op.channel == c {
-			s.rest.delete(id)
+			s.rest.Delete(id)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
 		c.failure = p.Err()
 	}
 	if c.failure == nil {
-		t.channels.set(c, struct{}{})
+		t.channels.Put(c, struct{}{})
 	}
 	return c
 }
@@ -210,7 +210,7 @@ func (c *Channel) Abort(cause error) {
 		return
 	}
 	c.failure = cause
-	c.table.channels.delete(c)
+	c.table.channels.Delete(c)
 	c.unpark()
 	c.peer.Unschedule(c)
 	pool.Put(c.batch)

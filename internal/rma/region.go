@@ -52,7 +52,7 @@ type Region struct {
 // Add gives a region a key, by which it can be accessed from now on.
 func (t *Table) Add(r *Region) Key {
 	r.table, r.key = t, t.newKey()
-	t.regions.set(r.key, r)
+	t.regions.Put(r.key, r)
 	return r.key
 }
 
@@ -64,7 +64,7 @@ func (r *Region) Key() Key { return r.key }
 func (r *Region) Remove() {
 	r.Controller = nil
 	r.stopTransfers(badKey, anyTransfer)
-	r.table.regions.delete(r.key)
+	r.table.regions.Delete(r.key)
 	r.table.last = nil
 }
 

@@ -24,6 +24,7 @@ import (
 	"encoding/binary"
 
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
 )
@@ -58,10 +59,10 @@ type Table struct {
 
 	shmDir   string
 	fetched  [maxShortUpdateBytes]byte
-	regions  shrinkingMap[Key, *Region]
+	regions  idmap.Map[Key, *Region]
 	last     *Region // the one most recently accessed
-	clients  shrinkingMap[Client, struct{}]
-	channels shrinkingMap[*Channel, struct{}]
+	clients  idmap.Map[Client, struct{}]
+	channels idmap.Map[*Channel, struct{}]
 	awaited  []awaitedSet // by world rank
 
 	spareOps       pool.Spares[Op]
@@ -99,42 +100,42 @@ func New(e *engine.Engine, shmDir string) *Table {
 func Of(e *engine.Engine) *Table { return engine.LayerOf[*Table](e) }
 
 // AddClient makes c hear of departures and of closing, until RemoveClient.
-func (t *Table) AddClient(c Client) { t.clients.set(c, struct{}{}) }
+func (t *Table) AddClient(c Client) { t.clients.Put(c, struct{}{}) }
 
 // RemoveClient undoes AddClient.
-func (t *Table) RemoveClient(c Client) { t.clients.delete(c) }
+func (t *Table) RemoveClient(c Client) { t.clients.Delete(c) }
 
 // PeerGone implements engine.Layer.
 func (t *Table) PeerGone(p *engine.Peer) {
-	for c := range t.channels.entries {
+	for c := range t.channels.All() {
 		if c.peer == p {
 			c.Abort(p.Err())
 		}
 	}
-	for _, r := range t.regions.entries {
+	for _, r := range t.regions.All() {
 		r.stopTransfers(badKey, func(x *transfer) bool { return x.origin == p })
 	}
-	for c := range t.clients.entries {
+	for c := range t.clients.All() {
 		c.PeerGone(p)
 	}
 }
 
 // Closing implements engine.Layer.
 func (t *Table) Closing() {
-	for c := range t.channels.entries {
+	for c := range t.channels.All() {
 		c.Abort(errs.ErrClosed)
 	}
-	for _, r := range t.regions.entries {
+	for _, r := range t.regions.All() {
 		r.stopTransfers(badKey, anyTransfer)
 	}
-	for c := range t.clients.entries {
+	for c := range t.clients.All() {
 		c.Closing()
 	}
 }
 
 // Describe implements engine.Layer.
 func (t *Table) Describe(d *engine.Description) {
-	for c := range t.clients.entries {
+	for c := range t.clients.All() {
 		c.Describe(d)
 	}
 }
@@ -147,7 +148,7 @@ func (t *Table) newKey() Key {
 	for {
 		var b [8]byte
 		_, _ = rand.Read(b[:]) // documented never to fail
-		if key := Key(binary.LittleEndian.Uint64(b[:])); key != 0 && t.regions.entries[key] == nil {
+		if key := Key(binary.LittleEndian.Uint64(b[:])); key != 0 && t.regions.Get(key) == nil {
 			return key
 		}
 	}
@@ -158,6 +159,6 @@ func (t *Table) Find(key Key) *Region {
 	if r := t.last; r != nil && r.key == key {
 		return r
 	}
-	t.last = t.regions.entries[key]
+	t.last = t.regions.Get(key)
 	return t.last
 }

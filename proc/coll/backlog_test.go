@@ -5,9 +5,11 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
@@ -166,4 +168,34 @@ func TestCloseEndsABacklogOfCollectives(t *testing.T) {
 	if err := <-blocked; !errors.Is(err, proc.ErrClosed) {
 		t.Errorf("the blocking call ended with %v", err)
 	}
+}
+
+func TestABlockingCallKeepsItsPlaceBehindABacklog(t *testing.T) {
+	testjob.Config{Path: testjob.Shm}.Run(t, 2, func(r *testjob.Rank) {
+		if r.ID == 1 {
+			r.Await("started")
+		}
+		var requests []*proc.Request
+		for range 100 {
+			requests = append(requests, coll.Ibarrier(r.World))
+		}
+		r.Together(2, func(i int) {
+			if i == 0 {
+				r.Must(coll.Barrier(r.Ctx, r.World))
+				r.Signal("passed", r.ID)
+				return
+			}
+			if r.ID == 1 {
+				r.Await("passed", 1)
+			}
+			for e := (*pt2pt.Comm)(r.World).Endpoint().Engine; r.ID == 0 && !strings.Contains(e.Describe(), "has waited"); {
+				time.Sleep(time.Millisecond)
+			}
+			requests = append(requests, coll.Ibcast(r.World, 0, []int{1}))
+			if r.ID == 0 {
+				r.Signal("started")
+			}
+		})
+		r.Must(proc.WaitAll(r.Ctx, requests...))
+	})
 }

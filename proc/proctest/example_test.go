@@ -44,7 +44,9 @@ func ExampleCluster_Isolate() {
 				}
 				return err
 			}
-			if comm, err = comm.Shrink(ctx); err != nil {
+			if comm, err = comm.Shrink(ctx); errors.Is(err, proc.ErrCanceled) {
+				return nil // this is the rank that is cut off
+			} else if err != nil {
 				return err
 			}
 		}

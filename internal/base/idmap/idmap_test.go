@@ -6,7 +6,7 @@ import (
 )
 
 func TestMapKeepsItsRecordsAsItShrinks(t *testing.T) {
-	var m Map[uint32, int]
+	var m Map[uint32, *int]
 	const n, left = 100 * keptItems, 3
 	for id := range n {
 		m.Put(uint32(id), &id)
@@ -17,7 +17,7 @@ func TestMapKeepsItsRecordsAsItShrinks(t *testing.T) {
 		}
 		m.Delete(uint32(id))
 	}
-	if got := len(slices.Collect(m.All())); got != left || m.peak > keptItems {
+	if got := len(slices.Collect(m.Values())); got != left || m.peak > keptItems {
 		t.Fatalf("holds %d records, with room for %d", got, m.peak)
 	}
 }

@@ -47,7 +47,8 @@ func Allocate(size int) ([]byte, error) {
 
 // Free gives back a buffer exactly as Allocate returned it.
 func Free(mem []byte) {
-	if mapped && (*mmap.MMap)(&mem).Unmap() == nil { // it fails only for memory that is not a mapping
-		ReturnMapping()
+	// The claim is not returned: neighbouring buffers share a mapping, which this may cut in two.
+	if mapped {
+		_ = (*mmap.MMap)(&mem).Unmap() // the memory then stays, which harms nothing else
 	}
 }

@@ -16,7 +16,11 @@ const (
 )
 
 // ackBytes is how much is read before it is acknowledged unasked, if no frame goes back anyway.
-const ackBytes = 2 << 20
+// Long transfers mostly ask.
+const (
+	ackBytes     = 256 << 10
+	dataAckBytes = 2 << 20
+)
 
 // reader is the receiving half of a link.
 type reader struct {
@@ -63,13 +67,18 @@ func (l *link) receive() bool {
 		l.to += n
 		l.malformed = l.parse()
 	}
-	if l.told < l.ackAt && l.ackAt <= l.received || l.received-l.told >= ackBytes {
+	if l.owesAck() {
 		l.queueAck()
 	}
 	if l.malformed != nil || l.leaves && l.received >= l.expected {
 		l.mesh.markChanged(l)
 	}
 	return true
+}
+
+func (l *link) owesAck() bool {
+	owed := l.received - l.told
+	return l.told < l.ackAt && l.ackAt <= l.received || owed >= ackBytes && l.header.Kind != transport.Data || owed >= dataAckBytes
 }
 
 // room returns the part of the read-ahead buffer that the next read may fill.
