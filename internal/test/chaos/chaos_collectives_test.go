@@ -17,16 +17,31 @@ func (a *actor) collectives() func() {
 	c, err := a.World.Dup(a.Ctx)
 	a.Must(err)
 	return func() {
-		for round := 0; !a.round(c, newDice(a.seed, fmt.Sprint("round", round))); round++ {
-			rest, err := c.Shrink(a.Ctx)
-			a.Must(err)
-			a.Must(c.Free())
-			c = rest
-			if alive := a.Size - len(a.victims); c.Size()-a.victimsIn(c) != alive {
-				a.Fatalf("Shrink has kept %d of the %d ranks that live", c.Size()-a.victimsIn(c), alive)
+		for round := 0; c != nil; round++ {
+			if a.round(c, newDice(a.seed, fmt.Sprint("round", round))) {
+				a.Must(c.Free())
+				return
 			}
+			c = a.shrink(c)
 		}
 	}
+}
+
+// shrink frees c and returns what remains of it, or nil if the job goes on without this rank.
+func (a *actor) shrink(c *proc.Comm) *proc.Comm {
+	rest, err := c.Shrink(a.Ctx)
+	a.Must(c.Free())
+	if a.expelled(err) {
+		return nil
+	}
+	a.Must(err)
+	if kept, alive := rest.Size()-a.victimsIn(rest), a.Size-len(a.victims); kept != alive {
+		a.Fatalf("Shrink has kept %d of the %d ranks that live", kept, alive)
+	}
+	if a.faulty && rest.Size() < a.Size {
+		a.Fatalf("the faulty rank carries on, with %d ranks", rest.Size())
+	}
+	return rest
 }
 
 // victimsIn returns how many of c's members are victims.
@@ -52,7 +67,7 @@ func (a *actor) round(c *proc.Comm, d dice) (finished bool) {
 	hurried := false
 	for n := range uint64(1 + d.IntN(6)) {
 		hurry := d.IntN(6 * c.Size())
-		hurried = hurried || a.hasty && hurry < c.Size()
+		hurried = hurried || hurry < c.Size()
 		ctx, cancel := a.deadline(d, hurry == c.Rank())
 		err := anyCollective(ctx, a.Rank, c, d, n)
 		cancel()

@@ -18,7 +18,12 @@ const (
 func (a *actor) send(peer int) {
 	d := newDice(a.seed, fmt.Sprint("send", a.ID, peer))
 	var sent uint64
-	next := func() []uint64 { return newPayload(d.upTo(longWords(a.config)), a.ID, sent) }
+	next := func() []uint64 {
+		if a.kind.slow() && d.oneIn(2) { // so that the fault meets a long message
+			return newPayload(longWords(a.config), a.ID, sent)
+		}
+		return newPayload(d.upTo(longWords(a.config)), a.ID, sent)
+	}
 	for !a.calm.Load() {
 		var err error
 		if d.oneIn(4) {
@@ -60,7 +65,7 @@ func (a *actor) receive() {
 	buf := make([]uint64, minPayloadWords+longWords(a.config))
 	for len(open) > 0 {
 		source := open[d.IntN(len(open))]
-		// A rank's own stream can outlast all the others, whose leaving fails AnySource.
+		// The rank's own stream lasts until the calm. After it, AnySource may have nothing to wait for.
 		if d.oneIn(2) && !a.calm.Load() {
 			source = proc.AnySource
 		}
@@ -77,22 +82,21 @@ func (a *actor) receive() {
 			if status.Tag == lastTag {
 				end(status.Source)
 			}
-		case source == proc.AnySource && errors.Is(err, proc.ErrLeft) && !slices.ContainsFunc(open, a.isOtherSurvivor):
-			// The calm came after the source was chosen, and only the rank's own stream remains.
 		case isGone && a.lost(err):
-			end(gone.Rank)
+			// The receive may have failed with some of the rank's messages still waiting.
+			if _, more, _ := a.World.Iprobe(gone.Rank, proc.AnyTag); !more {
+				end(gone.Rank)
+			}
 		case errors.Is(err, proc.ErrTruncated), !a.gaveUp(err) && !errors.Is(err, proc.ErrCanceled):
 			a.Fatalf("%v", err)
+		case a.kind.slow():
+			a.rest(d)
 		}
 	}
 }
 
-func (a *actor) isOtherSurvivor(rank int) bool {
-	return rank != a.ID && !slices.Contains(a.victims, rank)
-}
-
 func (a *actor) receiveOne(d dice, source int, buf []uint64) ([]uint64, proc.Status, error) {
-	ctx, cancel := a.deadline(d, d.oneIn(3))
+	ctx, cancel := a.deadline(d, d.oneIn(3) || a.kind == stall)
 	defer cancel()
 	switch d.IntN(4) {
 	case 0:

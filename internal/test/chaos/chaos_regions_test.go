@@ -49,11 +49,8 @@ func (a *actor) regions() func() {
 			a.rest(d)
 		}
 		// A Close that meets a death does not wait for the others, who still use this rank's keys.
-		a.Signal("regions done", a.ID)
-		for rank := range a.Size {
-			if len(a.victims) > 0 && !slices.Contains(a.victims, rank) {
-				a.Await("regions done", rank)
-			}
+		if len(a.victims) > 0 {
+			a.meet(a.survivors(), "regions done")
 		}
 		a.lost(domain.Close(a.Ctx))
 	}

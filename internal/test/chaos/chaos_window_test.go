@@ -72,6 +72,11 @@ func (u *windowUser) visit(target int) error {
 	} else if err != nil {
 		return err
 	}
+	// An Unlock whose context has ended breaks the window, if a fault holds it up for a second.
+	unlockCtx := u.Ctx
+	if u.kind == kills {
+		unlockCtx = ctx
+	}
 	buf := make([]uint64, slotWords)
 	return inTurn(
 		func() error { return u.w.Get(target, payloadAt, buf) },
@@ -82,7 +87,7 @@ func (u *windowUser) visit(target int) error {
 			return u.w.Flush(u.Ctx, target)
 		},
 		func() error { return change(target, checkPayload(u.Rank, buf, target)) },
-		func() error { return u.w.Unlock(ctx, target) },
+		func() error { return u.w.Unlock(unlockCtx, target) },
 	)
 }
 

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,8 +25,10 @@ import (
 
 const (
 	envSeed    = "WEFT_TEST_SEED"
+	envSeeds   = "WEFT_TEST_SEEDS"
 	envScratch = "WEFT_TEST_SCRATCH" // how a rank finds its test's folders
 
+	seedPrefix = "seed-"
 	jobTimeout = 30 * time.Second
 )
 
@@ -62,11 +67,17 @@ func (s scratch) note(name string, n int64) error {
 	return os.WriteFile(filepath.Join(string(s), name), strconv.AppendInt(nil, n, 10), 0o600)
 }
 
+func (s scratch) lookUp(name string) (int64, error) {
+	text, err := os.ReadFile(filepath.Join(string(s), name))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(string(text), 10, 64)
+}
+
 func (s scratch) read(t *testing.T, name string) int64 {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(string(s), name))
-	must(t, err)
-	n, err := strconv.ParseInt(string(text), 10, 64)
+	n, err := s.lookUp(name)
 	must(t, err)
 	return n
 }
@@ -85,24 +96,47 @@ func (s scratch) holdsNoSegments(t *testing.T, killed bool) {
 
 // eachSeed runs fn as a subtest for the seeds from 1 to few, or to many if long.
 func eachSeed(t *testing.T, few, many uint64, fn func(t *testing.T, seed uint64)) {
-	first, last := uint64(1), few
-	if text := os.Getenv(envSeed); text != "" {
-		seed, err := strconv.ParseUint(text, 10, 63)
-		must(t, err)
-		first, last = seed, seed
-	} else if testjob.Long() {
-		last = many
-	}
-	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
-			defer func() {
-				if t.Failed() {
-					t.Logf("replay: %s=%d go test ./internal/test/chaos -run '%s$'", envSeed, seed, t.Name())
-				}
-			}()
-			fn(t, seed)
+	eachSeedAtOnce(t, 1, few, many, fn)
+}
+
+// eachSeedAtOnce is eachSeed with up to so many subtests at a time.
+func eachSeedAtOnce(t *testing.T, atOnce int, few, many uint64, fn func(t *testing.T, seed uint64)) {
+	var subtests sync.WaitGroup
+	defer subtests.Wait()
+	running := make(chan struct{}, atOnce)
+	for seed, last := seedRange(t, few, many); seed <= last; seed++ {
+		running <- struct{}{}
+		subtests.Go(func() {
+			defer func() { <-running }()
+			t.Run(fmt.Sprint(seedPrefix, seed), func(t *testing.T) {
+				defer func() {
+					if t.Failed() {
+						t.Logf("replay: %s=%d go test ./internal/test/chaos -run '%s$'", envSeed, seed, t.Name())
+					}
+				}()
+				fn(t, seed)
+			})
 		})
 	}
+}
+
+func seedRange(t *testing.T, few, many uint64) (first, last uint64) {
+	// A rank goes straight to its own seed, which may be the last of thousands.
+	_, own, _ := strings.Cut(testjob.SpawnedBy(), "/"+seedPrefix)
+	text := cmp.Or(own, os.Getenv(envSeed), os.Getenv(envSeeds))
+	switch {
+	case text == "" && testjob.Long():
+		return 1, many
+	case text == "":
+		return 1, few
+	}
+	from, to, _ := strings.Cut(text, "-")
+	first, errFirst := strconv.ParseUint(from, 10, 63)
+	last, errLast := strconv.ParseUint(cmp.Or(to, from), 10, 63)
+	if errFirst != nil || errLast != nil || first > last {
+		t.Fatalf("%q is neither a seed nor a range such as 1-100", text)
+	}
+	return first, last
 }
 
 // dice gives the same numbers in every process for the same seed and purpose.

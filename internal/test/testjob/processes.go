@@ -74,9 +74,12 @@ func Exec(t *testing.T, n int, main func()) *Processes {
 // Signal is [Rank.Signal] for the function given to [Exec].
 func Signal(event ...any) error { return events(os.Getenv(envEvents)).signal(event) }
 
+// SpawnedBy returns the name of the test of which this process is a rank, or "" if it is none.
+func SpawnedBy() string { return os.Getenv(envTest) }
+
 func start(t *testing.T, n int, timeout time.Duration, main func()) *Processes {
 	t.Helper()
-	switch os.Getenv(envTest) {
+	switch SpawnedBy() {
 	case "":
 	case t.Name():
 		// The timer also ends a rank whose test is no longer there to kill it.
@@ -87,7 +90,7 @@ func start(t *testing.T, n int, timeout time.Duration, main func()) *Processes {
 		main()
 		os.Exit(0)
 	default:
-		t.Fatalf("a rank of %s reached another job first", os.Getenv(envTest))
+		t.Fatalf("a rank of %s reached another job first", SpawnedBy())
 	}
 
 	binary, err := os.Executable()
