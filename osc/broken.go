@@ -19,13 +19,14 @@ import (
 // fail breaks the window because of something that this rank has seen or done.
 func (w *window) fail(err error) { w.markBroken(errs.CauseOf(err), w.engine.Rank(), err, true) }
 
-func (w *window) onBroken(word uint64) error {
+func (w *window) onBroken(from *engine.Peer, word uint64) error {
 	cause, reporter := errs.Cause{Code: uint16(word >> 48), Rank: uint32(word>>24) & (1<<24 - 1)}, int(word&(1<<24-1))
 	if !cause.Valid(w.engine.Size()) {
 		return errBadNotice
 	}
 	// Only a death breaks a window that is still being made, and this rank learns of that itself.
 	if w.targets != nil {
+		cause, reporter = from.Weigh(cause, reporter)
 		w.markBroken(cause, reporter, nil, false)
 	}
 	return nil

@@ -27,7 +27,7 @@ func (c *controller) Control(from *engine.Peer, h *engine.Header) error {
 	w := (*window)(c)
 	switch {
 	case h.Code == codeBroken:
-		return w.onBroken(h.Place)
+		return w.onBroken(from, h.Place)
 	case w.targets == nil || !w.comm.Group().Has(from.Rank):
 		return errBadNotice
 	case w.broken != nil:

@@ -11,7 +11,9 @@ import (
 
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/internal/transport/faultnet"
+	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
@@ -26,6 +28,7 @@ func TestNetworkFaults(t *testing.T) {
 		"a rank that its neighbours vouch for still loses its disputes":     vouchedRankLoses,
 		"a rank does not blame its neighbour for what it has yet to notice": slowNeighbourBlamesNobody,
 		"a rank whose dials are refused accuses nobody":                     refusedRankAccusesNobody,
+		"a rank that resigns does not turn its neighbours against others":   resignedRankIsNotBelieved,
 		"a slow link is given time to mend":                                 slowLinkMends,
 	})
 }
@@ -174,6 +177,28 @@ func vouchedRankLoses(t *testing.T) {
 		}
 		r.Meet("settled")
 	}, through, testjob.OnHosts("aaabb"), proc.WithPeerTimeout(peerTimeout))
+}
+
+// To rank 3 it is the other host that dies, and it says so as its window breaks.
+func resignedRankIsNotBelieved(t *testing.T) {
+	n, through := testjob.NewNetwork(t)
+	testjob.Config{Path: testjob.TCP}.Run(t, 4, func(r *testjob.Rank) {
+		w, err := osc.Create(r.Ctx, r.World, []int64{0})
+		r.Must(err)
+		r.Meet("made")
+		switch r.ID {
+		case 2: // it then reads the resignation and the accusation together
+			with(r, 3).frozen(func() { r.Await("resigned") })
+		case 3:
+			n.Freeze(3, 0)
+			r.Fails(proc.Ssend[byte](r.Ctx, r.World, 0, 0, nil), transport.ErrEvicted)
+			r.Signal("resigned")
+		}
+		if r.ID != 3 {
+			with(r, 3).died(w.Fence(r.Ctx))
+		}
+		r.Meet("settled")
+	}, through, testjob.OnHosts("aabb"), proc.WithPeerTimeout(peerTimeout))
 }
 
 func slowNeighbourBlamesNobody(t *testing.T) {

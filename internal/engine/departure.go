@@ -208,5 +208,14 @@ func (p *Peer) evict(cause error) {
 	p.engine.markDirty()
 }
 
+// Weigh returns what to believe of a failure that p reports, and of who saw it. A rank that is
+// taken for dead may be blaming those that it cannot hear, so the death that counts is its own.
+func (p *Peer) Weigh(cause errs.Cause, reporter int) (errs.Cause, int) {
+	if p.evicted && cause.Death() {
+		return errs.CauseOf(&errs.PeerError{Rank: p.Rank, Err: errReported}), p.engine.Rank()
+	}
+	return cause, reporter
+}
+
 // present reports whether p is another rank that has not gone, and is not about to be taken for dead.
 func (p *Peer) present() bool { return p.err == nil && !p.evicted && p.Rank != p.engine.Rank() }

@@ -85,13 +85,14 @@ func (c *Comm) successor() int {
 	}
 }
 
-func (ep *Endpoint) onRevoke(_ *engine.Peer, h *engine.Header, body []byte) error {
+func (ep *Endpoint) onRevoke(from *engine.Peer, h *engine.Header, body []byte) error {
 	detail := strings.ToValidUTF8(string(body[:min(len(body), maxDetailBytes)]), "")
 	v := &collectiveError{int(h.Place & MaxTag), errs.Cause{Code: h.Code, Rank: h.ID}, int(h.Size & MaxTag), detail, h.Flags&revokesFlag != 0}
 	v.revokes = v.revokes || v.cause.Revocation()
 	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
 		return errors.New("a revoke with no such cause")
 	}
+	v.cause, v.reporter = from.Weigh(v.cause, v.reporter)
 	switch c := ep.commOf(h.Scope); {
 	case c == nil && ep.lacks(h.Scope):
 		if v.revokes {

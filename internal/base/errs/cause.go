@@ -59,6 +59,9 @@ func (c Cause) Err(reporter int) error {
 	return fmt.Errorf("%w, as rank %d found", rejections[c.Code], reporter)
 }
 
+// Death reports whether c says that a rank has died.
+func (c Cause) Death() bool { return c.Code == causeDied }
+
 // Revocation reports whether c ends all use of a communicator.
 func (c Cause) Revocation() bool { return c.Code == causeRevoked }
 
