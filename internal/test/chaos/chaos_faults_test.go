@@ -39,7 +39,7 @@ const (
 var slowKinds = []kind{stall, cut, deaf, mute, losesLong}
 
 const (
-	slowPeriod = 50
+	slowPeriod = 100
 
 	// stormPeerTimeout applies where a fault lasts. No healthy rank waits so long for a processor.
 	stormPeerTimeout = 2 * time.Second

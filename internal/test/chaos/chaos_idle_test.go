@@ -92,12 +92,15 @@ func (a *actor) checkCredit() error {
 }
 
 func (a *actor) checkHeap(idleBytes int) error {
-	grown := liveHeapBytes() - idleBytes
-	if f, err := os.OpenFile("/tmp/chaos-heap.txt", os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600); err == nil { //DEBUG
-		fmt.Fprintln(f, grown>>10, a.config, a.size, a.kind.slow(), a.kind == resets, a.seed) //DEBUG
-		f.Close()                                                                             //DEBUG
-	} //DEBUG
-	if allowed := 100 << 20; grown > allowed {
+	// Free lists stay, and so do the buffers of each TCP link and of its relay.
+	allowed, linkBytes := 512<<10, 400<<10
+	if a.config.Shrunk {
+		allowed, linkBytes = 160<<10, 64<<10
+	}
+	if a.config.Path != testjob.Shm {
+		allowed += (a.Size - 1) * linkBytes
+	}
+	if grown := liveHeapBytes() - idleBytes; grown > allowed {
 		return fmt.Errorf("the heap is %d KiB over its idle size, and may be %d", grown>>10, allowed>>10)
 	}
 	return nil

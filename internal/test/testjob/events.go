@@ -26,13 +26,13 @@ func (e events) signal(event []any) error {
 
 func (e events) await(ctx context.Context, event []any) error {
 	name := eventName(event)
-	for {
+	for began := time.Now(); ; {
 		if _, err := os.Stat(filepath.Join(string(e), name)); err == nil {
 			return nil
 		}
 		if ctx.Err() != nil {
 			return fmt.Errorf("awaiting %q: %w", name, context.Cause(ctx))
 		}
-		time.Sleep(time.Millisecond)
+		time.Sleep(time.Millisecond + min(time.Since(began)/50, 10*time.Millisecond)) // so that a long wait costs little
 	}
 }
