@@ -107,6 +107,7 @@ func (k *Call) waitForPending() {
 		o.call, o.alloc, o.err = nil, nil, nil // its error is the call's already
 		o.ep.recycle(o)
 	}
+	clear(k.pending) // one may next be a persistent request's, whose buffers this would keep
 	k.pending = k.pending[:0]
 }
 
