@@ -80,7 +80,9 @@ func (p *peerState) FillPosted() (enough bool) {
 		if o != nil && o.alloc == nil && ep.postedToAny.empty() {
 			size, tag = p.tryRecv(o.header(), o.buf)
 		}
-		if size == missed {
+		if size != missed {
+			o.node.Remove()
+		} else {
 			o = p.receiverOfNext()
 			if o == nil || o.alloc != nil {
 				break
@@ -89,8 +91,8 @@ func (p *peerState) FillPosted() (enough bool) {
 			if size == missed {
 				break
 			}
+			o.unpost()
 		}
-		o.unpost()
 		o.status = Status{o.comm.sourceOf(o.rank, p), tag, o.buf.Type.Count(size), int64(size)}
 		o.finish(nil)
 	}
