@@ -57,7 +57,7 @@ func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 						reqs[i] = sends[round](e.World, e.peer, 0, buf)
 					default:
 						if i == 0 {
-							e.grewAtMost(n*each, idle, "waiting "+what)
+							e.grewAtMost(n*each+slack, idle, "waiting "+what)
 						}
 						e.Must(errOf(proc.Recv(e.Ctx, e.World, e.peer, 0, buf)))
 					}

@@ -144,7 +144,7 @@ func TestLayoutWithRunsLongerThanAFrameArrivesIntact(t *testing.T) {
 }
 
 func TestLayoutTransferMakesNoFullSizeCopy(t *testing.T) {
-	const count = 1 << 20 // of 8 bytes each
+	const count = 1 << 22 // of 8 bytes each, and far more than the sockets hold, of which a link keeps a copy
 	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
 		t.Run(string(path), func(t *testing.T) {
 			// Each rank has a fresh process, in which no pool has a large buffer to lend.

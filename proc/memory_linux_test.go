@@ -16,10 +16,12 @@ import (
 
 // peakMiB returns the most memory that this process has had resident. Unlike
 // getrusage, it does not count what the parent had at the fork.
-func peakMiB(r *testjob.Rank) int {
+func peakMiB(r *testjob.Rank) int { return statusMiB(r, "VmHWM:") }
+
+func statusMiB(r *testjob.Rank, field string) int {
 	status, err := os.ReadFile("/proc/self/status")
 	r.Must(err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field)
 	var kib int
 	_, err = fmt.Sscan(rest, &kib)
 	r.Must(err)
@@ -28,11 +30,11 @@ func peakMiB(r *testjob.Rank) int {
 
 func TestAnIdleRankIsSmall(t *testing.T) {
 	t.Parallel()
-	const limitMiB = 16
+	const limitMiB = 6 // beside the pages of the test's own executable
 	bothTransports(t, func(t *testing.T, c testjob.Config) {
 		c.Spawn(t, 2, func(r *testjob.Rank) {
 			greetAll(r, 1)
-			if peak := peakMiB(r); peak >= limitMiB {
+			if peak := peakMiB(r) - statusMiB(r, "RssFile:"); peak >= limitMiB {
 				r.Fatalf("used %d MiB, want under %d", peak, limitMiB)
 			}
 		}).Wait()

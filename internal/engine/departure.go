@@ -77,7 +77,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
 	p.collectLoans()
-	delete(e.trials, p)
+	e.endTrial(p)
 	p.err, p.interest = &errs.PeerError{Rank: p.Rank, Err: cause}, nil
 	switch {
 	case errors.Is(cause, errs.ErrLeft):
@@ -204,7 +204,7 @@ func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
 func (p *Peer) evict(cause error) {
 	p.evicted = true
 	p.link.End(cause)
-	delete(p.engine.trials, p)
+	p.engine.endTrial(p)
 	p.engine.markDirty()
 }
 

@@ -79,6 +79,9 @@ func (e *Engine) onAnswer(from, target *Peer, h *Header) {
 	if t == nil {
 		return
 	}
+	if t.passed == 0 {
+		e.probeAll() // it is a dispute, and there may be others
+	}
 	if t.passedAt != t.rounds {
 		t.passed, t.passedAt = t.passed+1, t.rounds
 	}

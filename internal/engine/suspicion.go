@@ -34,8 +34,9 @@ type suspicions struct {
 
 type trial struct {
 	transport.Trouble
-	rounds    int
-	overdueAt clock.Time
+	rounds        int
+	overdueAt     clock.Time
+	overdueRounds int
 
 	answers   uint // the engine's count at the last round
 	witnessed int  // rounds in which that rose
@@ -55,8 +56,8 @@ func (t *trial) answering() bool { return t.passed > 0 && t.rounds-t.passedAt <=
 // the link itself be about to resume.
 const evidenceRounds = 3
 
-// A suspect that answers needs about a peer time-out to learn of all its own disputes.
-const disputeRounds = 8
+// A dispute lasts so many rounds beyond the time-out, for both ranks to learn of their others.
+const disputeRounds = 7
 
 // suspect takes a link's report.
 func (e *Engine) suspect(p *Peer, trouble transport.Trouble) {
@@ -83,7 +84,7 @@ func (e *Engine) suspect(p *Peer, trouble transport.Trouble) {
 	t := e.trials[p]
 	t.Trouble, t.rounds = trouble, t.rounds+1
 	if t.Overdue {
-		t.overdueAt = cmp.Or(t.overdueAt, clock.Now())
+		t.overdueAt, t.overdueRounds = cmp.Or(t.overdueAt, clock.Now()), t.overdueRounds+1
 	}
 	witnessed := e.answers != t.answers
 	if witnessed {
@@ -108,7 +109,7 @@ func (e *Engine) judge(p *Peer, t *trial, witnessed bool) bool {
 	}
 	overdue := t.Overdue && clock.Now().Sub(t.overdueAt) >= t.lag
 	switch {
-	case overdue && t.answering() && t.passed >= disputeRounds && t.steady >= evidenceRounds:
+	case overdue && t.answering() && t.passed >= evidenceRounds && t.overdueRounds > disputeRounds && t.steady >= evidenceRounds:
 		e.settleDispute(p, t)
 	case !overdue && !t.Refused || t.answering():
 		return false
@@ -120,6 +121,14 @@ func (e *Engine) judge(p *Peer, t *trial, witnessed bool) bool {
 		return false
 	}
 	return true
+}
+
+// endTrial follows the loss of a rank.
+func (e *Engine) endTrial(p *Peer) {
+	if t := e.trials[p]; t != nil && t.answering() && t.Overdue {
+		e.won++
+	}
+	delete(e.trials, p)
 }
 
 // disputes counts the ranks that this one cannot or could not reach, and others can.
@@ -138,7 +147,6 @@ func (e *Engine) settleDispute(p *Peer, t *trial) {
 		e.resign(fmt.Sprintf("it cannot reach rank %d, which others can", p.Rank))
 		return
 	}
-	e.won++
 	p.evict(t.Cause)
 }
 

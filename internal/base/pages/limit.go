@@ -62,6 +62,13 @@ func ReturnMapping() {
 	}
 }
 
+// forgetRefusal has the next claim count again, if it would be refused.
+func forgetRefusal() {
+	mappings.Lock()
+	defer mappings.Unlock()
+	mappings.refused = time.Time{}
+}
+
 // PretendMappingLimit lets a test stand in for the system's limit. Zero undoes that.
 func PretendMappingLimit(limit int) {
 	m := &mappings

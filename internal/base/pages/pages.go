@@ -50,5 +50,6 @@ func Free(mem []byte) {
 	// The claim is not returned: neighbouring buffers share a mapping, which this may cut in two.
 	if mapped {
 		_ = (*mmap.MMap)(&mem).Unmap() // the memory then stays, which harms nothing else
+		forgetRefusal()
 	}
 }

@@ -18,8 +18,8 @@ const (
 	maxRetryTime = 100 * time.Millisecond
 
 	// A firewall can refuse a dial just as a host does whose rank has ended. So unless the peer
-	// has closed its connection, refusals must last this long. Other ranks may tell meanwhile
-	// whether it died or left.
+	// has closed its connection, refusals must last this long. A rank that was never linked
+	// to it waits twice as long, to hear from those that were whether it died or left.
 	refusalTime = time.Second
 	reportTime  = refusalTime / 4
 

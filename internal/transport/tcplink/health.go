@@ -14,7 +14,7 @@ import (
 //
 // Time is counted in this rank's own beats, not read off a clock, so a rank that was suspended
 // suspects nobody when it resumes. A rank whose goroutines must queue for a processor says
-// how late it may be, and both ends wait that much longer.
+// how late it may be, and at both ends time passes so much slower that a time-out takes that much longer.
 
 const (
 	beatsPerTimeout = 8
@@ -34,15 +34,10 @@ const (
 // health is what a link's checks have found. It is guarded by the engine's lock.
 type health struct {
 	trouble         time.Duration // for how long it has not been well
-	lag             time.Duration // the greater of the two ends', which falls gradually
 	lastIn, lastOut uint64        // received and acked, as it was last well
-}
-
-// reporting is what a link's checks have done. It is guarded by the engine's lock.
-type reporting struct {
-	reported bool
-	watched  uint32        // the session at the last check
-	age      time.Duration // of that
+	reported        bool
+	watched         uint32        // the session of the latest data connection
+	age             time.Duration // of that
 }
 
 func (m *Mesh) timeout() time.Duration { return cmp.Or(m.cfg.Timeout, defaultTimeout) }
@@ -82,7 +77,7 @@ func (m *Mesh) Lag() time.Duration { return m.lagMeter.Lag() }
 // beat takes no lock until its heartbeats are sent.
 func (m *Mesh) beat() {
 	m.lagMeter.Sample(m.running.Go)
-	lag := m.Lag() + time.Duration(m.beatsDue.Load())*m.interval // the engine's lock may be held for long
+	lag := m.Lag() + time.Duration(m.beatsDue.Load())*m.timeout() // the engine's lock may be held for long
 	for _, l := range m.links {
 		if c := l.control.Load(); c != nil && !l.muted.Load() && c.writing.TryLock() {
 			c.write(signal{heartbeat, uint64(lag.Milliseconds())})
@@ -104,32 +99,39 @@ func (m *Mesh) checkLinks() {
 }
 
 func (l *link) check(ownLag time.Duration) {
+	timeout, before := l.mesh.timeout(), l.trouble
+	lag := max(ownLag, time.Duration(l.peerLag.Load()))
+	passed := time.Duration(float64(l.mesh.interval) * float64(timeout) / float64(timeout+lag))
 	// Acknowledgements may be queued behind a frame that is still arriving.
 	moved := l.received > l.lastIn && (l.acked > l.lastOut || l.dataLeft > 0)
 	if moved && l.heard.Swap(false) {
-		l.health = health{lastIn: l.received, lastOut: l.acked}
+		l.trouble, l.lastIn, l.lastOut = 0, l.received, l.acked
 	} else {
-		l.trouble += l.mesh.interval
+		l.trouble += passed
 	}
-	l.lag = max(l.lag/2, ownLag, time.Duration(l.peerLag.Load()))
-	l.muted.Store(l.trouble > l.lag+mutedBeats*l.mesh.interval)
+	l.muted.Store(l.trouble > mutedBeats*l.mesh.interval)
 	if l.flowing && !l.muted.Load() {
 		l.queueAck()
 	}
 	l.mu.Lock()
-	l.age += l.mesh.interval
-	if l.watched != l.session {
-		l.watched, l.age = l.session, 0
+	l.age += passed
+	if l.watched != l.arrivedFor {
+		l.watched, l.age = l.arrivedFor, 0
 	}
-	if min(l.trouble, l.age) >= l.patience() { // a new session needs time to show that it works
+	// A new session needs time to show that it works, and its dialler sees to its data connection.
+	if l.hasData && l.mesh.beats(min(l.trouble, l.age)) >= troubledBeats {
 		l.redial(0)
 	}
 	l.mu.Unlock()
-	l.report()
+	if l.mesh.beats(l.trouble) != l.mesh.beats(before) {
+		l.report()
+	}
 }
 
-func (l *link) patience() time.Duration {
-	return (l.mesh.timeout() + l.lag) / beatsPerTimeout * troubledBeats
+// beats returns about how many of this rank's own time-out's beats a time holds.
+func (m *Mesh) beats(d time.Duration) int64 {
+	beat := m.timeout() / beatsPerTimeout
+	return int64((d + beat/2) / beat)
 }
 
 // report tells the host of a link that is not well, or is again.
@@ -138,13 +140,13 @@ func (l *link) report() {
 	refusedFor, first, dialErr := l.refusedFor, l.session == 0, l.dialErr
 	l.mu.Unlock()
 	timeout := l.mesh.cfg.Timeout
-	t := transport.Trouble{Overdue: timeout > 0 && l.trouble >= timeout+l.lag, Refused: refusedFor >= refusalTime}
+	t := transport.Trouble{Overdue: timeout > 0 && l.mesh.beats(l.trouble) >= beatsPerTimeout, Refused: refusedFor >= 2*refusalTime || refusedFor >= refusalTime && !first}
 	switch {
 	case refusedFor > 0 && first:
 		t.Cause = fmt.Errorf("%w (%w)", transport.ErrAbsent, dialErr)
 	case refusedFor > 0:
 		t.Cause = transport.ErrLost
-	case timeout == 0 || l.trouble < l.patience():
+	case timeout == 0 || l.mesh.beats(l.trouble) < troubledBeats:
 	case first && dialErr != nil:
 		t.Cause = errs.Describe(transport.ErrSilent, fmt.Sprintf("it could not be reached within WEFT_PEER_TIMEOUT (%v): %v", timeout, dialErr))
 	case first:

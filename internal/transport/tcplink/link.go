@@ -42,7 +42,6 @@ type link struct {
 	writer
 	reader
 	health
-	reporting
 
 	control atomic.Pointer[control] // nil if it is broken; the mutex guards changes
 	knock   atomic.Uint64           // the count of bytes that the peer should read

@@ -66,6 +66,7 @@ func (l *link) resume() bool {
 		l.begin(headerAt, ackLength|wantsAck) // so that it is seen to be well without waiting for the peer's beat
 	} else {
 		l.wasUp, l.trouble = true, 0
+		l.report()
 		l.mesh.host.Up(l.rank)
 	}
 	l.write()
