@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,9 +19,9 @@ import (
 	"github.com/weft/weft/proc/coll"
 )
 
-// The cases spend their time asleep, so they all run at once.
+// The cases spend their time asleep, so they all run at once. Their time-outs are short for
+// the 170 ranks that then share this process, so no other test does.
 func TestNetworkFaults(t *testing.T) {
-	t.Parallel()
 	together(t, map[string]func(*testing.T){
 		"a faulty rank or host costs the job only itself":                   faultyRankIsLostAlone,
 		"a link that fails between healthy ranks costs one of them":         brokenLinkCostsOne,
@@ -31,6 +32,20 @@ func TestNetworkFaults(t *testing.T) {
 		"a rank that resigns does not turn its neighbours against others":   resignedRankIsNotBelieved,
 		"a slow link is given time to mend":                                 slowLinkMends,
 	})
+}
+
+var starting sync.Mutex
+
+// sleepyNetwork is for ranks that never spin. It also keeps their jobs from all forming at once.
+func sleepyNetwork(t *testing.T) (*faultnet.Network, proc.Option) {
+	starting.Lock()
+	time.Sleep(150 * time.Millisecond)
+	starting.Unlock()
+	n, through := testjob.NewNetwork(t)
+	return n, func(g *settings.Given) {
+		through(g)
+		proc.WithSpin("never")(g)
+	}
 }
 
 // A fault acts on the traffic between a faulty rank and a healthy one.
@@ -48,7 +63,7 @@ var faults = map[string]fault{
 // recoverFrom runs the recovery loop on ranks that lie on the given hosts, until one finds that
 // all can exchange long blocks. It returns the world ranks that each carries on with, if it does.
 func recoverFrom(t *testing.T, hosts string, linked bool, damage func(*faultnet.Network)) [][]int {
-	n, through := testjob.NewNetwork(t)
+	n, through := sleepyNetwork(t)
 	kept := make([][]int, len(hosts))
 	exchange := func(r *testjob.Rank, c *proc.Comm) error {
 		blocks := make([]byte, c.Size()*8*packetBytes)
@@ -142,7 +157,7 @@ func passingFaultCostsNothing(t *testing.T) {
 	cases := map[string]func(*testing.T){}
 	for name, f := range faults {
 		cases[name] = func(t *testing.T) {
-			n, through := testjob.NewNetwork(t)
+			n, through := sleepyNetwork(t)
 			testjob.Config{Path: testjob.TCP}.Run(t, 3, func(r *testjob.Rank) {
 				if r.ID == 0 {
 					f(n, 0, 1)
@@ -163,7 +178,7 @@ func passingFaultCostsNothing(t *testing.T) {
 
 // Only rank 3 has anything to say to rank 1, so the other dispute must be looked for.
 func vouchedRankLoses(t *testing.T) {
-	n, through := testjob.NewNetwork(t)
+	n, through := sleepyNetwork(t)
 	testjob.Config{Path: testjob.TCP}.Run(t, 5, func(r *testjob.Rank) {
 		if r.ID == 3 {
 			n.Freeze(3, 1)
@@ -181,7 +196,7 @@ func vouchedRankLoses(t *testing.T) {
 
 // To rank 3 it is the other host that dies, and it says so as its window breaks.
 func resignedRankIsNotBelieved(t *testing.T) {
-	n, through := testjob.NewNetwork(t)
+	n, through := sleepyNetwork(t)
 	testjob.Config{Path: testjob.TCP}.Run(t, 4, func(r *testjob.Rank) {
 		w, err := osc.Create(r.Ctx, r.World, []int64{0})
 		r.Must(err)
@@ -202,7 +217,7 @@ func resignedRankIsNotBelieved(t *testing.T) {
 }
 
 func slowNeighbourBlamesNobody(t *testing.T) {
-	n, through := testjob.NewNetwork(t)
+	n, through := sleepyNetwork(t)
 	testjob.Config{Path: testjob.TCP}.Run(t, 3, func(r *testjob.Rank) {
 		if r.ID == 0 {
 			n.Freeze(2, 0)
@@ -220,7 +235,7 @@ func slowNeighbourBlamesNobody(t *testing.T) {
 }
 
 func refusedRankAccusesNobody(t *testing.T) {
-	n, through := testjob.NewNetwork(t)
+	n, through := sleepyNetwork(t)
 	var refusing atomic.Bool
 	testjob.Config{Path: testjob.TCP}.Run(t, 4, func(r *testjob.Rank) {
 		r.Meet("joined")

@@ -24,19 +24,24 @@ func MaxLag() time.Duration {
 // A LagMeter finds the lag by sending a goroutine through the queue. Its zero value is ready for use.
 type LagMeter struct{ queuedAt, lag atomic.Int64 }
 
-// Sample starts such a goroutine, unless the last is still queued. Since that shows no bound, the
-// lag is then taken to be MaxLag.
+// Sample starts such a goroutine, unless the last is still queued. That shows no bound, so once
+// it is clearly no passing burst, the lag is taken to be MaxLag.
 func (m *LagMeter) Sample(start func(func())) {
+	const burstTime = 500 * time.Millisecond
 	now := clock.Now()
-	if !m.queuedAt.CompareAndSwap(0, int64(now)) {
-		m.lag.Store(int64(MaxLag()))
-		return
+	if queuedAt := clock.Time(m.queuedAt.Load()); queuedAt != 0 {
+		lag := now.Sub(queuedAt) * turnsPerExchange
+		if now.Sub(queuedAt) > burstTime {
+			lag = max(lag, MaxLag())
+		}
+		m.lag.Store(int64(lag))
+	} else if m.queuedAt.CompareAndSwap(0, int64(now)) {
+		start(func() {
+			runtime.Gosched() // a new goroutine runs ahead of the queue
+			m.lag.Store(int64(clock.Now().Sub(now) * turnsPerExchange))
+			m.queuedAt.Store(0)
+		})
 	}
-	start(func() {
-		runtime.Gosched() // a new goroutine runs ahead of the queue
-		m.lag.Store(int64(clock.Now().Sub(now) * turnsPerExchange))
-		m.queuedAt.Store(0)
-	})
 }
 
 // Lag returns the latest finding.
