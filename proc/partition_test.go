@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/internal/transport"
@@ -33,6 +34,9 @@ func TestNetworkFaults(t *testing.T) {
 		"a slow link is given time to mend":                                 slowLinkMends,
 	})
 }
+
+// faultTimeout is the ranks' peer time-out. The race detector makes forming a link ten times as dear.
+var faultTimeout = map[bool]time.Duration{false: 2 * time.Second, true: 5 * time.Second}[race.Enabled]
 
 var starting sync.Mutex
 
@@ -94,7 +98,7 @@ func recoverFrom(t *testing.T, hosts string, linked bool, damage func(*faultnet.
 				return
 			}
 		}
-	}, through, testjob.OnHosts(hosts), proc.WithPeerTimeout(peerTimeout))
+	}, through, testjob.OnHosts(hosts), proc.WithPeerTimeout(faultTimeout))
 	return kept
 }
 
@@ -162,15 +166,15 @@ func passingFaultCostsNothing(t *testing.T) {
 				if r.ID == 0 {
 					f(n, 0, 1)
 					f(n, 0, 2)
-					time.AfterFunc(peerTimeout, n.HealAll)
+					time.AfterFunc(faultTimeout/2, n.HealAll)
 				}
 				r.Meet("damaged")
 				blocks := make([]byte, r.Size*8*packetBytes)
-				for range 2 { // the second comes after the time-out would have run out
+				for range 2 { // the second comes once the time-out would have run out
 					r.Must(coll.Alltoall(r.Ctx, r.World, blocks, blocks))
-					time.Sleep(peerTimeout * 3 / 2)
+					time.Sleep(faultTimeout * 3 / 4)
 				}
-			}, through, proc.WithPeerTimeout(2*peerTimeout))
+			}, through, proc.WithPeerTimeout(faultTimeout))
 		}
 	}
 	together(t, cases)
@@ -191,7 +195,7 @@ func vouchedRankLoses(t *testing.T) {
 			hasMembers(r, shrinkOf(r, r.World), allBut(r, 1))
 		}
 		r.Meet("settled")
-	}, through, testjob.OnHosts("aaabb"), proc.WithPeerTimeout(peerTimeout))
+	}, through, testjob.OnHosts("aaabb"), proc.WithPeerTimeout(faultTimeout))
 }
 
 // To rank 3 it is the other host that dies, and it says so as its window breaks.
@@ -213,7 +217,7 @@ func resignedRankIsNotBelieved(t *testing.T) {
 			with(r, 3).died(w.Fence(r.Ctx))
 		}
 		r.Meet("settled")
-	}, through, testjob.OnHosts("aabb"), proc.WithPeerTimeout(peerTimeout))
+	}, through, testjob.OnHosts("aabb"), proc.WithPeerTimeout(faultTimeout))
 }
 
 func slowNeighbourBlamesNobody(t *testing.T) {
@@ -229,7 +233,7 @@ func slowNeighbourBlamesNobody(t *testing.T) {
 		}
 		r.Meet("settled")
 	}, through, testjob.OnHosts("aab"), func(g *settings.Given) {
-		timeouts := map[string]time.Duration{"0": peerTimeout / 3, "1": 2 * peerTimeout}
+		timeouts := map[string]time.Duration{"0": faultTimeout / 2, "1": 2 * faultTimeout}
 		proc.WithPeerTimeout(timeouts[g.Vars[settings.EnvRank]])(g)
 	})
 }

@@ -134,7 +134,7 @@ func TestAStreamResumesWhileItsSenderComputes(t *testing.T) {
 
 // Making a session takes longer than one of the eight beats in a time-out.
 func slowLinkMends(t *testing.T) {
-	const timeout, latency = 4 * time.Second, 45 * time.Millisecond
+	timeout, latency := 2*faultTimeout, faultTimeout/45
 	n, through := sleepyNetwork(t)
 	testjob.Config{Path: testjob.TCP}.Run(t, 2, roles(func(e end) {
 		n.Freeze(1, 0)

@@ -133,7 +133,7 @@ func (l *link) find(ctx context.Context, addresses []string) (*tcp.Conn, string,
 		}
 	}
 	l.mesh.running.Go(func() { try(ctx) })
-	longest := max(l.mesh.timeout()/beatsPerTimeout, firstRepeatTime)
+	longest := max(l.mesh.timeout()/beatsPerTimeout, time.Second)
 	wait := longest
 	if l.Engaged() {
 		wait = firstRepeatTime
@@ -144,9 +144,9 @@ func (l *link) find(ctx context.Context, addresses []string) (*tcp.Conn, string,
 			if !errors.Is(r.err, context.DeadlineExceeded) {
 				return r.conn, r.address, r.err
 			}
-		case <-time.After(wait):
+		case <-time.After(wait + l.mesh.Lag()): // more dials would only add to a lag
 			wait = min(2*wait, longest)
-			attempt, stop := context.WithTimeout(ctx, wait)
+			attempt, stop := context.WithTimeout(ctx, wait+l.mesh.Lag())
 			l.mesh.running.Go(func() {
 				defer stop()
 				try(attempt)
