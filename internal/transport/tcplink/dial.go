@@ -19,8 +19,9 @@ const (
 
 	// A firewall can refuse a dial just as a host does whose rank has ended. So unless the peer
 	// has closed its connection, refusals must last this long. A rank that was never linked
-	// to it waits twice as long, to hear from those that were whether it died or left.
+	// to it waits longer, to hear from those that were whether it died or left.
 	refusalTime = time.Second
+	absenceTime = refusalTime * 3 / 2
 	reportTime  = refusalTime / 4
 
 	// A dial that mends a link is repeated after this long with no answer, since whatever broke
@@ -90,7 +91,8 @@ func (l *link) mayRetry(ctx context.Context, err error, wait time.Duration) bool
 	return err == nil
 }
 
-// connect makes a session's two connections. The limit is for the answer to its claim.
+// connect makes a session's two connections. The limit is for the answer to its claim, and again
+// for the second dial, which goes to one address only.
 func (l *link) connect(ctx context.Context, latest *uint32, limit time.Duration) error {
 	c, address, err := l.find(ctx, l.peer.Addresses)
 	if err != nil {
@@ -100,7 +102,9 @@ func (l *link) connect(ctx context.Context, latest *uint32, limit time.Duration)
 		abort(c)
 		return err
 	}
-	if c, _, err = l.find(ctx, []string{address}); err != nil {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if c, _, err = l.find(limited, []string{address}); err != nil {
 		return err
 	}
 	if err := claim(claimData, l.mesh.cfg.Rank, *latest).send(c); err != nil {

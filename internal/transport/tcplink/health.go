@@ -123,7 +123,7 @@ func (l *link) check(ownLag time.Duration) {
 		l.redial(0)
 	}
 	l.mu.Unlock()
-	if l.mesh.beats(l.trouble) != l.mesh.beats(before) {
+	if l.mesh.beats(l.trouble) != l.mesh.beats(before) || l.reported && l.trouble == 0 {
 		l.report()
 	}
 }
@@ -140,7 +140,7 @@ func (l *link) report() {
 	refusedFor, first, dialErr := l.refusedFor, l.session == 0, l.dialErr
 	l.mu.Unlock()
 	timeout := l.mesh.cfg.Timeout
-	t := transport.Trouble{Overdue: timeout > 0 && l.mesh.beats(l.trouble) >= beatsPerTimeout, Refused: refusedFor >= 2*refusalTime || refusedFor >= refusalTime && !first}
+	t := transport.Trouble{Overdue: timeout > 0 && l.mesh.beats(l.trouble) >= beatsPerTimeout, Refused: refusedFor >= absenceTime || refusedFor >= refusalTime && !first}
 	switch {
 	case refusedFor > 0 && first:
 		t.Cause = fmt.Errorf("%w (%w)", transport.ErrAbsent, dialErr)

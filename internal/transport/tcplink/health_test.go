@@ -1,0 +1,28 @@
+package tcplink
+
+import (
+	"testing"
+
+	"github.com/weft/weft/internal/transport"
+)
+
+// judge is a host that keeps the latest report on a link.
+type judge struct {
+	transport.Host
+	latest transport.Trouble
+}
+
+func (j *judge) Troubled(_ int, t transport.Trouble) { j.latest = t }
+
+func TestALinkThatMendsWithinABeatIsReportedWell(t *testing.T) {
+	host := new(judge)
+	l := &link{mesh: &Mesh{host: host, interval: defaultTimeout / beatsPerTimeout}, session: 1, refusedFor: refusalTime}
+	if l.report(); !host.latest.Refused {
+		t.Fatalf("refused dials were reported as %+v", host.latest)
+	}
+	l.refusedFor, l.received, l.acked = 0, 1, 1
+	l.heard.Store(true)
+	if l.check(0); host.latest != (transport.Trouble{}) {
+		t.Errorf("the latest report is still %+v", host.latest)
+	}
+}
