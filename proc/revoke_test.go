@@ -100,6 +100,24 @@ func TestRevokePassesMembersThatHaveDiedOrLackTheCommunicator(t *testing.T) {
 	})
 }
 
+func TestRevokeEndsASendOnACommunicatorThatItsSenderHasForgotten(t *testing.T) {
+	derivedJobs(t, []int{2}, func(r *testjob.Rank) {
+		c := subsetOf(r, r.World, 0, 1)
+		if r.ID == 1 {
+			r.Must(errOf(proc.Recv[byte](r.Ctx, r.World, 0, 0, nil))) // which follows the offer
+			r.Must(c.Revoke())
+			r.Await("ended")
+			return
+		}
+		pending := proc.Issend(c, 1, 0, []byte{1})
+		r.Must(c.Free())
+		forgetFreed(r)
+		r.Must(proc.Send[byte](r.Ctx, r.World, 1, 0, nil))
+		r.Fails(errOf(pending.Wait(r.Ctx)), proc.ErrRevoked)
+		r.Signal("ended")
+	})
+}
+
 // forgetFreed frees more communicators than a rank remembers.
 func forgetFreed(r *testjob.Rank) {
 	for range 40 {

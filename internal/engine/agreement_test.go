@@ -174,6 +174,51 @@ func TestShrinkThatIsTakenUpAgainRefusesADeadCoordinatorsProposal(t *testing.T) 
 	}
 }
 
+// Rank 2 acknowledges a proposal that counts it, and frees before rank 1 has answered.
+func TestShrinkIsNotRevokedByARankThatItLeavesOut(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ranks := newTrio(t)
+	ranks[1].openShrink()
+	ranks[1].locked(func() { // so that its own goroutine does not answer
+		ranks[2].openShrink()
+		ranks[0].openShrink()
+		ranks[0].locked(ranks[0].engine.Poll)
+		ranks[2].locked(ranks[2].engine.Poll)
+		check(ranks[2].world.Free())
+		for range 4 {
+			ranks[0].locked(ranks[0].engine.Poll)
+		}
+	})
+	ranks.settle()
+	for _, r := range ranks[:2] {
+		c := must(r.world.Shrink(ctx))
+		ranks.settle()
+		if err := proc.Send(ctx, c, c.Rank(), 0, []byte{1}); err != nil || c.Size() != 2 {
+			t.Errorf("rank %d got %d members, and a send gave %v", r.engine.Rank(), c.Size(), err)
+		}
+	}
+}
+
+// Rank 0's proposal of all three reaches only rank 1, which carries it through after rank 2 has freed.
+func TestShrinkIsRevokedByAMemberThatNeverSawItsProposal(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	ranks := newTrio(t)
+	ranks[0].locked(func() { ranks[0].mesh.links[2].to = nil })
+	for _, r := range ranks {
+		r.openShrink()
+	}
+	ranks.settle()
+	ranks[2].locked(func() { ranks[2].mesh.links[0].to = nil })
+	check(ranks[2].world.Free())
+	ranks[1].lose(0, transport.ErrLost)
+	ranks.settle()
+	if _, err := proc.Recv[byte](ctx, must(ranks[1].world.Shrink(ctx)), 2, 0, nil); !errors.Is(err, proc.ErrRevoked) {
+		t.Errorf("a receive from the rank that never got it ended with %v", err)
+	}
+}
+
 // The coordinator has lost rank 1, but it is the coordinator that the others give up.
 func TestAgreementLeavesNobodyOutOnOneRanksWord(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -113,7 +113,7 @@ func (c *Comm) enterAgreement(vote votes) *agreement {
 		a.comm, a.vote = c, vote
 		if vote&voteShrink != 0 {
 			a.child = c.childContext(byShrink, c.agreed, 0)
-			c.ep.expected[a.child] = true
+			c.ep.expected[a.child] = new(creation)
 		}
 	}
 	for rank := range c.Size() {
@@ -167,13 +167,10 @@ func (a *agreement) dismiss(e *engine.Engine) {
 	a.ranks = nil
 }
 
+// forgoChild does not ask whether this rank is a member, which it may never learn.
 func (a *agreement) forgoChild() {
-	switch {
-	case a.vote&voteShrink == 0:
-	case a.held != nil && a.held.roll.counts(a.comm.rank):
+	if a.vote&voteShrink != 0 {
 		a.comm.forgo(a.child, errs.ErrCanceled)
-	default: // it will be made without this rank
-		a.comm.ep.retireContext(a.child, nil)
 	}
 }
 

@@ -21,7 +21,7 @@ type collectiveError struct {
 
 func (v *collectiveError) err() error {
 	err := v.cause.Err(v.reporter)
-	if v.revokes && !v.cause.Revocation() {
+	if v.forgoes() {
 		return fmt.Errorf("the communicator has been %w, since rank %d could not make it: %w", errs.ErrRevoked, v.reporter, err)
 	}
 	if v.detail == "" {
@@ -29,6 +29,12 @@ func (v *collectiveError) err() error {
 	}
 	return errs.Describe(err, fmt.Sprintf("as rank %d found, %s", v.reporter, v.detail))
 }
+
+// forgoes reports whether the reporter could not make the communicator.
+func (v *collectiveError) forgoes() bool { return v.revokes && !v.cause.Revocation() }
+
+// concerns is false for the error of a rank that gave c up, and was then left out of it.
+func (v *collectiveError) concerns(c *Comm) bool { return !v.forgoes() || c.group.Has(v.reporter) }
 
 func (v *collectiveError) breaks() bool { return v.revokes || !v.cause.Rejection() }
 

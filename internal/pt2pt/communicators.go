@@ -21,7 +21,7 @@ type communicators struct {
 func (ep *Endpoint) initCommunicators() {
 	ep.agreements = map[agreementID]*agreement{}
 	ep.comms, ep.collectiveErrors = map[uint64]*Comm{}, map[uint64]*collectiveErrors{}
-	ep.expected, ep.subsetsMade = map[uint64]bool{worldContext: true}, map[uint64]int{}
+	ep.expected, ep.subsetsMade = map[uint64]*creation{worldContext: {}}, map[uint64]int{}
 	ep.Engine.Handle(engine.KindRevoke, ep.onRevoke)
 	ep.Engine.Handle(engine.KindAgree, ep.onAgree)
 	ep.Engine.Handle(engine.KindInquiry, ep.onInquiry)

@@ -25,7 +25,7 @@ const (
 
 // contexts is what a rank knows of those for which it has no communicator.
 type contexts struct {
-	expected map[uint64]bool // of the communicators that it is making
+	expected map[uint64]*creation // of the communicators that it is making
 	retired  fifo.Queue[retiredContext]
 	subsetSeries
 }
@@ -56,7 +56,7 @@ func hash(b []byte) uint64 {
 // lacks reports whether this rank has done with the communicator of a context, or will never have it.
 func (ep *Endpoint) lacks(context uint64) bool {
 	context &^= collectiveBit
-	if ep.comms[context] != nil || ep.expected[context] {
+	if ep.comms[context] != nil || ep.expected[context] != nil {
 		return false
 	}
 	return context&subsetBit == 0 || ep.subsetIsPast(context)

@@ -1,6 +1,22 @@
 package pt2pt
 
-import "github.com/weft/weft/internal/base/errs"
+import (
+	"slices"
+
+	"github.com/weft/weft/internal/base/errs"
+)
+
+// A creation is a communicator that this rank has begun to make.
+type creation struct {
+	// These are from ranks that gave it up. A Shrink may yet leave them out, and then they do not count.
+	forgone []*collectiveError
+}
+
+func (m *creation) hear(v *collectiveError) {
+	if !slices.ContainsFunc(m.forgone, func(known *collectiveError) bool { return known.reporter == v.reporter }) {
+		m.forgone = append(m.forgone, v)
+	}
+}
 
 // ExpectContext returns that of the communicator which the call makes of the members that give
 // the same color, and keeps what comes for it until EndCreation. It precedes the call's steps,
@@ -8,7 +24,7 @@ import "github.com/weft/weft/internal/base/errs"
 func (k *Call) ExpectContext(color int) uint64 {
 	c := k.comm
 	context := c.childContext(byCollective, c.laps<<32|uint64(k.number), uint64(color))
-	c.ep.expected[context] = true
+	c.ep.expected[context] = new(creation)
 	return context
 }
 
@@ -31,7 +47,8 @@ func (k *Call) EndCreation(context uint64, members []int) (*Comm, error) {
 // may have got it, and would wait for this one, so it is revoked.
 func (c *Comm) forgo(context uint64, err error) {
 	v := &collectiveError{cause: errs.CauseOf(err), reporter: c.ep.Engine.Rank(), revokes: true}
-	if c.ep.Engine.Err() == nil && c.ep.record(context|collectiveBit, v) {
+	if c.ep.Engine.Err() == nil {
+		c.ep.record(context|collectiveBit, v)
 		c.spread(context, v)
 	}
 	c.ep.retireContext(context, nil)
@@ -56,10 +73,15 @@ func (c *Comm) Derive(context uint64, members []int) *Comm {
 // install puts a new communicator to use, with the errors that have come before it.
 func (c *Comm) install() {
 	c.ep.comms[c.context] = c
-	delete(c.ep.expected, c.context)
 	for _, v := range c.ep.collectiveErrors[c.context|collectiveBit].all() {
 		c.apply(v)
 		c.spread(c.context, v)
+	}
+	if m := c.ep.expected[c.context]; m != nil {
+		delete(c.ep.expected, c.context)
+		for _, v := range m.forgone {
+			c.hear(v)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package pt2pt
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/weft/weft/internal/base/errs"
@@ -92,27 +93,44 @@ func (ep *Endpoint) onRevoke(from *engine.Peer, h *engine.Header, body []byte) e
 	if size := ep.Engine.Size(); !v.cause.Valid(size) || v.reporter >= size || h.Scope&collectiveBit == 0 {
 		return errors.New("a revoke with no such cause")
 	}
-	v.cause, v.reporter = from.Weigh(v.cause, v.reporter)
+	if v.forgoes() {
+		v.cause, _ = from.Weigh(v.cause, v.reporter) // it matters who gave up, whatever the cause
+	} else {
+		v.cause, v.reporter = from.Weigh(v.cause, v.reporter)
+	}
+	context := h.Scope &^ collectiveBit
 	switch c := ep.commOf(h.Scope); {
-	case c == nil && ep.lacks(h.Scope):
-		if v.revokes {
-			ep.abandonReceives(h.Scope&^collectiveBit, v.err())
-		}
-	case ep.record(h.Scope, v) && c != nil:
-		// Passing it on puts it ahead of anything that this rank does because of it,
-		// such as leaving, which a neighbour would otherwise take for the cause.
-		c.spread(c.context, v)
+	case c != nil:
+		c.hear(v)
+	case ep.lacks(context):
+		ep.revokeForgotten(context, v)
+	case v.forgoes() && ep.expected[context] != nil:
+		ep.expected[context].hear(v)
+	default:
+		ep.record(h.Scope, v)
 	}
 	return nil
 }
 
-// abandonReceives fails those that were started on a communicator which has since been forgotten.
-func (ep *Endpoint) abandonReceives(context uint64, cause error) {
-	for _, o := range ep.waiting() {
-		if o.comm.context == context {
-			o.comm.abandonTransfers(cause)
-			return
-		}
+// hear takes another rank's error. Passing it on puts it ahead of anything that this rank does
+// because of it, such as leaving, which a neighbour would otherwise take for the cause.
+func (c *Comm) hear(v *collectiveError) {
+	if v.concerns(c) && c.ep.record(c.context|collectiveBit, v) {
+		c.spread(c.context, v)
+	}
+}
+
+// revokeForgotten fails the transfers that were started on a communicator which has since been forgotten.
+func (ep *Endpoint) revokeForgotten(context uint64, v *collectiveError) {
+	if !v.revokes {
+		return
+	}
+	ops := ep.waiting()
+	for rank := range ep.peers {
+		ops = append(ops, ep.peers[rank].transfers()...)
+	}
+	if i := slices.IndexFunc(ops, func(o *op) bool { return o.comm.context == context }); i >= 0 && v.concerns(ops[i].comm) {
+		ops[i].comm.abandonTransfers(v.err())
 	}
 }
 
