@@ -110,6 +110,7 @@ func (ep *Endpoint) onAgree(from *engine.Peer, h *engine.Header, body []byte) er
 	if ep.lacks(id.context) || c != nil && c.freed && !c.agreeing || id.round-c.nextAgreement() > 1 || a != nil && a.decided {
 		if opens && h.Flags&lastPart != 0 {
 			ep.publishLosses(c)
+			ep.repeatForgoing(id, from)
 			id.send(from, stepAbsent, &proposal{})
 		}
 		return nil
@@ -132,6 +133,17 @@ func (ep *Endpoint) onAgree(from *engine.Peer, h *engine.Header, body []byte) er
 		a.take(from, h.Code, got)
 	}
 	return nil
+}
+
+// repeatForgoing tells a member that this rank has given up what a Shrink makes. The member
+// will have dropped that news if it came before its own call.
+func (ep *Endpoint) repeatForgoing(id agreementID, to *engine.Peer) {
+	if c := ep.commOf(id.context | collectiveBit); c != nil {
+		child := c.childContext(byShrink, uint64(id.round), 0)
+		if vs := ep.collectiveErrors[child|collectiveBit]; vs != nil && vs.revoked != nil {
+			vs.revoked.send(to, child)
+		}
+	}
 }
 
 // take applies a step that has arrived whole.
