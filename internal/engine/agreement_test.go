@@ -13,6 +13,7 @@ import (
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/coll"
 )
 
 // What docs/internals/formats.md calls these.
@@ -202,20 +203,41 @@ func TestShrinkIsNotRevokedByARankThatItLeavesOut(t *testing.T) {
 
 // Rank 0's proposal of all three reaches only rank 1, which carries it through after rank 2 has freed.
 func TestShrinkIsRevokedByAMemberThatNeverSawItsProposal(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-	defer cancel()
+	for name, early := range map[string][]int{"after all have called": {0, 1, 2}, "before rank 1 has called": {0, 2}} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			defer cancel()
+			ranks := newTrio(t)
+			ranks[0].locked(func() { ranks[0].mesh.links[2].to = nil })
+			for _, id := range early {
+				ranks[id].openShrink()
+			}
+			ranks.settle()
+			ranks[2].locked(func() { ranks[2].mesh.links[0].to = nil })
+			check(ranks[2].world.Free())
+			ranks.settle()
+			ranks[1].openShrink()
+			ranks.settle()
+			ranks[1].lose(0, transport.ErrLost)
+			ranks.settle()
+			if _, err := proc.Recv[byte](ctx, must(ranks[1].world.Shrink(ctx)), 2, 0, nil); !errors.Is(err, proc.ErrRevoked) {
+				t.Errorf("a receive from the rank that never got it ended with %v", err)
+			}
+		})
+	}
+}
+
+// Rank 1's error reaches rank 2 ahead of rank 0's news.
+func TestARankThatIsCutOffDoesNotSpreadItsBlame(t *testing.T) {
 	ranks := newTrio(t)
-	ranks[0].locked(func() { ranks[0].mesh.links[2].to = nil })
-	for _, r := range ranks {
-		r.openShrink()
+	ranks[1].lose(0, transport.ErrEvicted)
+	if err := coll.Barrier(t.Context(), ranks[1].world); err == nil {
+		t.Fatal("a barrier has passed without rank 0")
 	}
 	ranks.settle()
-	ranks[2].locked(func() { ranks[2].mesh.links[0].to = nil })
-	check(ranks[2].world.Free())
-	ranks[1].lose(0, transport.ErrLost)
-	ranks.settle()
-	if _, err := proc.Recv[byte](ctx, must(ranks[1].world.Shrink(ctx)), 2, 0, nil); !errors.Is(err, proc.ErrRevoked) {
-		t.Errorf("a receive from the rank that never got it ended with %v", err)
+	err := coll.Barrier(t.Context(), ranks[2].world)
+	if gone, ok := errors.AsType[*proc.PeerError](err); !ok || gone.Rank != 1 {
+		t.Errorf("rank 2 got %v", err)
 	}
 }
 

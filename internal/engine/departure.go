@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/fifo"
@@ -19,7 +20,8 @@ import (
 //
 // Departures frame: the body is a list of 4-byte items, each a rank times two, plus
 // one if it died. A rank that names itself gives up. If Code is 1, there is no list: the
-// sender is a neighbour that can reach no other host.
+// sender is a neighbour that can reach no other host. Nor if it is 2: the rank in ID has
+// taken the sender for dead.
 
 type membership uint8
 
@@ -32,6 +34,7 @@ const (
 const (
 	departureBytes = 4
 	codeSecede     = 1
+	codeCutOff     = 2
 )
 
 var errReported = errors.New("another rank saw it end without a goodbye, or fall silent")
@@ -93,6 +96,9 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	if e.finished == nil {
 		// If the peer cut the link, the loss is the peer's to publish.
 		p.unpublished = !certain && !gaveUp && !errors.Is(cause, transport.ErrEvicted)
+		if errors.Is(cause, transport.ErrEvicted) && !p.evicted {
+			e.admitCutOff(p)
+		}
 		for _, layer := range e.layers {
 			layer.PeerGone(p)
 		}
@@ -104,6 +110,16 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	p.backlog, p.senders = fifo.Queue[queuedFrame]{}, fifo.Queue[Sender]{}
 	p.lenders, p.inflows = fifo.Queue[lender]{}, idmap.Map[flowID, *Inflow]{}
 	e.Notify(&e.changed)
+}
+
+// admitCutOff warns the linked peers that the errors which follow blame a rank that lives.
+// They could otherwise come ahead of that rank's own news.
+func (e *Engine) admitCutOff(by *Peer) {
+	for rank := range e.peers {
+		if p := &e.peers[rank]; p.Linked() && rank != e.Rank() {
+			p.Post(&Header{Kind: kindDepartures, Code: codeCutOff, ID: uint32(by.Rank)}, nil, transport.Urgent)
+		}
+	}
 }
 
 // Publish has all ranks take the peer for dead, if this one has lost it through a
@@ -178,6 +194,9 @@ func (e *Engine) onDepartures(from *Peer, h *Header, body []byte) error {
 		e.onSecede(from)
 		return nil
 	}
+	if h.Code == codeCutOff && h.ID < uint32(len(e.peers)) && !slices.Contains(from.cutOffBy, h.ID) {
+		from.cutOffBy = append(from.cutOffBy, h.ID)
+	}
 	for ; len(body) >= departureBytes; body = body[departureBytes:] {
 		item := binary.LittleEndian.Uint32(body)
 		if item>>1 >= uint32(len(e.peers)) {
@@ -209,12 +228,18 @@ func (p *Peer) evict(cause error) {
 }
 
 // Weigh returns what to believe of a failure that p reports, and of who saw it. A rank that is
-// taken for dead may be blaming those that it cannot hear, so the death that counts is its own.
+// taken for dead, or is about to be, may be blaming those that it cannot hear, so the death that
+// counts is its own. The cause is valid.
 func (p *Peer) Weigh(cause errs.Cause, reporter int) (errs.Cause, int) {
-	if p.evicted && cause.Death() {
+	if cause.Death() && (p.evicted || p.blamesWrongly(&p.engine.peers[cause.Rank])) {
 		return errs.CauseOf(&errs.PeerError{Rank: p.Rank, Err: errReported}), p.engine.Rank()
 	}
 	return cause, reporter
+}
+
+// blamesWrongly reports whether p has lost a rank that this one has not, by a fault that seems its own.
+func (p *Peer) blamesWrongly(lost *Peer) bool {
+	return lost.err == nil && !lost.evicted && (p.seceded && lost.remote || slices.Contains(p.cutOffBy, uint32(lost.Rank)))
 }
 
 // present reports whether p is another rank that has not gone, and is not about to be taken for dead.

@@ -34,6 +34,7 @@ type Peer struct {
 	unpublished bool       // it is lost for a reason that other ranks have not been told of
 	evicted     bool       // this rank has taken it for dead, and its link is about to end
 	seceded     bool       // it is a neighbour that has given up on all other hosts
+	cutOffBy    []uint32   // the ranks that it says have taken it for dead
 	probed      bool       // it has yet to answer the probe that goes to all
 
 	backlog                  fifo.Queue[queuedFrame] // frames that the link had no room for

@@ -35,6 +35,7 @@ func init() {
 	maps.Copy(wellFormed, map[string][]frame{
 		"probes":            {probe(0, 1, 0), probe(0, 1, 2), probe(0, 2, 0), probe(0, 0, 1)},
 		"answers to probes": {probe(1, 0, 1), probe(1, 0, 2), probe(1, 2, 1), probe(1, 1, 2)},
+		"cut off":           {fromOne(header{Kind: kindDepartures, Code: 2, ID: 2}), fromOne(header{Kind: kindDepartures, Code: 2, ID: 3})},
 		"secession":         {fromOne(header{Kind: kindDepartures, Code: 1})},
 	})
 	maps.Copy(malformed, map[string][]frame{
