@@ -33,8 +33,8 @@ func (m *Mesh) accept() {
 			m.cfg.Logger.Warn("cannot accept a peer's connection", "error", err)
 		}
 		if lasting {
+			m.cfg.Starved.Tell(err) // before a peer can end the joining with an error that hides the cause
 			m.failUnconnected(fmt.Errorf("this rank cannot accept its connection: %w", err))
-			m.cfg.Starved.Tell(err)
 		}
 	}
 }
