@@ -2,7 +2,9 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
 )
@@ -73,8 +75,9 @@ func (u *windowUser) visit(target int) error {
 		return err
 	}
 	// An Unlock whose context has ended breaks the window, if a fault holds it up for a second.
+	// So does a death that resets the target's connections.
 	unlockCtx := u.Ctx
-	if u.kind == kills {
+	if u.kind == kills && (u.config.Path == testjob.Shm || !slices.Contains(u.victims, target)) {
 		unlockCtx = ctx
 	}
 	buf := make([]uint64, slotWords)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"runtime/metrics"
 	"testing"
+	"time"
 
 	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/test/testjob"
@@ -17,10 +19,19 @@ import (
 // liveHeap collects twice, since pools keep their contents through one collection.
 func liveHeap() int {
 	runtime.GC()
+	awaitFinalizers()
 	runtime.GC()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
+}
+
+// awaitFinalizers matters since each runtime.Pinner has one, and counts as live until that has run.
+func awaitFinalizers() {
+	counts := []metrics.Sample{{Name: "/gc/finalizers/queued:finalizers"}, {Name: "/gc/finalizers/executed:finalizers"}}
+	for metrics.Read(counts); counts[1].Value.Uint64() < counts[0].Value.Uint64(); metrics.Read(counts) {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // wantIdle fails the test if the heap has grown by more than its bounded free lists explain.
