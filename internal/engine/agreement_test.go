@@ -227,17 +227,20 @@ func TestShrinkIsRevokedByAMemberThatNeverSawItsProposal(t *testing.T) {
 	}
 }
 
-// Rank 1's error reaches rank 2 ahead of rank 0's news.
-func TestARankThatIsCutOffDoesNotSpreadItsBlame(t *testing.T) {
-	ranks := newTrio(t)
-	ranks[1].lose(0, transport.ErrEvicted)
-	if err := coll.Barrier(t.Context(), ranks[1].world); err == nil {
-		t.Fatal("a barrier has passed without rank 0")
-	}
-	ranks.settle()
-	err := coll.Barrier(t.Context(), ranks[2].world)
-	if gone, ok := errors.AsType[*proc.PeerError](err); !ok || gone.Rank != 1 {
-		t.Errorf("rank 2 got %v", err)
+// Rank 1's error reaches rank 2 ahead of any news from rank 0.
+func TestBlameIsBelievedUnlessItsSourceHasBeenCutOff(t *testing.T) {
+	for cause, culprit := range map[error]int{transport.ErrEvicted: 1, transport.ErrConceded: 0} {
+		ranks := newTrio(t)
+		pending := coll.Ibarrier(ranks[1].world)
+		ranks[1].lose(0, cause)
+		if _, err := pending.Wait(t.Context()); err == nil {
+			t.Fatal("a barrier has passed without rank 0")
+		}
+		ranks.settle()
+		err := coll.Barrier(t.Context(), ranks[2].world)
+		if gone, ok := errors.AsType[*proc.PeerError](err); !ok || gone.Rank != culprit {
+			t.Errorf("after %q, rank 2 got %v", cause, err)
+		}
 	}
 }
 

@@ -96,7 +96,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 	if e.finished == nil {
 		// If the peer cut the link, the loss is the peer's to publish.
 		p.unpublished = !certain && !gaveUp && !errors.Is(cause, transport.ErrEvicted)
-		if errors.Is(cause, transport.ErrEvicted) && !p.evicted {
+		if errors.Is(cause, transport.ErrEvicted) && !certain {
 			e.admitCutOff(p)
 		}
 		for _, layer := range e.layers {
