@@ -84,6 +84,9 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 	defer giveUp(nil)
 	j := &joiner{Settings: s, hosts: []int{0}, starved: network.Starved(giveUp)}
 	world, err := j.run(ctx)
+	if cause := context.Cause(ctx); err != nil && network.Exhausted(cause) {
+		err = cause // the peers can tell only that their links have failed
+	}
 	job := &Job{detach: func(int) {}}
 	if j.session != nil {
 		if err != nil {

@@ -40,10 +40,10 @@ func (s *Shortage) Lasts(err error) bool {
 // then give up, since it may be waiting for the very rank that it cannot accept.
 type Starved func(cause error)
 
-// Tell passes on the error of an Accept.
+// Tell passes on the error with which a connection has failed.
 func (s Starved) Tell(err error) {
 	if s != nil {
-		s(fmt.Errorf("a peer's connection cannot be accepted: %w", err))
+		s(fmt.Errorf("a connection with a peer cannot be made: %w", err))
 	}
 }
 

@@ -33,9 +33,16 @@ func (m *Mesh) accept() {
 			m.cfg.Logger.Warn("cannot accept a peer's connection", "error", err)
 		}
 		if lasting {
-			m.cfg.Starved.Tell(err) // before a peer can end the joining with an error that hides the cause
+			m.cfg.Starved.Tell(err)
 			m.failUnconnected(fmt.Errorf("this rank cannot accept its connection: %w", err))
 		}
+	}
+}
+
+// tellShortage precedes the end of a link, which the peer would report without its cause.
+func (m *Mesh) tellShortage(cause error) {
+	if errors.Is(cause, transport.ErrShortage) {
+		m.cfg.Starved.Tell(cause)
 	}
 }
 

@@ -84,6 +84,7 @@ func (l *link) mayRetry(ctx context.Context, err error, wait time.Duration) bool
 	l.mu.Unlock()
 	if err != nil {
 		l.mesh.cfg.Logger.Info("a dial failed", "peer", l.rank, "error", err)
+		l.mesh.tellShortage(err)
 		l.fail(err)
 	} else if report {
 		l.mesh.alert(l)

@@ -162,6 +162,7 @@ func (l *link) review() {
 		arrived.Close()
 	} else if arrived != nil {
 		if err := l.takeUp(arrived, session); err != nil {
+			l.mesh.tellShortage(err)
 			l.down(err)
 			return
 		}
