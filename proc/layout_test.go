@@ -147,6 +147,9 @@ func TestLayoutTransferMakesNoFullSizeCopy(t *testing.T) {
 	const count = 1 << 22 // of 8 bytes each, and far more than the sockets hold, of which a link keeps a copy
 	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
 		t.Run(string(path), func(t *testing.T) {
+			if race.Enabled && path == testjob.TCP {
+				t.Skip("under the race detector a pool drops some of its buffers, and a link takes one for all that it sends")
+			}
 			// Each rank has a fresh process, in which no pool has a large buffer to lend.
 			testjob.Config{Path: path}.Spawn(t, 2, func(r *testjob.Rank) {
 				e, buf := with(r, 1-r.ID), make([]int64, 2*count)
