@@ -12,6 +12,7 @@ import (
 
 func liveHeap() int {
 	runtime.GC()
+	runtime.GC() // a pool keeps its buffers through one
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
@@ -68,6 +69,8 @@ func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 				}
 				e.wait(reqs...)
 				clear(reqs)
+				e.mark()
+				e.awaitMark() // which acknowledges all that this rank has sent
 				e.grewAtMost(slack, idle, "after "+what)
 				e.Meet("measured", round)
 			}
