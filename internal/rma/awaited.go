@@ -1,10 +1,6 @@
 package rma
 
-import (
-	"slices"
-
-	"github.com/weft/weft/internal/base/idmap"
-)
+import "slices"
 
 // awaited is a reply that is due.
 type awaited struct {
@@ -15,8 +11,7 @@ type awaited struct {
 }
 
 // awaitedSet is the replies that are due from one peer, and gives out the IDs of requests
-// to it. A caller that waits for each reply has only one due at a time, which is kept out
-// of the map.
+// to it. An ID's low bits are its slot, so no two that are due share those.
 //
 // An ID is in use until its reply has come, even if its caller has given up, and while its
 // data flows. Only an aborted channel and an inline acknowledgement forget theirs sooner.
@@ -24,56 +19,62 @@ type awaited struct {
 // those at once or, for a lock of a broken window, as it hears of that. So they arrive long before
 // the IDs come round.
 type awaitedSet struct {
-	one     awaited
-	rest    idmap.Map[uint32, awaited]
+	slots   []awaited // a power of two of them, or none
+	count   int
 	flowing []uint32 // the IDs of Puts whose data is being sent
 	next    uint32
 }
 
+// keptSlots is the most room that an emptied set holds on to.
+const keptSlots = 256
+
+func (s *awaitedSet) slot(id uint32) *awaited { return &s.slots[id&uint32(len(s.slots)-1)] }
+
 // freeID returns an ID that is not in use, and the same one until spendID.
 func (s *awaitedSet) freeID() uint32 {
-	if s.one.op == nil && s.rest.Len()+len(s.flowing) == 0 {
-		return s.next
+	for len(s.slots) == 0 || s.slot(s.next).op != nil || slices.Contains(s.flowing, s.next) {
+		if 4*s.count >= 3*len(s.slots) {
+			s.grow()
+		} else {
+			s.next++
+		}
 	}
-	return s.skipUsedIDs()
+	return s.next
 }
 
-func (s *awaitedSet) skipUsedIDs() uint32 {
-	for ; ; s.next++ {
-		if id := s.next; s.find(id).op == nil && !slices.Contains(s.flowing, id) {
-			return id
+func (s *awaitedSet) grow() {
+	old := s.slots
+	s.slots = make([]awaited, max(2*len(old), 2))
+	for _, a := range old {
+		if a.op != nil {
+			*s.slot(a.id) = a
 		}
 	}
 }
 
 func (s *awaitedSet) spendID() { s.next++ }
 
-func (s *awaitedSet) add(a awaited) {
-	if s.one.op == nil {
-		s.one = a
-	} else {
-		s.rest.Put(a.id, a)
-	}
-}
+// add takes a reply whose ID freeID has just given.
+func (s *awaitedSet) add(a awaited) { *s.slot(a.id), s.count = a, s.count+1 }
 
 // find returns the reply with the given ID, whose op is nil if none is due.
 func (s *awaitedSet) find(id uint32) awaited {
-	switch {
-	case s.one.op != nil && s.one.id == id:
-		return s.one
-	case s.rest.Len() == 0:
+	if s.count == 0 || s.slot(id).id != id {
 		return awaited{}
 	}
-	return s.rest.Get(id)
+	return *s.slot(id)
 }
 
-// remove keeps the room, which a flood of requests soon needs again. The channel gives it
-// back once it has no operation left.
 func (s *awaitedSet) remove(id uint32) {
-	if s.one.op != nil && s.one.id == id {
-		s.one.op = nil
-	} else {
-		s.rest.DeleteKeepingRoom(id)
+	if s.find(id).op != nil {
+		*s.slot(id), s.count = awaited{}, s.count-1
+	}
+}
+
+// shrink gives back the room that a flood of requests has needed, once none is due.
+func (s *awaitedSet) shrink() {
+	if len(s.slots) > keptSlots && s.count == 0 {
+		s.slots = nil
 	}
 }
 
@@ -82,12 +83,10 @@ func (s *awaitedSet) removeFlow(id uint32) {
 }
 
 func (s *awaitedSet) removeAllOf(c *Channel) {
-	if s.one.op != nil && s.one.op.channel == c {
-		s.one.op = nil
-	}
-	for id, a := range s.rest.All() {
-		if a.op.channel == c {
-			s.rest.Delete(id)
+	for _, a := range s.slots {
+		if a.op != nil && a.op.channel == c {
+			s.remove(a.id)
 		}
 	}
+	s.shrink()
 }

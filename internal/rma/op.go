@@ -206,7 +206,7 @@ func (o *Op) completeOne() {
 	}
 	o.inChannel.Remove()
 	if c.open.Empty() {
-		c.due.rest.Shrink()
+		c.due.shrink()
 	}
 	switch err := o.err(); {
 	case o.annex != nil && o.annex.then != nil:

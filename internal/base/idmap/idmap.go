@@ -32,15 +32,7 @@ func (m *Map[K, V]) Put(id K, item V) {
 
 // Delete removes a record, if there is one.
 func (m *Map[K, V]) Delete(id K) {
-	m.DeleteKeepingRoom(id)
-	m.Shrink()
-}
-
-// DeleteKeepingRoom is Delete for a map that will soon be as full again.
-func (m *Map[K, V]) DeleteKeepingRoom(id K) { delete(m.items, id) }
-
-// Shrink gives back the room, if most of it is unused.
-func (m *Map[K, V]) Shrink() {
+	delete(m.items, id)
 	if m.peak > keptItems && len(m.items) < m.peak/8 {
 		m.items, m.peak = maps.Collect(maps.All(m.items)), len(m.items)
 	}
