@@ -28,6 +28,7 @@ type mockMesh struct {
 type mockLink struct {
 	mesh, to *mockMesh
 	scopes   []uint64 // of the frames sent
+	last     transport.Header
 	cause    error
 	down     bool
 }
@@ -88,7 +89,7 @@ func (m *mockMesh) Sleeping() int                               { return 0 }
 func (m *mockMesh) Close()                                      {}
 
 func (l *mockLink) Send(h *transport.Header, body elem.Buffer, _ transport.SendFlags) transport.State {
-	l.scopes = append(l.scopes, h.Scope)
+	l.scopes, l.last = append(l.scopes, h.Scope), *h
 	if to := l.to; to != nil {
 		to.put(frame{l.mesh.rank, *h, body.CopyTo(make([]byte, body.Len())).Mem})
 		go to.host.Wake()

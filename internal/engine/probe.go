@@ -74,6 +74,7 @@ func (e *Engine) onAnswer(from, target *Peer, h *Header) {
 			e.evictSeceded()
 		}
 		e.answers, from.probed = e.answers+1, false
+		e.endDispute(from)
 	}
 	t := e.trials[target]
 	if t == nil {

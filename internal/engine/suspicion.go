@@ -28,8 +28,9 @@ import (
 // suspicion.pml models the verdicts.
 type suspicions struct {
 	trials  map[*Peer]*trial
-	answers uint // to probes, from other hosts
-	won     int  // disputes
+	answers uint    // to probes, from other hosts
+	won     int     // disputes
+	mended  []*Peer // disputes whose links seem well again, and have yet to carry a probe
 }
 
 type trial struct {
@@ -62,8 +63,11 @@ const disputeRounds = 7
 // suspect takes a link's report.
 func (e *Engine) suspect(p *Peer, trouble transport.Trouble) {
 	switch {
-	case trouble.Cause == nil || !p.present():
+	case !p.present():
 		delete(e.trials, p)
+		return
+	case trouble.Cause == nil:
+		e.adjournTrial(p)
 		return
 	case trouble.Refused && p.reported == left && !p.up:
 		p.evict(errs.ErrLeft)
@@ -123,9 +127,27 @@ func (e *Engine) judge(p *Peer, t *trial, witnessed bool) bool {
 	return true
 }
 
+// adjournTrial follows a link's report that it is well. One that loses long packets can seem so
+// for a moment, and at one end only, so a dispute still counts until a probe has passed.
+func (e *Engine) adjournTrial(p *Peer) {
+	if t := e.trials[p]; t != nil && t.answering() && !slices.Contains(e.mended, p) {
+		e.mended = append(e.mended, p)
+		p.probe(e.Rank(), p.Rank)
+	}
+	delete(e.trials, p)
+}
+
+// endDispute reports whether a mended link was still in one.
+func (e *Engine) endDispute(p *Peer) bool {
+	before := len(e.mended)
+	e.mended = slices.DeleteFunc(e.mended, func(q *Peer) bool { return q == p })
+	return len(e.mended) < before
+}
+
 // endTrial follows the loss of a rank.
 func (e *Engine) endTrial(p *Peer) {
-	if t := e.trials[p]; t != nil && t.answering() && t.Overdue {
+	t, mended := e.trials[p], e.endDispute(p)
+	if mended || t != nil && t.answering() && t.Overdue {
 		e.won++
 	}
 	delete(e.trials, p)
@@ -133,9 +155,9 @@ func (e *Engine) endTrial(p *Peer) {
 
 // disputes counts the ranks that this one cannot or could not reach, and others can.
 func (e *Engine) disputes() int {
-	count := e.won
-	for _, t := range e.trials {
-		if t.answering() {
+	count := e.won + len(e.mended)
+	for p, t := range e.trials {
+		if t.answering() && !slices.Contains(e.mended, p) {
 			count++
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/internal/test/testspin"
+	"github.com/weft/weft/internal/transport"
 )
 
 func TestSuspicionModelKeepsHealthyRanksTogether(t *testing.T) {
@@ -28,6 +30,34 @@ const (
 
 func probe(answers uint16, asker, target uint64) frame {
 	return fromOne(header{Kind: kindProbe, Code: answers, ID: math.MaxUint32, Scope: asker, Place: target, Size: math.MaxUint64}, ones(probeBytes))
+}
+
+// If only one end of a link that loses long packets forgot the dispute, the wrong rank could resign.
+func TestADisputeCountsUntilTheLinkHasCarriedAProbe(t *testing.T) {
+	r := newRank(t, 0)
+	defer func() { _ = r.engine.Close(testjob.Ended()) }()
+	receive := func(from int, f frame) {
+		f.from = from
+		r.mesh.put(f)
+		r.locked(r.engine.Poll)
+	}
+	wantDisputes := func(want uint32, when string) {
+		receive(2, probe(0, 2, 0))
+		r.locked(func() {
+			if answer := r.mesh.links[2].last; answer.Code != 1 || answer.ID != want {
+				t.Errorf("%s the rank answers %+v, want %d disputes", when, answer, want)
+			}
+		})
+	}
+	for range 2 {
+		r.locked(func() { r.mesh.host.Troubled(1, transport.Trouble{Cause: transport.ErrSilent}) })
+		receive(2, probe(1, 0, 1))
+		wantDisputes(1, "while the link is silent")
+		r.locked(func() { r.mesh.host.Troubled(1, transport.Trouble{}) })
+		wantDisputes(1, "while it only seems well")
+	}
+	receive(1, probe(1, 0, 1))
+	wantDisputes(0, "once it has carried a probe")
 }
 
 // These are also the fuzzer's seeds.

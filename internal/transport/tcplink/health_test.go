@@ -1,6 +1,7 @@
 package tcplink
 
 import (
+	"net"
 	"testing"
 
 	"github.com/weft/weft/internal/transport"
@@ -24,5 +25,23 @@ func TestALinkThatMendsWithinABeatIsReportedWell(t *testing.T) {
 	l.heard.Store(true)
 	if l.check(0); host.latest != (transport.Trouble{}) {
 		t.Errorf("the latest report is still %+v", host.latest)
+	}
+}
+
+// adopter is a poller whose sockets are silent.
+type adopter struct{ poller }
+
+func (adopter) adopt(net.Conn, *link) (socket, error) { return new(recorder), nil }
+
+// The peer's position acknowledges bytes, even over a path that loses every frame.
+func TestBytesFromBeforeAStallDoNotMakeANewConnectionWell(t *testing.T) {
+	l := &link{mesh: &Mesh{host: new(judge), poller: adopter{}, interval: defaultTimeout / beatsPerTimeout}, session: 2}
+	l.received, l.acked = 1, 1
+	l.heard.Store(true)
+	if err := l.takeUp(nil, l.session); err != nil {
+		t.Fatal(err)
+	}
+	if l.check(0); l.trouble == 0 {
+		t.Error("the link counts as well")
 	}
 }

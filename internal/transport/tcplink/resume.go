@@ -37,6 +37,7 @@ func (l *link) takeUp(c net.Conn, session uint32) error {
 		return err
 	}
 	l.connection = connection{socket: s, madeIn: session}
+	l.lastIn = l.received // what came before a stall does not show that this connection works
 	l.mesh.up = append(l.mesh.up, l)
 	if n, _ := s.write(binary.LittleEndian.AppendUint64(nil, l.received), nil); n < positionBytes {
 		l.breakData() // a new socket that works has room
