@@ -80,6 +80,9 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		cause, certain = e.explainAbsence(p, cause), true
 	}
 	p.collectLoans()
+	if errors.Is(cause, errs.ErrLeft) {
+		e.endDispute(p) // a rank that is leaving answers no probe
+	}
 	e.endTrial(p)
 	p.err, p.interest = &errs.PeerError{Rank: p.Rank, Err: cause}, nil
 	switch {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/internal/test/testspin"
@@ -49,15 +50,21 @@ func TestADisputeCountsUntilTheLinkHasCarriedAProbe(t *testing.T) {
 			}
 		})
 	}
-	for range 2 {
+	mend := func() {
 		r.locked(func() { r.mesh.host.Troubled(1, transport.Trouble{Cause: transport.ErrSilent}) })
 		receive(2, probe(1, 0, 1))
 		wantDisputes(1, "while the link is silent")
 		r.locked(func() { r.mesh.host.Troubled(1, transport.Trouble{}) })
 		wantDisputes(1, "while it only seems well")
 	}
+	mend()
+	mend()
 	receive(1, probe(1, 0, 1))
 	wantDisputes(0, "once it has carried a probe")
+	mend()
+	r.locked(func() { r.mesh.links[1].End(errs.ErrLeft) })
+	r.locked(r.engine.Poll)
+	wantDisputes(0, "once the peer has left")
 }
 
 // These are also the fuzzer's seeds.
