@@ -207,7 +207,7 @@ func (j *joiner) processors() (here cpu.Share, oversubscribedEverywhere bool) {
 var spinModes = map[string]engine.Spin{settings.Auto: engine.SpinAuto, settings.Never: engine.SpinNever, settings.Always: engine.SpinAlways}
 
 func (j *joiner) engineConfig(share cpu.Share) engine.Config {
-	sharesProcess := j.tcp != nil && j.tcp.Relayed() || share.Oversubscribed(0) && !cpu.CanYield
+	sharesProcess := false
 	for rank, c := range j.infos {
 		sharesProcess = sharesProcess || rank != j.Rank && c.Process == cpu.Process()
 	}

@@ -125,7 +125,7 @@ func (j *joiner) makeRings(neighbours []int) ringContact {
 	var err error
 	share, _ := j.processors()
 	j.shm, err = shmlink.New(shmlink.Config{
-		Network: j.Network, Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: share.Oversubscribed(0),
+		Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: share.Oversubscribed(0),
 		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
 	})
 	if err != nil {

@@ -7,78 +7,20 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"syscall"
+
+	"github.com/weft/weft/internal/base/unixsock"
 )
 
 // A meeting point is a Unix socket.
 
-// maxSocketPath is the longest that macOS and FreeBSD take.
-const maxSocketPath = 103
-
-// placeMeetingPoint binds the socket in a private folder and then moves it into
-// place, so that it is never there with other permissions or with nobody listening.
 func placeMeetingPoint(path string, mode fs.FileMode) (net.Listener, error) {
-	private, err := os.MkdirTemp(filepath.Dir(path), ".weft")
-	if err != nil {
-		return nil, err
-	}
-	defer discard(private)
-	var l *net.UnixListener
-	err = viaShortPath(private, len("/s"), func(short string) (err error) {
-		l, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(short, "s")})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.SetUnlinkOnClose(false)
-	socket := filepath.Join(private, "s")
-	if err = os.Chmod(socket, mode); err == nil {
-		err = os.Rename(socket, path)
-	}
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
+	return unixsock.Listen(path, mode)
 }
 
-func reachMeetingPoint(ctx context.Context, path string) (socket net.Conn, err error) {
-	if path, err = filepath.Abs(path); err != nil {
-		return nil, err
-	}
-	err = viaShortPath(path, 0, func(short string) (err error) {
-		socket, err = new(net.Dialer).DialContext(ctx, "unix", short)
-		return err
-	})
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // the caller names the path, as its user knows it
-	}
-	return socket, err
+func reachMeetingPoint(ctx context.Context, path string) (net.Conn, error) {
+	return unixsock.Dial(ctx, path)
 }
-
-// viaShortPath calls use with a name for an absolute path that leaves spare bytes in
-// a socket's address. If the path is too long, that is a symbolic link to it.
-func viaShortPath(path string, spare int, use func(short string) error) error {
-	if len(path)+spare <= maxSocketPath {
-		return use(path)
-	}
-	dir, err := os.MkdirTemp("/tmp", "weft") // TMPDIR is long on macOS
-	if err != nil {
-		return err
-	}
-	defer discard(dir)
-	short := filepath.Join(dir, "l")
-	if err := os.Symlink(path, short); err != nil {
-		return err
-	}
-	return use(short)
-}
-
-// discard removes a temporary folder. One that stays does no harm.
-func discard(dir string) { _ = os.RemoveAll(dir) }
 
 func isMeetingPoint(_ string, info fs.FileInfo) bool { return info.Mode().Type() == fs.ModeSocket }
 

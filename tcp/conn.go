@@ -9,6 +9,8 @@ import (
 	"math"
 	"net"
 	"slices"
+
+	"github.com/weft/weft/internal/base/redirect"
 )
 
 // lengthBytes is the size of the little-endian length that opens every frame.
@@ -36,7 +38,7 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 		// Dialling a free local port can connect the socket to itself.
 		err = errors.New("nothing is listening")
 	} else {
-		secured, err = call(c, cfg.Secret, newHello(cfg.TLS))
+		secured, err = call(redirect.Dialled(ctx, c), cfg.Secret, newHello(cfg.TLS))
 	}
 	if !stop() {
 		err = ctx.Err()

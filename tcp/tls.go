@@ -27,9 +27,10 @@ func newServerConfig() (*tls.Config, error) {
 		return nil, err
 	}
 	return &tls.Config{
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
-		MinVersion:             tls.VersionTLS13,
-		SessionTicketsDisabled: true,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
+		MinVersion:                  tls.VersionTLS13,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
 	}, nil
 }
 

@@ -1,3 +1,5 @@
+//go:build !weft_portable
+
 package cpu
 
 import (

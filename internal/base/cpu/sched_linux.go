@@ -1,32 +1,15 @@
+//go:build !weft_portable
+
 package cpu
 
 import (
 	"os"
 	"runtime"
 	"strings"
-	"sync"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/weft/weft/internal/base/clock"
 )
-
-// Yield lets the operating system run another thread on this processor.
-func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
-
-// syscallTime is the most that a Yield takes if no other thread runs. Sandboxes and
-// emulators make it many times longer than usual.
-var syscallTime = sync.OnceValue(func() time.Duration {
-	least := time.Second
-	for range 8 {
-		before := clock.Now()
-		unix.Getppid()
-		least = min(least, clock.Now().Sub(before))
-	}
-	return 3 * least
-})
 
 // YieldAfterSleep is Yield for a goroutine that has just been woken and may
 // now spin. It goes through the Go scheduler, which restarts the runtime's

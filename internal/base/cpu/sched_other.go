@@ -1,18 +1,10 @@
-//go:build !linux
+//go:build !linux || weft_portable
 
 package cpu
 
 import (
 	"os"
-	"runtime"
-	"time"
 )
-
-// Yield lets other work run. Without a system call for it, only other
-// goroutines benefit.
-func Yield() { runtime.Gosched() }
-
-func syscallTime() time.Duration { return 0 }
 
 // OwnQuota returns no quota, since only Linux has cgroups.
 func OwnQuota() Quota { return Quota{} }

@@ -16,7 +16,6 @@ import (
 const (
 	// A pipe is found beside its segment, so its address only names its kind.
 	pipeAddress = "pipe"
-	pipeSuffix  = ".bell"
 
 	ownPipe = -1 // the doorbell's id among its remotes'
 )
@@ -34,8 +33,8 @@ type Doorbell struct {
 type Remote struct{ fd int }
 
 // New makes the doorbell that belongs with the file at the given path.
-func New(beside string, _ network.Policy, _ network.Starved) (*Doorbell, error) {
-	b := &Doorbell{path: beside + pipeSuffix, fd: -1}
+func New(beside string, _ network.Starved) (*Doorbell, error) {
+	b := &Doorbell{path: beside + suffix, fd: -1}
 	err := os.NewSyscallError("mkfifo", unix.Mkfifo(b.path, 0o600))
 	if err == nil {
 		b.fd, err = open(b.path, unix.O_RDWR) // as a writer too, never to see the pipe end
@@ -70,7 +69,7 @@ func (b *Doorbell) Open(_ context.Context, beside, address string, id int) (*Rem
 	if address != pipeAddress {
 		return nil, errOtherKind
 	}
-	fd, err := open(beside+pipeSuffix, unix.O_WRONLY)
+	fd, err := open(beside+suffix, unix.O_WRONLY)
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,7 @@ const (
 
 // Config describes one rank's side of a Mesh.
 type Config struct {
-	Network        network.Policy  // for a doorbell that needs a port
-	Starved        network.Starved // likewise
+	Starved        network.Starved // for a doorbell that accepts connections
 	Dir            string
 	Rank           int
 	Neighbours     []int // ascending: the other ranks whose memory this one can see
@@ -50,7 +49,7 @@ func New(cfg Config) (*Mesh, error) {
 		return nil, err
 	}
 	m := &Mesh{cfg: cfg, segment: segment, controlBlock: controlBlockOf(segment), ringBytes: uint32(ringBytes)}
-	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Network, cfg.Starved); err != nil {
+	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Starved); err != nil {
 		m.Close()
 		return nil, err
 	}

@@ -2,11 +2,9 @@ package tcplink
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"syscall"
 	"time"
@@ -61,14 +59,13 @@ func (c *control) abort() {
 
 // abort resets a connection. A plain close is kept for the end of a rank, of which it is evidence.
 func abort(c *tcp.Conn) {
-	conn := c.NetConn()
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+	plain, _ := layersOf(c.NetConn())
+	if plain == nil {
+		c.Close()
+		return
 	}
-	if plain, ok := conn.(*net.TCPConn); ok {
-		_ = plain.SetLinger(0) // fails only if it has ended already
-	}
-	conn.Close()
+	_ = plain.SetLinger(0) // fails only if it has ended already
+	plain.Close()
 }
 
 // readControl reads a control connection until it ends.

@@ -31,7 +31,7 @@ func TestALinkThatMendsWithinABeatIsReportedWell(t *testing.T) {
 // adopter is a poller whose sockets are silent.
 type adopter struct{ poller }
 
-func (adopter) adopt(net.Conn, *link) (socket, error) { return new(recorder), nil }
+func (adopter) adopt(*net.TCPConn, *link) (socket, error) { return new(recorder), nil }
 
 // The peer's position acknowledges bytes, even over a path that loses every frame.
 func TestBytesFromBeforeAStallDoNotMakeANewConnectionWell(t *testing.T) {

@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/base/cpu"
+	"github.com/weft/weft/internal/base/redirect"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
@@ -73,9 +74,10 @@ type Mesh struct {
 	beatsDue atomic.Int32 // since the links were last checked
 
 	// Guarded by the engine's lock.
-	up      []*link // those with a data connection to read
-	polls   uint64  // each poll ends the bursts under way
-	leaving atomic.Bool
+	up         []*link // those with a data connection to read
+	ciphertext []byte  // where encrypted sockets are read to
+	polls      uint64  // each poll ends the bursts under way
+	leaving    atomic.Bool
 
 	hasChanged atomic.Bool
 	mu         sync.Mutex
@@ -88,18 +90,20 @@ func New(listener net.Listener, cfg Config) (*Mesh, error) {
 	if n := min(cfg.FragmentBytes, frameBytes); n != 0 {
 		m.limits = transport.Limits{Frame: n, Data: n, Eager: n}
 	}
+	ctx := context.Background()
+	if cfg.TLS {
+		ctx, listener, m.ciphertext = redirect.Want(ctx), redirect.Listener{Listener: listener}, make([]byte, ciphertextBytes)
+	}
 	var err error
 	if m.listener, err = tcp.NewListener(listener, m.access(cfg.Rank)); err != nil {
 		listener.Close()
 		return nil, err
 	}
-	if cfg.TLS {
-		m.poller = &relays{mesh: m}
-	} else if m.poller, err = newPoller(m); err != nil {
+	if m.poller, err = newPoller(m); err != nil {
 		m.listener.Close()
 		return nil, err
 	}
-	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.ctx, m.stop = context.WithCancel(ctx)
 	return m, nil
 }
 
@@ -115,13 +119,6 @@ func (m *Mesh) access(rank int) tcp.Config {
 // Add makes a link to a rank, without connecting. It comes before Start.
 func (m *Mesh) Add(rank int, peer Peer) {
 	m.links[rank] = &link{mesh: m, rank: rank, peer: peer, stopDial: func() {}}
-}
-
-// Relayed reports whether goroutines stand between the engine and the sockets,
-// so that a rank which spins must let them run.
-func (m *Mesh) Relayed() bool {
-	_, relayed := m.poller.(*relays)
-	return relayed
 }
 
 // Name returns "tcp".

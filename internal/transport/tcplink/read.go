@@ -35,8 +35,18 @@ type reader struct {
 	ackAt    uint64 // where the last frame ends that asks for an acknowledgement
 }
 
-// receive reads once, delivers what is complete, and reports whether it read anything.
-func (l *link) receive() bool {
+// receive reads the system's socket once, delivers what is complete, and reports whether it read anything.
+func (l *link) receive() (moved bool) {
+	for l.receivePart() {
+		moved = true
+		if !l.secured.hasUnread() {
+			break
+		}
+	}
+	return moved
+}
+
+func (l *link) receivePart() bool {
 	if l.socket == nil || l.malformed != nil {
 		return false
 	}

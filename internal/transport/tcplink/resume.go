@@ -20,10 +20,11 @@ const lastControlTime = 5 * time.Millisecond
 
 // connection is the link's use of its present data connection.
 type connection struct {
-	socket  socket // nil if there is none
-	madeIn  uint32 // the session that it belongs to
-	flowing bool   // the two ends have told each other their positions
-	forRoom bool   // the poller reports when the socket has room
+	socket  socket     // nil if there is none
+	secured *tlsSocket // the same, if it is encrypted
+	madeIn  uint32     // the session that it belongs to
+	flowing bool       // the two ends have told each other their positions
+	forRoom bool       // the poller reports when the socket has room
 
 	position [positionBytes]byte // the peer's
 	got      int                 // how much of that
@@ -32,15 +33,17 @@ type connection struct {
 // takeUp makes c the data connection, in place of any other.
 func (l *link) takeUp(c net.Conn, session uint32) error {
 	l.dropSocket()
-	s, err := l.mesh.poller.adopt(c, l)
+	s, secured, err := l.mesh.adopt(c, l)
 	if err != nil {
 		return err
 	}
-	l.connection = connection{socket: s, madeIn: session}
+	l.connection = connection{socket: s, secured: secured, madeIn: session}
 	l.lastIn = l.received // what came before a stall does not show that this connection works
 	l.mesh.up = append(l.mesh.up, l)
-	if n, _ := s.write(binary.LittleEndian.AppendUint64(nil, l.received), nil); n < positionBytes {
+	if n, _ := s.write(binary.LittleEndian.AppendUint64(nil, l.received), nil); n < positionBytes || secured.hasUnwritten() {
 		l.breakData() // a new socket that works has room
+	} else if secured.hasUnread() {
+		l.receive()
 	}
 	return nil
 }

@@ -112,23 +112,23 @@ func (l *link) write() {
 	if l.burst.heldAt != 0 {
 		l.burst.release(clock.Now())
 	}
-	for hadRoom := true; hadRoom && l.sent < l.end; {
+	for hadRoom := !l.secured.hasUnwritten() || l.secured.flush(); hadRoom && l.sent < l.end; {
 		a, b := l.unsent()
 		n, _ := l.socket.write(a, b) // the reader meets the same error, after what has arrived
 		if n > 0 && l.blocked {
 			l.since = 0
 		}
 		l.advance(n)
-		hadRoom = n == len(a)+len(b)
+		hadRoom = n == len(a)+len(b) && !l.secured.hasUnwritten()
 	}
-	l.blocked = l.sent < l.end
+	l.blocked = l.sent < l.end || l.secured.hasUnwritten()
 	if !l.blocked {
 		l.watchRoom(false)
 	}
 }
 
 func (l *link) Flush() transport.State {
-	if l.flowing && l.sent < l.end {
+	if l.flowing && (l.blocked || l.sent < l.end) {
 		l.write()
 	}
 	return l.State()

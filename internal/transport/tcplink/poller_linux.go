@@ -3,11 +3,8 @@
 package tcplink
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -15,16 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/internal/base/epoll"
-	"github.com/weft/weft/internal/transport"
 )
 
-const (
-	// directReads is the most sockets that are cheaper read blindly than asked about.
-	directReads = 2
-	// Those leave the epoll set after so many polls with no arming, since being in
-	// it adds a twentieth to the time of a short message.
-	unlistPolls = 1024
-)
+// Sockets that are read blindly leave the epoll set after so many polls with no arming, since
+// being in it adds a twentieth to the time of a short message.
+const unlistPolls = 1024
 
 // rawPoller keeps data sockets in an epoll set of its own, where traffic wakes
 // nobody. To be woken, it arms that set, for one shot, within a second one, the
@@ -84,7 +76,7 @@ func (p *rawPoller) ready(up []*link) []*link {
 		if !p.unlisted && p.blindPolls >= unlistPolls && !p.armed.Load() {
 			p.unlisted = true
 			for _, l := range up {
-				l.socket.(*rawSocket).unlist()
+				rawSocketOf(l).unlist()
 			}
 		}
 		return up
@@ -106,32 +98,18 @@ func (p *rawPoller) listAll(up []*link) {
 	}
 	p.unlisted = false
 	for _, l := range up {
-		if err := l.socket.(*rawSocket).list(l.forRoom); err != nil {
+		if err := rawSocketOf(l).list(l.forRoom); err != nil {
 			l.End(err)
 		}
 	}
 }
 
-// adopt takes the socket away from Go's poller, by keeping a duplicate of its
-// descriptor and closing the original.
-func (p *rawPoller) adopt(c net.Conn, l *link) (socket, error) {
-	defer c.Close()
-	plain, ok := c.(*net.TCPConn)
-	if !ok {
-		return nil, errors.New("it uses TLS, and this rank does not")
-	}
-	raw, err := plain.SyscallConn()
+func (p *rawPoller) adopt(c *net.TCPConn, l *link) (socket, error) {
+	fd, err := detach(c)
 	if err != nil {
 		return nil, err
 	}
-	s := &rawSocket{set: p.sockets, id: l.rank}
-	var dupErr error
-	if err := raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }); err != nil {
-		return nil, err
-	}
-	if dupErr != nil {
-		return nil, fmt.Errorf("%w: %w", transport.ErrShortage, os.NewSyscallError("dup", dupErr))
-	}
+	s := &rawSocket{fd: fd, set: p.sockets, id: l.rank}
 	if err := s.list(false); err != nil {
 		unix.Close(s.fd)
 		return nil, err
@@ -151,6 +129,13 @@ type rawSocket struct {
 	fd, id int
 	set    *epoll.Set
 	listed bool // it is in that
+}
+
+func rawSocketOf(l *link) *rawSocket {
+	if l.secured != nil {
+		return l.secured.socket.(*rawSocket)
+	}
+	return l.socket.(*rawSocket)
 }
 
 func (s *rawSocket) read(p []byte) (int, error) {

@@ -1,27 +1,26 @@
-//go:build !linux || weft_portable
+//go:build !windows && (!linux || weft_portable)
 
 package bell
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"io"
 	"net"
-	"net/netip"
-	"strings"
+	"os"
 	"sync"
-	"time"
+	"syscall"
 
+	"github.com/weft/weft/internal/base/unixsock"
 	"github.com/weft/weft/internal/bootstrap/network"
-	"github.com/weft/weft/tcp"
 )
 
-// Doorbell is a loopback listener with a secret of its own. Every system has those,
-// with no limit on a path's length to run into.
+// A socket is found beside its segment, so its address only names its kind.
+const socketAddress = "socket"
+
+// Doorbell is a Unix socket. A named pipe would not do, since kqueue does not report its end.
 type Doorbell struct {
-	listener  *tcp.Listener
-	secret    string
+	path      string
+	listener  net.Listener
 	remotes   []*Remote
 	rung      func()
 	listening chan struct{} // closed once rung is set
@@ -33,56 +32,43 @@ type Doorbell struct {
 // Remote is a connection to a peer's doorbell.
 type Remote struct {
 	conn net.Conn
+	raw  syscall.RawConn
 	id   int
 }
 
 // New makes the doorbell that belongs with the file at the given path.
-func New(_ string, policy network.Policy, starved network.Starved) (*Doorbell, error) {
-	secret := rand.Text()
-	inner, err := policy.ListenLocal()
+func New(beside string, starved network.Starved) (*Doorbell, error) {
+	listener, err := unixsock.Listen(beside+suffix, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := tcp.NewListener(inner, tcp.Config{Secret: []byte(secret)})
-	if err != nil {
-		return nil, err
-	}
-	b := &Doorbell{listener: listener, secret: secret, listening: make(chan struct{})}
+	b := &Doorbell{path: beside + suffix, listener: listener, listening: make(chan struct{})}
 	b.closed, b.close = context.WithCancel(context.Background())
 	b.running.Go(func() { b.accept(starved) })
 	return b, nil
 }
 
 // Address returns what a peer passes to Open.
-func (b *Doorbell) Address() string { return b.secret + "@" + b.listener.Addr().String() }
+func (b *Doorbell) Address() string { return socketAddress }
 
-// Open returns a remote for the doorbell with the given address. Listen knows it by id.
-func (b *Doorbell) Open(ctx context.Context, _, address string, id int) (*Remote, error) {
-	secret, place, _ := strings.Cut(address, "@")
-	if at, err := netip.ParseAddrPort(place); err != nil || !at.Addr().IsLoopback() {
+// Open returns a remote for the doorbell with the given address, which belongs with the
+// file at the given path. Listen knows the remote by id.
+func (b *Doorbell) Open(ctx context.Context, beside, address string, id int) (*Remote, error) {
+	if address != socketAddress {
 		return nil, errOtherKind
 	}
-	c, err := dial(ctx, place, secret)
+	c, err := unixsock.Dial(ctx, beside+suffix)
 	if err != nil {
+		return nil, &os.PathError{Op: "dial", Path: beside + suffix, Err: err}
+	}
+	raw, err := c.(syscall.Conn).SyscallConn()
+	if err != nil {
+		c.Close()
 		return nil, err
 	}
-	r := &Remote{conn: c.NetConn(), id: id}
+	r := &Remote{conn: c, raw: raw, id: id}
 	b.remotes = append(b.remotes, r)
 	return r, nil
-}
-
-// dial tries a few times if the handshake is cut short, as it is by a listener that lacks
-// descriptors. The lack then either passes, or is reported there by its name.
-func dial(ctx context.Context, place, secret string) (*tcp.Conn, error) {
-	const tries, pause = 10, 20 * time.Millisecond
-	for try := 1; ; try++ {
-		c, err := tcp.Dial(ctx, place, tcp.Config{Secret: []byte(secret)})
-		op, _ := errors.AsType[*net.OpError](err)
-		if cut := errors.Is(err, io.EOF) || op != nil && op.Op != "dial"; !cut || try == tries || ctx.Err() != nil {
-			return c, err
-		}
-		time.Sleep(pause)
-	}
 }
 
 // Listen starts calling rung whenever the doorbell rings, and peerClosed once for
@@ -114,7 +100,7 @@ func (b *Doorbell) accept(starved network.Starved) {
 				defer c.Close()
 				select {
 				case <-b.listening:
-					_ = b.drain(c.NetConn(), b.rung) // this doorbell's own remote tells of the peer's end
+					_ = b.drain(c, b.rung) // this doorbell's own remote tells of the peer's end
 				case <-b.closed.Done():
 				}
 			})
@@ -134,11 +120,12 @@ func (b *Doorbell) drain(c net.Conn, heard func()) error {
 	}
 }
 
-// Unlink has no name to remove.
-func (b *Doorbell) Unlink() {}
+// Unlink removes the doorbell's name, once every peer has opened it.
+func (b *Doorbell) Unlink() { _ = os.Remove(b.path) }
 
 // Close closes the doorbell and waits for its callbacks to return.
 func (b *Doorbell) Close() {
+	b.Unlink()
 	b.listener.Close()
 	b.close()
 	b.running.Wait()
@@ -146,8 +133,11 @@ func (b *Doorbell) Close() {
 
 var oneRing = []byte{1}
 
-// Ring rings the doorbell. A failure is reported as the peer's closing.
-func (r *Remote) Ring() { _, _ = r.conn.Write(oneRing) }
+// Ring rings the doorbell, and never waits. It cannot usefully fail: a full socket is ringing
+// already, and a broken one is reported as the peer's closing.
+func (r *Remote) Ring() {
+	_ = r.raw.Control(func(fd uintptr) { _, _ = syscall.Write(int(fd), oneRing) })
+}
 
 // Close drops the remote.
 func (r *Remote) Close() { r.conn.Close() }
