@@ -67,6 +67,7 @@ type joiner struct {
 	hosts   []int // for each rank, the lowest that shares its memory
 	blocks  *pt2pt.Blocks
 	proof   *shm.Segment
+	shmFree uint64 // the room in the folder, before any rings
 	shm     *shmlink.Mesh
 	tcp     *tcplink.Mesh
 	engine  *engine.Engine

@@ -30,7 +30,8 @@ func (j *joiner) makeProof(own *rankInfo) {
 	if j.Transport == settings.TCP {
 		return
 	}
-	_ = shm.Sweep(j.shmDir()) // a folder that cannot be read fails Create too
+	_ = shm.Sweep(j.shmDir())                // a folder that cannot be read fails Create too
+	j.shmFree, _ = shm.FreeBytes(j.shmDir()) // if that is unknown, the rings make do alone
 	var err error
 	if j.proof, err = shm.Create(j.shmDir(), 0); err != nil {
 		own.NoProof = err.Error()
@@ -125,7 +126,7 @@ func (j *joiner) makeRings(neighbours []int) ringContact {
 	var err error
 	share, _ := j.processors()
 	j.shm, err = shmlink.New(shmlink.Config{
-		Starved: j.starved, Dir: j.shmDir(), Rank: j.Rank, Neighbours: neighbours, Oversubscribed: share.Oversubscribed(0),
+		Starved: j.starved, Dir: j.shmDir(), FreeBytes: j.shmFree, Rank: j.Rank, Neighbours: neighbours, Oversubscribed: share.Oversubscribed(0),
 		RingBytes: j.RingBytes, FragmentBytes: j.FragmentBytes,
 	})
 	if err != nil {

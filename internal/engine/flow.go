@@ -60,7 +60,7 @@ type Outflow struct {
 func (f *Outflow) Pump(p *Peer) Pumped {
 	h := Header{Kind: transport.Data, ID: f.ID, Flags: flowFlags(f.Pulled, f.Message)}
 	for result := Stalled; ; result = Advanced {
-		body := f.next(p.Limits.Data)
+		body := f.next(p.dataRoom())
 		var flags transport.SendFlags
 		if f.sent+len(body) == f.Size {
 			flags = f.Last
@@ -91,6 +91,13 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 			return Yielded
 		}
 	}
+}
+
+func (p *Peer) dataRoom() int {
+	if p.inline != nil {
+		return p.inline.DataRoom()
+	}
+	return p.Limits.Data
 }
 
 // Sent returns how many bytes the link has taken.

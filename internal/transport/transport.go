@@ -109,6 +109,8 @@ type Link interface {
 type Inline interface {
 	// SendShort sends a short frame, unless there is no room.
 	SendShort(h ShortHeader, body elem.Buffer) bool
+	// DataRoom returns the longest body with which a Data frame is best sent just now.
+	DataRoom() int
 	// Rings returns the ring on which frames arrive, and gives r the first look at them.
 	// The other is returned only so that r can anticipate an answer.
 	Rings(r InlineReceiver) (in *ring.Reader, out *ring.Writer)

@@ -24,6 +24,7 @@ const (
 type Config struct {
 	Starved        network.Starved // for a doorbell that accepts connections
 	Dir            string
+	FreeBytes      uint64 // in that, before any rank made its rings
 	Rank           int
 	Neighbours     []int // ascending: the other ranks whose memory this one can see
 	Oversubscribed bool  // ranks outnumber this machine's processors
@@ -44,11 +45,16 @@ type Contact struct {
 // New makes a rank's segment and doorbell. The mesh has no links until Attach.
 func New(cfg Config) (*Mesh, error) {
 	ringBytes := cmp.Or(cfg.RingBytes, ringBytesFor(len(cfg.Neighbours), cfg.Oversubscribed))
-	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))
+	bulkBytes := bulkBytesFor(len(cfg.Neighbours), ringBytes, cfg.FreeBytes)
+	if cfg.FragmentBytes != 0 && cfg.FragmentBytes < ringBytes/8 {
+		bulkBytes = 0 // every body fits a ring
+	}
+	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes)+bulkBytes)
 	if err != nil {
 		return nil, err
 	}
 	m := &Mesh{cfg: cfg, segment: segment, controlBlock: controlBlockOf(segment), ringBytes: uint32(ringBytes)}
+	m.bulk = bulkArea{mem: bulkOf(segment, len(cfg.Neighbours), ringBytes), used: make([]bool, bulkBytes/pageBytes)}
 	if m.bell, err = bell.New(filepath.Join(cfg.Dir, segment.Name()), cfg.Starved); err != nil {
 		m.Close()
 		return nil, err
@@ -84,7 +90,7 @@ func (m *Mesh) Attach(ctx context.Context, rank int, o *Contact) error {
 func (l *link) findRings(o *Contact) error {
 	m := l.mesh
 	if o.RingBytes < minRingBytes || o.RingBytes > len(l.segment.Bytes())/len(o.Neighbours) ||
-		len(l.segment.Bytes()) != segmentBytes(len(o.Neighbours), o.RingBytes) {
+		len(l.segment.Bytes()) < segmentBytes(len(o.Neighbours), o.RingBytes) {
 		return errors.New("its segment is not of the size that it states")
 	}
 	out, err := ring.NewWriter(ringOf(l.segment, len(o.Neighbours), o.RingBytes, l.slot))
@@ -96,7 +102,12 @@ func (l *link) findRings(o *Contact) error {
 		return err
 	}
 	l.in, l.out, l.controlBlock = *in, *out, controlBlockOf(l.segment)
-	body := min(out.MaxRecord()-dataAt, cmp.Or(m.cfg.FragmentBytes, frameBytes))
+	l.longest, l.theirs = out.MaxRecord()-dataAt, bulkOf(l.segment, len(o.Neighbours), o.RingBytes)
+	body := cmp.Or(m.cfg.FragmentBytes, frameBytes)
+	if len(m.bulk.mem) == 0 {
+		body = min(body, l.longest)
+	}
+	body = min(body, max(l.longest, frameBytes))
 	l.limits = transport.Limits{Frame: body, Data: min(body, pieceBytes), Eager: body, SharedMemory: true}
 	l.bit, l.ownBit = announcedBit(l.slot), announcedBit(l.ownSlot)
 	return nil

@@ -30,7 +30,7 @@ func (h *bodies) Deliver(_ int, _ *transport.Header, body []byte) (bool, error) 
 func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 	record := func(kind transport.Kind, size int) []byte {
 		b := bytes.Repeat([]byte{1}, max(size, bodyAt))
-		b[0] = plainMark
+		b[0], b[formAt] = plainMark, whole
 		(&transport.Header{Kind: kind}).Put(b[headerAt:])
 		return append([]byte{byte(size)}, b[:size]...)
 	}
@@ -55,8 +55,11 @@ func FuzzRecordsAreDeliveredUntilOneIsTooShort(f *testing.F) {
 				break
 			}
 			input = input[1+copy(place, input[1:]):]
-			w.Commit()
 			short := len(place) >= shortBodyAt && place[0] < plainMark
+			if !short && len(place) > formAt {
+				place[formAt] = whole // the other forms have a fuzzer of their own
+			}
+			w.Commit()
 			malformed = malformed || !short && len(place) < bodyAt
 			if !malformed && short {
 				want = append(want, place[shortBodyAt:])

@@ -14,7 +14,7 @@ func linkToIdlePeer(t *testing.T) *link {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &link{out: *out, controlBlock: new(controlBlock)}
+	return &link{out: *out, bulkState: bulkState{longest: out.MaxRecord() - dataAt}, controlBlock: new(controlBlock)}
 }
 
 func TestShortFrameLeavesALinkBlocked(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 // A frame is one ring record, in one of two forms:
 //
-//	full   mark (1) | unused (3) | seen (4) | header (32) | body
+//	full   mark (1) | form (1) | unused (2) | seen (4) | header (32) | body
 //	short  header without its Size (24) | body
 //
 // A mark is no frame's kind, and says whether the frame is urgent. Seen is how far
@@ -28,6 +28,7 @@ const (
 	plainMark  = 0xFE
 	urgentMark = plainMark | byte(transport.Urgent)
 
+	formAt      = 1
 	seenAt      = 4
 	headerAt    = 8
 	bodyAt      = headerAt + transport.HeaderBytes
@@ -68,7 +69,9 @@ type link struct {
 	knockedAt uint32     // the position at which a blocked link last knocked
 	since     clock.Time // when the peer was last seen to move, or zero
 
-	answering bool // an urgent frame has been read, and no full one has told the peer so
+	// The next frame must be a full one, as after an urgent one has been read, to tell the peer so.
+	full bool
+	bulkState
 
 	cause error // set once the link must end
 }
@@ -81,12 +84,16 @@ func bodyOffset(kind transport.Kind) int {
 }
 
 func (l *link) SendShort(h transport.ShortHeader, body elem.Buffer) bool {
-	if l.answering {
+	if l.full {
 		return l.sendFull(new(h.Header()), body, 0)
 	}
 	size := shortBodyAt + body.Len()
 	record := l.out.ReserveKnown(size)
 	if record == nil {
+		if body.Len() > l.longest {
+			return l.sendFull(new(h.Header()), body, 0)
+		}
+		l.endLoans(false) // before their positions could come round again
 		record = l.out.Reserve(size)
 		if record == nil {
 			return false
@@ -147,28 +154,46 @@ func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendF
 	urgent := flags & transport.Urgent
 	switch {
 	case h.Size == 0 && urgent == 0 && h.Kind != transport.Data && l.SendShort(h.Short(), body):
-	case !l.sendFull(h, body, urgent):
+	case l.split != nil:
+		return transport.Refused | l.State()
+	case l.sendFull(h, body, urgent):
+		if urgent != 0 && l.unread {
+			return transport.KnockPending
+		}
+	case body.Len() > l.longest:
+		return l.refuseBulk(h, body, urgent)
+	default:
 		return l.refuse(bodyOffset(h.Kind) + body.Len())
-	case urgent != 0 && l.unread:
-		return transport.KnockPending
 	}
 	return 0
 }
 
 func (l *link) sendFull(h *transport.Header, body elem.Buffer, urgent transport.SendFlags) bool {
+	switch {
+	case l.split != nil:
+		return false
+	case body.Len() > l.longest:
+		return l.sendBulk(h, body, urgent)
+	}
+	l.endLoans(false)
 	at := bodyOffset(h.Kind)
 	record := l.out.Reserve(at + body.Len())
 	if record == nil {
 		return false
 	}
 	l.fill(record[at:], body)
+	l.commitFull(record, h, urgent, whole)
+	return true
+}
+
+func (l *link) commitFull(record []byte, h *transport.Header, urgent transport.SendFlags, f form) {
 	h.Put(record[headerAt:])
-	binary.LittleEndian.PutUint64(record, plainMark|uint64(urgent)|uint64(l.in.Position())<<(8*seenAt))
-	l.answering = false
+	binary.LittleEndian.PutUint64(record, plainMark|uint64(urgent)|uint64(f)<<(8*formAt)|uint64(l.in.Position())<<(8*seenAt))
+	l.full = false
 	race.Release()
 	l.out.Commit()
 	if !l.isWatched() && l.alert(h.Short(), urgent) || urgent == 0 {
-		return true
+		return
 	}
 	l.unread, l.urgentEnd = true, l.out.Position()
 	// Short frames leave seen to age, until it could wrap round and pass for an answer.
@@ -176,7 +201,6 @@ func (l *link) sendFull(h *transport.Header, body elem.Buffer, urgent transport.
 	if age := l.urgentEnd - l.seen; age == 0 || age > l.out.Capacity() {
 		l.seen = l.urgentEnd - l.out.Capacity()
 	}
-	return true
 }
 
 func (l *link) refuse(size int) transport.State {
@@ -209,8 +233,11 @@ func (l *link) ringDoorbell() {
 }
 
 func (l *link) Flush() transport.State {
-	if l.blocked && l.out.Reserve(l.needed) != nil {
+	if l.blocked && l.out.Reserve(l.needed) != nil && l.hasBulkRoom() {
 		l.blocked = false
+		if l.split != nil {
+			l.sendParts()
+		}
 	}
 	return l.State()
 }
@@ -262,15 +289,18 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 			return false, err
 		}
 		race.Acquire()
-		body, urgent, err := l.open(record)
+		body, f, urgent, err := l.open(record)
+		if err == nil && (f != whole || l.joined != nil) {
+			body, err = l.gather(f, body)
+		}
+		var enough bool
+		if err == nil && f != partial {
+			enough, err = m.host.Deliver(l.rank, &m.header, body)
+		}
 		if err != nil {
 			return false, err
 		}
-		enough, err := m.host.Deliver(l.rank, &m.header, body)
-		if err != nil {
-			return false, err
-		}
-		if urgent || l.in.HoldsEnough() {
+		if urgent || f == inBulk || l.in.HoldsEnough() {
 			l.Release()
 		}
 		l.out.Anticipate()
@@ -280,21 +310,21 @@ func (l *link) receive(all bool) (stopped bool, err error) {
 }
 
 // open copies a record's header out, since the peer could change it at any moment.
-func (l *link) open(record []byte) (body []byte, urgent bool, err error) {
+func (l *link) open(record []byte) (body []byte, f form, urgent bool, err error) {
 	h := &l.mesh.header
 	if len(record) >= shortBodyAt {
 		h.GetShort((*[shortBodyAt]byte)(record))
 		if h.Kind < plainMark {
-			return record[shortBodyAt:], false, nil
+			return record[shortBodyAt:], whole, false, nil
 		}
 	}
 	if len(record) < bodyAt {
-		return nil, false, fmt.Errorf("a frame of %d bytes is too short", len(record))
+		return nil, whole, false, fmt.Errorf("a frame of %d bytes is too short", len(record))
 	}
 	urgent, l.seen = byte(h.Kind) == urgentMark, binary.LittleEndian.Uint32(record[seenAt:])
-	l.answering = l.answering || urgent
+	l.full = l.full || urgent
 	h.Get(record[headerAt:])
-	return record[min(bodyOffset(h.Kind), len(record)):], urgent, nil
+	return record[min(bodyOffset(h.Kind), len(record)):], record[formAt], urgent, nil
 }
 
 func (l *link) Release() {

@@ -25,6 +25,7 @@ type Mesh struct {
 	header    transport.Header // of the frame being delivered
 	ringBytes uint32
 	armings   uint32
+	bulk      bulkArea
 	pollSet
 	mustReap atomic.Bool // a link may have to end
 
@@ -130,6 +131,8 @@ func (m *Mesh) cut(l *link, cause error) {
 		cutFlag(l.segment, l.slot).Store(1)
 		l.controlBlock.cut.Store(1)
 		l.doorbell.Ring()
+	} else {
+		l.endLoans(true) // one that runs may yet read them
 	}
 	i, _ := m.find(l.rank)
 	m.links = slices.Delete(m.links, i, i+1)

@@ -10,12 +10,13 @@ import (
 	"github.com/weft/weft/shm"
 )
 
-// A rank's segment holds its control block, one word for each neighbour, and then the
-// ring on which each neighbour writes to it:
+// A rank's segment holds its control block, one word for each neighbour, the ring on which
+// each neighbour writes to it, and what it writes for them:
 //
 //	0    control block
 //	128  cut flags (4 each), padded to 128 bytes
 //	...  rings, in the order of the neighbours' ranks
+//	...  bulk area, if any
 const controlBlockBytes = 128
 
 // controlBlock is what a rank shows to all its neighbours. They read its first line after
@@ -78,6 +79,11 @@ func segmentBytes(neighbours, ringBytes int) int {
 	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes)
 }
 
+// bulkOf returns what follows the rings.
+func bulkOf(s *shm.Segment, neighbours, ringBytes int) []byte {
+	return s.Bytes()[segmentBytes(neighbours, ringBytes):]
+}
+
 func ringOf(s *shm.Segment, neighbours, ringBytes, slot int) []byte {
 	size := ring.Bytes(ringBytes)
 	return s.Bytes()[ringsAt(neighbours)+slot*size:][:size]
@@ -100,4 +106,15 @@ func ringBytesFor(neighbours int, oversubscribed bool) int {
 		share = min(share, oversubscribedRingBytes)
 	}
 	return min(1<<(bits.Len(uint(share))-1), maxRingBytes)
+}
+
+// bulkBytesFor returns the size of a bulk area, which a rank with large rings does without. The
+// areas of a host take at most half of what its rings leave free in the folder.
+func bulkBytesFor(neighbours, ringBytes int, free uint64) int {
+	const minBytes = 2 * frameBytes
+	share := (int64(free/uint64(neighbours+1)) - int64(neighbours*ringBytes)) / 2
+	if ringBytes >= 4*frameBytes || share < minBytes {
+		return 0
+	}
+	return int(min(share, maxRingBytes)) &^ (frameBytes - 1)
 }

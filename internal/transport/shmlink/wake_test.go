@@ -50,7 +50,7 @@ func newStar(t *testing.T, size int) *star {
 				neighbours = append(neighbours, other)
 			}
 		}
-		m, err := New(Config{Dir: dir, Rank: rank, Neighbours: neighbours, RingBytes: minRingBytes})
+		m, err := New(Config{Dir: dir, Rank: rank, Neighbours: neighbours, RingBytes: minRingBytes, FreeBytes: 1 << 30})
 		if err != nil {
 			t.Fatal(err)
 		}
