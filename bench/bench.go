@@ -40,6 +40,7 @@ func All() []Benchmark {
 		{Name: "goroutines", Summary: "messages a second, from 4 goroutines to 4 others", Sizes: []int{8}, FixedSize: true, Goroutines: streamCount, unit: millionsPerSecond, run: streamConcurrently},
 		{Name: "wildcard", Summary: "one-way time of a ping-pong with AnySource and AnyTag", Sizes: []int{8}, run: wildPingPong},
 		{Name: "halo", Summary: "time to exchange messages with both neighbours in a ring", Sizes: []int{8, 8 << 10}, run: halo},
+		{Name: "halo-alloc", Summary: "the same, sent from slices of proc.Alloc", Sizes: []int{1 << 20}, run: haloFromAllocated},
 		{Name: "sendrecv", Summary: "time of a Sendrecv round a ring", Sizes: []int{8, 8 << 10}, run: shift},
 	}
 	all = append(all, collectives()...)
@@ -69,12 +70,13 @@ func All() []Benchmark {
 		{Name: "pingpongs-1", Summary: "round trip of one goroutine's ping-pong", run: pingPongs(1)},
 		{Name: "pingpongs-4", Summary: "time for a round trip, of 4 goroutines' all added", Goroutines: 4, run: pingPongs(4)},
 		{Name: "pingpongs-64", Summary: "time for a round trip, of 64 goroutines' all added", Goroutines: 64, run: pingPongs(64)},
-		{Name: "lone-pair", Summary: "one-way time between ranks 0 and 1 while the others sleep", run: lonePair},
 	} {
 		b.Sizes, b.FixedSize, b.GoOnly = []int{8}, true, true
 		all = append(all, b)
 	}
-	return all
+	return append(all, Benchmark{
+		Name: "lone-pair", Summary: "one-way time between ranks 0 and 1 while the others sleep", Sizes: []int{8}, GoOnly: true, run: lonePair,
+	})
 }
 
 func collectives() []Benchmark {

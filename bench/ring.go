@@ -54,6 +54,20 @@ func halo(ctx context.Context, t trial) (Result, error) {
 	return t.measure(ctx, m.workload(m.exchangeHalo))
 }
 
+func haloFromAllocated(ctx context.Context, t trial) (Result, error) {
+	m := t.newRingMember()
+	outbox, err := proc.Alloc[byte](t.comm, t.size)
+	if err != nil {
+		return Result{}, err
+	}
+	m.outbox = outbox[:copy(outbox, m.outbox)]
+	result, err := t.measure(ctx, m.workload(m.exchangeHalo))
+	if err != nil {
+		return Result{}, err // a send may still be pending
+	}
+	return result, proc.Free(t.comm, outbox)
+}
+
 // shift passes a message to the right in each round.
 func shift(ctx context.Context, t trial) (Result, error) {
 	m := t.newRingMember()

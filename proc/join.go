@@ -141,9 +141,8 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	for rank, c := range j.infos {
 		terms[rank] = c.Terms
 	}
-	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords())
+	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords(), j.shmDir())
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
-	ep.ShmDir = j.shmDir()
 	rma.New(j.engine, j.shmDir())
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)

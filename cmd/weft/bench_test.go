@@ -154,6 +154,15 @@ func TestAHabitIsComparedWithItsBaseline(t *testing.T) {
 	}
 }
 
+func TestTheTransfersEndWithTLSBesidePlainTCP(t *testing.T) {
+	rows, _ := benchRows(t, "bench", "--transfers", "--time", "1ms")
+	last := rows[len(rows)-1]
+	checkBenchRows(t, [][]string{rows[1], last}, "halo-alloc shm 1M", "bandwidth tls 1M")
+	if strings.Join(last[9:], " ") != "times the mean of bandwidth, 2 ranks" {
+		t.Errorf("got the row %q", last)
+	}
+}
+
 func TestTheCollectivesEndWithTheOverlapAndItsBaseline(t *testing.T) {
 	rows, _ := benchRows(t, "bench", "--collectives", "--time", "1ms")
 	last := rows[len(rows)-1]

@@ -33,5 +33,7 @@ const (
 
 	kindProbe
 
+	KindFreed
+
 	kinds // links keep the two highest values for themselves
 )

@@ -27,6 +27,7 @@ type Peer struct {
 	interest    *atomic.Uint32   // of that link, until it ends
 	remote      bool             // it is another rank, and no neighbour
 	up          bool
+	deferred    bool // it has a sender that nothing else would give a turn
 	busy        bool // on the engine's busy list
 	err         *errs.PeerError
 	reported    membership // what others have said of it
@@ -141,6 +142,9 @@ func (p *Peer) Rings(r transport.InlineReceiver) (in *ring.Reader, out *ring.Wri
 	return p.inline.Rings(r)
 }
 
+// Slots is that of a neighbour's transport.Inline.
+func (p *Peer) Slots() (own, theirs []byte) { return p.inline.Slots() }
+
 // ReleaseInbox gives a neighbour the room of the frames that have been taken.
 func (p *Peer) ReleaseInbox() { p.inline.Release() }
 
@@ -197,6 +201,13 @@ func (p *Peer) Post(h *Header, body []byte, flags transport.SendFlags) {
 func (p *Peer) Schedule(s Sender) {
 	p.pushSender(s)
 	p.flushSoon()
+}
+
+// ScheduleLater is Schedule for work that is left to the next poll, or failing that to the alarm.
+func (p *Peer) ScheduleLater(s Sender) {
+	p.pushSender(s)
+	p.markBusy()
+	p.deferred = true
 }
 
 // ScheduleFirst is Schedule for the one sender whose frames go ahead of all the others'. It
@@ -265,7 +276,7 @@ func (p *Peer) drained() bool {
 
 // flush sends what the link has room for: first the backlog, then the senders in turn.
 func (p *Peer) flush() (moved bool) {
-	moved = p.collectLoans()
+	moved, p.deferred = p.collectLoans(), false
 	if state := p.link.State(); state&transport.Blocked != 0 {
 		if p.link.Flush()&transport.Blocked != 0 {
 			return moved

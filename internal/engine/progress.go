@@ -146,6 +146,9 @@ func (e *Engine) review() (all transport.State) {
 		var state transport.State
 		if p.err == nil {
 			state = p.link.State()
+			if p.deferred {
+				state |= transport.Buffered
+			}
 		}
 		p.busy = state != 0 || p.hasQueued()
 		if p.busy {

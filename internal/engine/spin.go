@@ -283,7 +283,10 @@ func (e *Engine) setPace() {
 	}
 }
 
-// oversubscribed reports whether the ranks that may be awake outnumber the processors.
+// Oversubscribed reports whether the ranks that may be awake outnumber the processors.
+func (e *Engine) Oversubscribed() bool { return e.oversubscribed(clock.Now()) }
+
+// oversubscribed is that at a time that has been read already.
 func (e *Engine) oversubscribed(now clock.Time) bool {
 	const recountTime = 200 * time.Microsecond
 	if !e.cfg.Processors.Oversubscribed(0) {

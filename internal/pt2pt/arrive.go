@@ -10,6 +10,7 @@ import (
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport/onecopy"
 )
 
 // A label is all that a receiver knows of a message but its body.
@@ -22,6 +23,7 @@ type label struct {
 	id        uint32 // of an offer
 	number    uint64 // its place among all that have arrived
 	form      form
+	ticket    onecopy.Ticket // of an offer, if it has one
 }
 
 // A form says where a message's body is.
@@ -72,6 +74,9 @@ func (ep *Endpoint) onOffer(from *engine.Peer, h *engine.Header, body []byte) er
 	asEager.Kind, asEager.ID = engine.KindEager, 0
 	if len(body) >= idBytes {
 		asEager.ID = binary.LittleEndian.Uint32(body)
+	}
+	if h.ID&onecopy.TicketBit != 0 && from.Neighbour {
+		l.ticket = onecopy.Ticket(h.ID)
 	}
 	l.read(&ep.peers[from.Rank], &asEager)
 	if h.Size > math.MaxInt64 || l.from.offers.Get(l.id) != nil || l.from.receives.Get(l.id) != nil {

@@ -19,6 +19,7 @@
 //	Starved   Scope: a context whose sends wait for credit. ID: their line. Size: the
 //	          credit that would let one go.
 //	Solicit   Scope: such a context. The body is the set of tags that receives wait for.
+//	Freed     The body is the token of an allocation that tickets have named.
 //
 // All state is guarded by the engine's lock. Methods of Comm and Request take it
 // themselves unless their comments say otherwise.
@@ -34,6 +35,7 @@ import (
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport/onecopy"
 	"github.com/weft/weft/internal/transport/ring"
 )
 
@@ -54,7 +56,7 @@ type Endpoint struct {
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
 	// Boards are then small and come at once, and so do inquiries.
 	CollectiveBytes int
-	// ShmDir is the folder for boards.
+	// ShmDir is the folder for boards and allocations.
 	ShmDir string
 
 	restrictions elem.Restrictions // those that matter in this job
@@ -75,6 +77,7 @@ type Endpoint struct {
 	solicitBody   tagSet
 	anyDone       engine.Signal // a Request has completed
 
+	pulling
 	communicators
 }
 
@@ -94,6 +97,7 @@ type peerState struct {
 	posted postedQueue
 	inbox  *ring.Reader // of a neighbour
 	outbox *ring.Writer
+	puller *onecopy.Receiver
 
 	queued list.List[entry[op]] // sends that wait for room in the link
 	joined uint8                // counts the sends that have found others waiting
@@ -114,8 +118,8 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // New adds point-to-point messages to an engine that has not started. It takes
 // over the blocks. Terms has an entry for each rank, and mixedWords says that the
 // job has both 32- and 64-bit ranks.
-func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endpoint {
-	ep := &Endpoint{Engine: e, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size()), restrictions: elem.Invalid}
+func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool, shmDir string) *Endpoint {
+	ep := &Endpoint{Engine: e, ShmDir: shmDir, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size()), restrictions: elem.Invalid}
 	ep.initRequests()
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
@@ -134,6 +138,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 		p.updateDirect()
 		if p.Neighbour {
 			p.inbox, p.outbox = peer.Rings(p)
+			p.joinSlots()
 		}
 	}
 	e.Handle(engine.KindEager, ep.onEager)
@@ -144,6 +149,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool) *Endp
 	e.Handle(engine.KindRefuse, ep.onRefuse)
 	e.Handle(engine.KindStarved, ep.onStarved)
 	e.Handle(engine.KindSolicit, ep.onSolicit)
+	e.Handle(engine.KindFreed, ep.onFreed)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -189,6 +195,7 @@ func (l *layer) Closing() {
 	for rank := range ep.peers {
 		ep.peers[rank].offers = idmap.Map[uint32, *message]{}
 	}
+	ep.allocator.Unlink()
 	ep.blocks.Close()
 }
 
@@ -214,6 +221,9 @@ func (p *peerState) abandon(cause error) {
 	p.patience.stop()
 	p.quiet.stop()
 	p.clearDemands()
+	if p.puller != nil {
+		p.puller.Close()
+	}
 }
 
 // transfers returns the pending sends to a peer, and the receives accepted from it.

@@ -19,6 +19,8 @@ type inbound struct {
 	label
 	flow     engine.Inflow
 	diverted bool // the flow's memory is its own
+	pulling  bool // this rank copies it (pull.go)
+	taken    bool // and has told its sender that it is done
 
 	op     *op      // the receive, if there is one
 	wanted int      // the bytes that it takes
@@ -31,8 +33,16 @@ func (o *op) accept(m *label, n int, err error) {
 	in.label, in.flow = *m, engine.Inflow{ID: m.id, Message: true, Data: o.buf, Size: n, Owner: in}
 	in.attach(o, n, err)
 	p.receives.Put(m.id, in)
+	if !in.startPull() {
+		in.askForFlow()
+	}
+}
+
+func (in *inbound) askForFlow() {
+	p := in.from
+	in.ticket = 0 // its sender retracts that
 	p.Expect(&in.flow)
-	p.Post(&engine.Header{Kind: engine.KindAccept, ID: m.id, Size: uint64(n)}, nil, transport.Urgent|transport.Mergeable)
+	p.Post(&engine.Header{Kind: engine.KindAccept, ID: in.id, Size: uint64(in.flow.Size)}, nil, transport.Urgent|transport.Mergeable)
 }
 
 // attach has a receive wait for the flow, take n bytes of the message, and end with err.
@@ -51,7 +61,7 @@ func (in *inbound) Flowed() {
 	p, o, m := was.from, was.op, was.held
 	switch inPart := int64(was.flow.Size) < was.size; {
 	case was.diverted && inPart && o == nil:
-		m.form = offer
+		m.form, m.ticket = offer, was.ticket
 		p.offers.Put(m.id, m)
 		return
 	case was.diverted && inPart:
@@ -62,8 +72,8 @@ func (in *inbound) Flowed() {
 		m.form, m.body = saved, was.flow.Data.Mem
 	case was.diverted:
 		o.buf.Unpack(was.flow.Data.Mem[:was.wanted], 0)
-	case inPart && o.call == nil:
-		p.refuse(was.id, partTaken)
+	case inPart && o.call == nil && !was.taken:
+		p.refuse(was.id, allTaken)
 	}
 	p.arrivedCount++
 	if o != nil {
@@ -74,6 +84,9 @@ func (in *inbound) Flowed() {
 // end drops what is left of the flow, and recycles the record.
 func (in *inbound) end() {
 	p := in.from
+	if in.pulling {
+		in.stopPull()
+	}
 	p.Ignore(&in.flow)
 	p.receives.Delete(in.id)
 	*in = inbound{}

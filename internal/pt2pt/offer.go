@@ -8,6 +8,7 @@ import (
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/onecopy"
 )
 
 // This file is the sender's half of a rendezvous, and inbound.go the receiver's.
@@ -23,12 +24,17 @@ func (p *peerState) tryOffer(o *op, h *engine.Header, flags transport.SendFlags)
 	if h.ID != 0 {
 		body = binary.LittleEndian.AppendUint32(body, h.ID)
 	}
-	o.id = p.NewID()
-	for p.sends.oldest(offerKey(o.id)) != nil {
-		o.id = p.NewID()
+	o.id = uint32(o.expose(p))
+	for o.id == 0 || p.sends.oldest(offerKey(o.id)) != nil {
+		o.retract()
+		o.id = p.NewID() &^ onecopy.TicketBit
 	}
 	h.Kind, h.ID, h.Size = engine.KindOffer, o.id, uint64(o.buf.Len())
-	return p.TrySend(h, body, flags|transport.Urgent)
+	sent := p.TrySend(h, body, flags|transport.Urgent)
+	if !sent {
+		o.retract()
+	}
+	return sent
 }
 
 func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) error {
@@ -42,6 +48,7 @@ func (ep *Endpoint) onAccept(from *engine.Peer, h *engine.Header, _ []byte) erro
 	if o.stage != offered || h.Size > uint64(o.buf.Len()) {
 		return errors.New("it accepts what was not offered")
 	}
+	o.retract()
 	o.extend()
 	if o.out == nil {
 		o.out = new(engine.Outflow)
@@ -63,17 +70,27 @@ func (o *op) Flowed() {
 	inPart := o.flowsInPart()
 	o.stage, *o.out = offered, engine.Outflow{}
 	if !inPart {
-		p := o.peer()
-		p.sends.remove(&o.node)
-		p.sentCount++
-		o.finish(nil)
+		o.succeed()
 	}
+}
+
+// succeed completes a send that has been offered.
+func (o *op) succeed() {
+	p := o.peer()
+	p.sends.remove(&o.node)
+	p.sentCount++
+	o.finish(nil)
 }
 
 // endOffer forgets a send's offer and stops its flow, unless that is too far on its way.
 // Then the send has succeeded, and it returns false.
 func (o *op) endOffer() bool {
 	p := o.peer()
+	if o.retract() {
+		p.SentInline(o.buf.Len())
+		o.succeed()
+		return false
+	}
 	if o.stage == sending {
 		if p.Err() == nil && !p.Stop(o.out) && o.stage == done {
 			return false
@@ -94,13 +111,13 @@ func (p *peerState) withdraw(id uint32) {
 type refusal uint16
 
 const (
-	partTaken refusal = iota // a receive has all that it has room for
+	allTaken refusal = iota // a receive has all that it has room for
 	commFreed
 )
 
 // refusalErrors are what sends end with.
 var refusalErrors = [...]error{
-	partTaken: nil,
+	allTaken:  nil,
 	commFreed: fmt.Errorf("%w: the receiver has freed the communicator", errs.ErrClosed),
 }
 
@@ -111,10 +128,10 @@ func (ep *Endpoint) onRefuse(from *engine.Peer, h *engine.Header, _ []byte) erro
 	case int(h.Code) >= len(refusalErrors):
 		return errors.New("a refusal for no known reason")
 	case o == nil: // withdrawn or completed meanwhile
-	case o.call != nil:
+	case o.call != nil && !o.hasTicket():
 		return errors.New("it refuses a collective's message")
 	case o.endOffer():
-		if refusal(h.Code) == partTaken {
+		if refusal(h.Code) == allTaken {
 			p.sentCount++
 		}
 		o.finish(refusalErrors[h.Code])

@@ -8,6 +8,7 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/onecopy"
 )
 
 // Status describes a message.
@@ -98,6 +99,7 @@ type extension struct {
 	done     chan struct{} // of its request, if that has been asked for
 	inactive *persistence  // if its request is persistent
 	out      *engine.Outflow
+	ticket   onecopy.Ticket // of a send that is offered
 }
 
 func (o *op) extend() {

@@ -98,7 +98,7 @@ func (o *op) receive(want transport.ShortHeader) {
 func (o *op) takeWaiting() bool {
 	ep, v := o.ep, o.node.Value.key
 	m := ep.unexpected.earliest(v)
-	if m != nil && (m.form == offer || m.form == arriving) {
+	if m != nil && (m.form == offer && !m.isPullable() || m.form == arriving) {
 		ep.Engine.Poll() // its withdrawal may have arrived
 		if o.overtaken() {
 			return true

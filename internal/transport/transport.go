@@ -114,6 +114,9 @@ type Inline interface {
 	// Rings returns the ring on which frames arrive, and gives r the first look at them.
 	// The other is returned only so that r can anticipate an answer.
 	Rings(r InlineReceiver) (in *ring.Reader, out *ring.Writer)
+	// Slots returns the memory in which each end describes its long messages, for single
+	// copies. This rank's is valid until the mesh closes, and the peer's until the link goes Down.
+	Slots() (own, theirs []byte)
 	// Release gives the peer the room of what has been read from the first.
 	Release()
 	// Interest returns a word that is zero while nothing would wake the peer. It is valid

@@ -102,6 +102,7 @@ func (l *link) findRings(o *Contact) error {
 		return err
 	}
 	l.in, l.out, l.controlBlock = *in, *out, controlBlockOf(l.segment)
+	l.slots = slotsOf(l.segment, len(o.Neighbours), o.RingBytes)
 	l.longest, l.theirs = out.MaxRecord()-dataAt, bulkOf(l.segment, len(o.Neighbours), o.RingBytes)
 	body := cmp.Or(m.cfg.FragmentBytes, frameBytes)
 	if len(m.bulk.mem) == 0 {

@@ -108,7 +108,7 @@ func TestBulkAreasTakeHalfOfWhatTheRingsLeave(t *testing.T) {
 		ranks int
 		free  uint64
 		want  int
-	}{{8, 1 << 40, 0}, {64, 1 << 40, 1 << 20}, {64, 64 << 20, 256 << 10}, {64, 40 << 20, 0}, {64, 0, 0}} {
+	}{{8, 1 << 40, 0}, {64, 1 << 40, 1 << 20}, {64, 64 << 20, 224 << 10}, {64, 40 << 20, 0}, {64, 0, 0}} {
 		if got := bulkBytesFor(c.ranks-1, ringBytesFor(c.ranks-1, true), c.free); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}

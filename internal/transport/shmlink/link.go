@@ -56,6 +56,7 @@ type link struct {
 
 	segment      *shm.Segment  // the peer's, which holds out
 	controlBlock *controlBlock // the peer's
+	slots        []byte        // the peer's
 	doorbell     *bell.Remote
 	slot         int    // this rank's place in the peer's control block
 	ownSlot      int    // the peer's place in this rank's
@@ -148,6 +149,11 @@ func (l *link) Nudge(topic transport.Topic) {
 func (l *link) Rings(r transport.InlineReceiver) (*ring.Reader, *ring.Writer) {
 	l.receiver = r
 	return &l.in, &l.out
+}
+
+func (l *link) Slots() (own, theirs []byte) {
+	m := l.mesh
+	return slotsOf(m.segment, len(m.cfg.Neighbours), int(m.ringBytes)), l.slots
 }
 
 func (l *link) Send(h *transport.Header, body elem.Buffer, flags transport.SendFlags) transport.State {

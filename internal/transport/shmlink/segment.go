@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/onecopy"
 	"github.com/weft/weft/internal/transport/ring"
 	"github.com/weft/weft/shm"
 )
@@ -16,6 +17,7 @@ import (
 //	0    control block
 //	128  cut flags (4 each), padded to 128 bytes
 //	...  rings, in the order of the neighbours' ranks
+//	...  slots for single copies
 //	...  bulk area, if any
 const controlBlockBytes = 128
 
@@ -76,10 +78,13 @@ func cutFlag(s *shm.Segment, slot int) *atomic.Uint32 {
 func ringsAt(neighbours int) int { return controlBlockBytes + (4*neighbours+127)&^127 }
 
 func segmentBytes(neighbours, ringBytes int) int {
-	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes)
+	return ringsAt(neighbours) + neighbours*ring.Bytes(ringBytes) + onecopy.TableBytes
 }
 
-// bulkOf returns what follows the rings.
+func slotsOf(s *shm.Segment, neighbours, ringBytes int) []byte {
+	return s.Bytes()[segmentBytes(neighbours, ringBytes)-onecopy.TableBytes:][:onecopy.TableBytes]
+}
+
 func bulkOf(s *shm.Segment, neighbours, ringBytes int) []byte {
 	return s.Bytes()[segmentBytes(neighbours, ringBytes):]
 }
@@ -112,9 +117,9 @@ func ringBytesFor(neighbours int, oversubscribed bool) int {
 // areas of a host take at most half of what its rings leave free in the folder.
 func bulkBytesFor(neighbours, ringBytes int, free uint64) int {
 	const minBytes = 2 * frameBytes
-	share := (int64(free/uint64(neighbours+1)) - int64(neighbours*ringBytes)) / 2
+	share := (int64(free/uint64(neighbours+1)) - int64(segmentBytes(neighbours, ringBytes))) / 2
 	if ringBytes >= 4*frameBytes || share < minBytes {
 		return 0
 	}
-	return int(min(share, maxRingBytes)) &^ (frameBytes - 1)
+	return int(min(share, maxRingBytes)) &^ (pieceBytes - 1)
 }

@@ -41,6 +41,7 @@ Options:
       --patterns        likewise, the everyday patterns of messages
       --habits          likewise, what goroutines and idle ranks cost
       --collectives     likewise, every collective operation
+      --transfers       likewise, long transfers, and what TLS costs
       --compare         run a twin in C with each Open MPI and MPICH on the
                         PATH, in turn with weft, and print the ratios
       --rounds N        repeat everything N times (default: 1, or 5 to compare)
@@ -67,6 +68,7 @@ type options struct {
 	named               bool // the rows were asked for by name
 	headline, patterns  bool
 	habits, collectives bool
+	transfers           bool
 	transports          []string // empty unless given
 	sizes               sizesFlag
 	ranks               int // 0 unless given
@@ -110,7 +112,9 @@ func Run(args []string, version string) int {
 	return 0
 }
 
-func (o *options) hasSuite() bool { return o.headline || o.patterns || o.habits || o.collectives }
+func (o *options) hasSuite() bool {
+	return o.headline || o.patterns || o.habits || o.collectives || o.transfers
+}
 
 // flags leaves the descriptions to help.
 func (o *options) flags() *pflag.FlagSet {
@@ -126,6 +130,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.patterns, "patterns", false, "")
 	flags.BoolVar(&o.habits, "habits", false, "")
 	flags.BoolVar(&o.collectives, "collectives", false, "")
+	flags.BoolVar(&o.transfers, "transfers", false, "")
 	flags.BoolVar(&o.limits, "limits", true, "")
 	flags.StringVar(&o.format, "format", formatTable, "")
 	flags.StringVar(&o.jsonFile, "json", "", "")
@@ -150,7 +155,7 @@ func (o *options) parse(args []string) (err error) {
 	case !slices.Contains([]string{formatTable, formatJSON, formatBenchstat}, o.format):
 		return fmt.Errorf("--format %q is not table, json or benchstat", o.format)
 	case o.hasSuite() && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
-		return errors.New("each of --patterns, --habits, --collectives and --headline chooses the benchmarks, sizes, transports and ranks itself")
+		return errors.New("each of --patterns, --habits, --collectives, --transfers and --headline chooses the benchmarks, sizes, transports and ranks itself")
 	}
 	for _, transport := range o.transports {
 		if !slices.Contains([]string{settings.Auto, settings.Shm, settings.TCP}, transport) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/bench"
+	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/launch"
 )
 
@@ -30,12 +31,13 @@ type jobSpec struct {
 	ranks     int
 	budget    time.Duration // for each row
 	hosts     int           // pretended ones, if any
-	baseline  *jobSpec      // runs in turn with this one, to be compared with
+	tls       bool
+	baseline  *jobSpec // runs in turn with this one, to be compared with
 }
 
 func (j jobSpec) window() string  { return j.rows[0].Window }
 func (j jobSpec) threads() int    { return max(j.rows[0].Goroutines, 1) }
-func (j jobSpec) hasTwin() bool   { return !j.rows[0].GoOnly }
+func (j jobSpec) hasTwin() bool   { return !j.rows[0].GoOnly && !j.tls }
 func (j jobSpec) isStartup() bool { return j.rows[0].Name == startupName }
 
 func (j jobSpec) hasCollective() bool {
@@ -85,6 +87,10 @@ func (j jobSpec) runWeft(ctx context.Context) ([]bench.Result, error) {
 	if j.isStartup() {
 		return timeRepeatedly(j.budget, func() error { return j.startWeft(ctx, self) })
 	}
+	var env []string
+	if j.tls {
+		env = []string{network.EnvTLS + "=1"}
+	}
 	var output strings.Builder
 	status, err := launch.Run(ctx, launch.Spec{
 		Program:   self,
@@ -92,6 +98,7 @@ func (j jobSpec) runWeft(ctx context.Context) ([]bench.Result, error) {
 		Ranks:     j.ranks,
 		Transport: j.transport,
 		FakeHosts: j.hosts,
+		Env:       env,
 		Stdout:    &output,
 		Stderr:    os.Stderr,
 	})

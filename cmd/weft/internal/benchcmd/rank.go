@@ -55,7 +55,7 @@ func (o *options) measureAsRank(ctx context.Context, world *proc.Comm) error {
 	rows := slices.DeleteFunc(slices.Clone(o.rows), func(row rowSpec) bool { return row.Name == startupName })
 	switch {
 	case o.compare || o.hasSuite() || o.named && len(rows) < len(o.rows):
-		return errors.New("--compare, --headline, --patterns, --habits, --collectives and startup start jobs of their own, so run them without a launcher")
+		return errors.New("--compare, --headline, --patterns, --habits, --collectives, --transfers and startup start jobs of their own, so run them without a launcher")
 	case len(o.transports) > 1:
 		return errors.New("under a launcher there is one job, so --transport takes one name")
 	case o.ranks != 0 && o.ranks != world.Size():

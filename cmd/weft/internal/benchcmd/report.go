@@ -94,7 +94,10 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 	row := job.rows[i]
 	r := reportRow{Benchmark: row.Name, Transport: job.transport, Bytes: row.size, Ranks: job.ranks, Weft: newScore(weft, row, i)}
 	_, r.Unit = row.figure(1)
-	r.goOnly = row.GoOnly
+	r.goOnly = !job.hasTwin()
+	if job.tls {
+		r.Transport = "tls"
+	}
 	for _, c := range peers {
 		s := newScore(c, row, i)
 		var ratio float64

@@ -70,6 +70,7 @@ func collectiveRows() []fixedRow {
 type loneRow struct {
 	row      fixedRow
 	hosts    int // pretended ones
+	tls      bool
 	baseline fixedRow
 }
 
@@ -87,6 +88,25 @@ var habitRows = []loneRow{
 	{row: fixedRow{"lone-pair", settings.Auto, 8, 4}, hosts: 2, baseline: fixedRow{"lone-pair", settings.Shm, 8, 2}},
 }
 
+// transferRows and loneTransferRows are what --transfers measures.
+var (
+	transferRows = []fixedRow{
+		{"halo", settings.Shm, 1 << 20, 2},
+		{"halo-alloc", settings.Shm, 1 << 20, 2},
+		{"halo", settings.Shm, 256 << 10, 8},
+		{"halo-alloc", settings.Shm, 256 << 10, 8},
+		{"bandwidth", settings.Shm, 1 << 20, 2},
+		{"bandwidth", settings.TCP, 1 << 20, 2},
+		{"accumulate/allocated", settings.Shm, 64 << 10, 2},
+		{"atomic/allocated", settings.Shm, 8, 2},
+	}
+	loneTransferRows = []loneRow{
+		{row: fixedRow{"lone-pair", settings.Shm, 1 << 20, 64}, baseline: fixedRow{"lone-pair", settings.Shm, 1 << 20, 2}},
+		{row: fixedRow{"latency", settings.TCP, 8, 2}, tls: true, baseline: fixedRow{"latency", settings.TCP, 8, 2}},
+		{row: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}, tls: true, baseline: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}},
+	}
+)
+
 func (r fixedRow) job(budget time.Duration) jobSpec {
 	b, _ := benchmarkNamed(r.name)
 	return jobSpec{rows: []rowSpec{{b, r.size}}, transport: r.transport, ranks: r.ranks, budget: budget}
@@ -94,7 +114,7 @@ func (r fixedRow) job(budget time.Duration) jobSpec {
 
 func (r loneRow) job(budget time.Duration) jobSpec {
 	job := r.row.job(budget)
-	job.hosts = r.hosts
+	job.hosts, job.tls = r.hosts, r.tls
 	if r.baseline.name != "" {
 		job.baseline = new(r.baseline.job(budget))
 	}
@@ -114,6 +134,9 @@ func (o *options) planSuites() (jobs []jobSpec) {
 	}
 	if o.collectives {
 		rows, lone = append(rows, collectiveRows()...), append(lone, overlapRow)
+	}
+	if o.transfers {
+		rows, lone = append(rows, transferRows...), append(lone, loneTransferRows...)
 	}
 	if o.habits {
 		lone = append(lone, habitRows...)

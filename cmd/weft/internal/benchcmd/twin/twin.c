@@ -30,6 +30,7 @@ static const struct benchmark {
 	{"goroutines", stream_concurrently},
 	{"wildcard", wild_ping_pong},
 	{"halo", halo},
+	{"halo-alloc", halo}, // an MPI treats all memory alike
 	{"sendrecv", shift},
 	{"allreduce", allreduce},
 	{"bcast", bcast},

@@ -1,0 +1,136 @@
+package pt2pt
+
+import (
+	"errors"
+
+	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/transport/onecopy"
+	"github.com/weft/weft/shm"
+)
+
+// The ID of an offer to a neighbour may be a ticket. The receiver can then pull the message from the
+// sender's memory, and refuse the offer as taken. It may always accept it instead.
+
+const (
+	// pullBytes is how much is copied before others have a turn.
+	pullBytes = 1 << 20
+
+	// minKernelBytes is the length from which the kernel's copy repays its system call.
+	minKernelBytes = 16 << 10
+)
+
+// pulling is an endpoint's part in that.
+type pulling struct {
+	allocator onecopy.Allocator
+	tickets   *onecopy.Sender   // nil if there are no neighbours
+	mappings  *onecopy.Mappings // likewise
+	exposed   int               // how many sends have tickets
+}
+
+// joinSlots readies the pulls between this rank and a neighbour.
+func (p *peerState) joinSlots() {
+	ep := p.ep
+	own, theirs := p.Slots()
+	if ep.tickets == nil {
+		ep.tickets, ep.mappings = onecopy.NewSender(own, &ep.allocator), onecopy.NewMappings(ep.ShmDir)
+	}
+	p.puller = onecopy.NewReceiver(theirs, ep.mappings)
+}
+
+// expose gives a send a ticket, if it can use one and there is one.
+func (o *op) expose(p *peerState) onecopy.Ticket {
+	if p.puller == nil || o.buf.Len() <= p.eagerBytes || o.buf.Scattered() {
+		return 0
+	}
+	o.extend()
+	o.ticket = o.ep.tickets.Expose(o.buf.Mem, p.Rank)
+	if o.ticket != 0 {
+		o.ep.exposed++
+	}
+	return o.ticket
+}
+
+func (o *op) hasTicket() bool { return o.extension != nil && o.ticket != 0 }
+
+// retract ends a send's ticket, if it has one, and reports whether its message has been taken.
+func (o *op) retract() (taken bool) {
+	if !o.hasTicket() {
+		return false
+	}
+	taken = o.ep.tickets.Retract(o.ticket)
+	o.ticket, o.ep.exposed = 0, o.ep.exposed-1
+	return taken
+}
+
+// isPullable reports whether a message has a ticket that its sender has not retracted.
+func (l *label) isPullable() bool { return l.ticket != 0 && l.from.puller.Holds(l.ticket) }
+
+// startPull reports whether the flow may be pulled, which is then left to the next poll. The
+// program may be about to offer a message of its own, which the peer can pull meanwhile.
+func (in *inbound) startPull() bool {
+	if in.ticket == 0 {
+		return false
+	}
+	may, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
+	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes)
+	if in.pulling {
+		in.from.ScheduleLater(in)
+	}
+	return in.pulling
+}
+
+// worthPulling weighs the kernel's copy, which is slower than either of the two through a
+// ring. Those overlap only if the sender has a processor, and nothing else to copy.
+func (in *inbound) worthPulling() bool {
+	ep := in.from.ep
+	_, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
+	return !byKernel || ep.exposed > 0 || ep.Engine.Oversubscribed()
+}
+
+// Pump implements engine.Sender.
+func (in *inbound) Pump(*engine.Peer) engine.Pumped {
+	p, f := in.from, &in.flow
+	n := min(f.Size-f.Received, pullBytes)
+	if f.Received == 0 && !in.worthPulling() || !p.puller.Copy(in.ticket, &f.Data, f.Received, n) {
+		in.pulling, f.Received = false, 0
+		in.askForFlow()
+		return engine.Finished
+	}
+	f.Received += n
+	p.ReceivedInline(n)
+	if f.Received < f.Size {
+		return engine.Yielded
+	}
+	in.pulling = false
+	if in.diverted && int64(f.Size) < in.size || in.take() { // the first leaves the offer standing
+		in.Flowed()
+	} else {
+		in.fail(errWithdrawn)
+	}
+	return engine.Finished
+}
+
+// take completes the send, unless that has been withdrawn.
+func (in *inbound) take() bool {
+	in.taken = in.from.puller.Take(in.ticket)
+	if in.taken {
+		in.from.refuse(in.id, allTaken)
+	}
+	return in.taken
+}
+
+// stopPull drops the rest of a message. Its send ends as if that had flowed.
+func (in *inbound) stopPull() {
+	in.from.Unschedule(in)
+	if in.from.Err() == nil && in.from.ep.Engine.Err() == nil {
+		in.take()
+	}
+}
+
+func (ep *Endpoint) onFreed(from *engine.Peer, _ *engine.Header, body []byte) error {
+	if !from.Neighbour || len(body) != len(shm.Token{}) {
+		return errors.New("it frees what cannot have been mapped")
+	}
+	ep.mappings.Forget(shm.Token(body))
+	return nil
+}
