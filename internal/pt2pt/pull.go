@@ -42,12 +42,12 @@ func (o *op) expose(p *peerState) onecopy.Ticket {
 	if p.puller == nil || o.buf.Len() <= p.eagerBytes || o.buf.Scattered() {
 		return 0
 	}
-	o.extend()
-	o.ticket = o.ep.tickets.Expose(o.buf.Mem, p.Rank)
-	if o.ticket != 0 {
-		o.ep.exposed++
+	ticket := o.ep.tickets.Expose(o.buf.Mem, p.Rank)
+	if ticket != 0 {
+		o.extend()
+		o.ticket, o.ep.exposed = ticket, o.ep.exposed+1
 	}
-	return o.ticket
+	return ticket
 }
 
 func (o *op) hasTicket() bool { return o.extension != nil && o.ticket != 0 }
@@ -91,21 +91,19 @@ func (in *inbound) worthPulling() bool {
 func (in *inbound) Pump(*engine.Peer) engine.Pumped {
 	p, f := in.from, &in.flow
 	n := min(f.Size-f.Received, pullBytes)
-	if f.Received == 0 && !in.worthPulling() || !p.puller.Copy(in.ticket, &f.Data, f.Received, n) {
-		in.pulling, f.Received = false, 0
-		in.askForFlow()
-		return engine.Finished
-	}
+	copied := (f.Received > 0 || in.worthPulling()) && p.puller.Copy(in.ticket, &f.Data, f.Received, n)
 	f.Received += n
-	p.ReceivedInline(n)
-	if f.Received < f.Size {
+	if copied && f.Received < f.Size {
 		return engine.Yielded
 	}
 	in.pulling = false
-	if in.diverted && int64(f.Size) < in.size || in.take() { // the first leaves the offer standing
+	offerStands := in.diverted && int64(f.Size) < in.size
+	if copied && (offerStands || in.take()) {
+		p.ReceivedInline(f.Size)
 		in.Flowed()
 	} else {
-		in.fail(errWithdrawn)
+		f.Received = 0
+		in.askForFlow() // if the sender has given up or gone, the news of that follows
 	}
 	return engine.Finished
 }

@@ -50,6 +50,10 @@ func New(cfg Config) (*Mesh, error) {
 		bulkBytes = 0 // every body fits a ring
 	}
 	segment, err := shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes)+bulkBytes)
+	if err != nil && bulkBytes > 0 { // another job may have taken the room
+		bulkBytes = 0
+		segment, err = shm.Create(cfg.Dir, segmentBytes(len(cfg.Neighbours), ringBytes))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -139,7 +139,7 @@ func (l *link) refuseBulk(h *transport.Header, body elem.Buffer, urgent transpor
 		l.wanted = body.Len()
 		return l.refuse(size)
 	}
-	l.blocked, l.wanted = false, 0
+	l.wanted = 0
 	l.split = &splitFrame{header: *h, urgent: urgent, body: pool.Get(body.Len())}
 	body.Pack(l.split.body.B, 0)
 	l.sendParts()

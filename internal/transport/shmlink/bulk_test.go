@@ -103,6 +103,21 @@ func TestAPeerThatHasStoppedReadingHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestASplitFrameLeavesALinkBlocked(t *testing.T) {
+	pipes := newPipes(t, 2)
+	for pipes[0].send(make([]byte, frameBytes), false) {
+	}
+	p := pipes[1]
+	for p.send(make([]byte, p.from.longest), false) {
+	}
+	if _, err := p.to.receive(true); err != nil || !p.send(make([]byte, p.from.longest+1), false) {
+		t.Fatalf("the frame is refused (%v)", err)
+	}
+	if p.from.State()&transport.Blocked == 0 {
+		t.Error("nothing tells the sender that was refused of the room")
+	}
+}
+
 func TestBulkAreasTakeHalfOfWhatTheRingsLeave(t *testing.T) {
 	for _, c := range []struct {
 		ranks int

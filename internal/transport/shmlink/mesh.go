@@ -132,7 +132,7 @@ func (m *Mesh) cut(l *link, cause error) {
 		l.controlBlock.cut.Store(1)
 		l.doorbell.Ring()
 	} else {
-		l.endLoans(true) // one that runs may yet read them
+		l.endLoans(true) // only a peer that has ended cannot read them any more
 	}
 	i, _ := m.find(l.rank)
 	m.links = slices.Delete(m.links, i, i+1)
