@@ -20,6 +20,7 @@ type inbound struct {
 	flow     engine.Inflow
 	diverted bool // the flow's memory is its own
 	pulling  bool // this rank copies it (pull.go)
+	byKernel bool
 	taken    bool // and has told its sender that it is done
 
 	op     *op      // the receive, if there is one

@@ -12,19 +12,26 @@ import (
 // sender's memory, and refuse the offer as taken. It may always accept it instead.
 
 const (
-	// pullBytes is how much is copied before others have a turn.
-	pullBytes = 1 << 20
+	// So much is copied before the rings are read again, which is sooner than a peer would
+	// knock. The kernel's copy has too high a fixed cost for that.
+	mappedPullBytes = 128 << 10
+	kernelPullBytes = 1 << 20
 
 	// minKernelBytes is the length from which the kernel's copy repays its system call.
 	minKernelBytes = 16 << 10
+
+	// Of so many messages that the kernel could copy between distant processors, one goes through
+	// the ring, whose writer thereby learns whether they are still distant.
+	ringTrialPeriod = 16
 )
 
 // pulling is an endpoint's part in that.
 type pulling struct {
-	allocator onecopy.Allocator
-	tickets   *onecopy.Sender   // nil if there are no neighbours
-	mappings  *onecopy.Mappings // likewise
-	exposed   int               // how many sends have tickets
+	allocator    onecopy.Allocator
+	tickets      *onecopy.Sender   // nil if there are no neighbours
+	mappings     *onecopy.Mappings // likewise
+	exposed      int               // how many sends have tickets
+	distantPulls uint
 }
 
 // joinSlots readies the pulls between this rank and a neighbour.
@@ -72,25 +79,33 @@ func (in *inbound) startPull() bool {
 		return false
 	}
 	may, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
-	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes)
+	in.byKernel = byKernel
+	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes && (in.from.outbox.Bypasses() || in.from.ep.Engine.Oversubscribed()))
 	if in.pulling {
 		in.from.ScheduleLater(in)
 	}
 	return in.pulling
 }
 
-// worthPulling weighs the kernel's copy, which is slower than either of the two through a
-// ring. Those overlap only if the sender has a processor, and nothing else to copy.
+// worthPulling weighs the kernel's copy, which takes longer than both of those through a ring
+// if they are between processors that share a cache. The two also overlap, unless the sender
+// lacks a processor or has something else to copy.
 func (in *inbound) worthPulling() bool {
 	ep := in.from.ep
-	_, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
-	return !byKernel || ep.exposed > 0 || ep.Engine.Oversubscribed()
+	if !in.byKernel || ep.Engine.Oversubscribed() {
+		return true
+	}
+	ep.distantPulls++
+	return ep.exposed > 0 && ep.distantPulls%ringTrialPeriod != 0
 }
 
 // Pump implements engine.Sender.
 func (in *inbound) Pump(*engine.Peer) engine.Pumped {
 	p, f := in.from, &in.flow
-	n := min(f.Size-f.Received, pullBytes)
+	n := min(f.Size-f.Received, mappedPullBytes)
+	if in.byKernel {
+		n = min(f.Size-f.Received, kernelPullBytes)
+	}
 	copied := (f.Received > 0 || in.worthPulling()) && p.puller.Copy(in.ticket, &f.Data, f.Received, n)
 	f.Received += n
 	if copied && f.Received < f.Size {
@@ -111,8 +126,8 @@ func (in *inbound) Pump(*engine.Peer) engine.Pumped {
 // take completes the send, unless that has been withdrawn.
 func (in *inbound) take() bool {
 	in.taken = in.from.puller.Take(in.ticket)
-	if in.taken {
-		in.from.refuse(in.id, allTaken)
+	if in.taken { // not urgent, since only a caller that waits needs it, and the scope wakes that
+		in.from.Post(&engine.Header{Kind: engine.KindRefuse, Code: uint16(allTaken), ID: in.id, Scope: in.envelope.context}, nil, 0)
 	}
 	return in.taken
 }

@@ -66,6 +66,9 @@ func (r *Route) took(bytes int, d time.Duration) {
 // Fill copies a payload into the room that has been reserved for it.
 func (w *Writer) Fill(room, payload []byte) { w.route.Copy(room, payload) }
 
+// Bypasses is that of the writer's route. It shows that the reader shares no cache with it.
+func (w *Writer) Bypasses() bool { return w.route.bypass }
+
 // Bypasses reports whether long payloads go past the caches at present.
 func (r *Route) Bypasses() bool { return r.bypass }
 
