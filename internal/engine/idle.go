@@ -54,6 +54,8 @@ const (
 	// waiting for its turn, and waking a second thread of its own would delay that further.
 	// So pending knocks are looked at only this often.
 	contendedKnockDelay = 400 * time.Microsecond
+	// Where the turns are long, as for long messages, both that and the alarm wait so many rounds.
+	knockRounds = 4
 
 	// A rank is busy when it is woken so many times within so long.
 	busyKnocks = 8
@@ -243,7 +245,7 @@ func (e *Engine) sendDueKnocks(states transport.State, final bool) {
 		e.knock(now, final)
 	}
 	if !final || states&transport.Buffered != 0 {
-		e.keepAlarm(now, alarmTime)
+		e.keepAlarm(now, max(alarmTime, knockRounds*e.yields.Round()))
 	}
 }
 
@@ -251,7 +253,7 @@ func (e *Engine) sendDueKnocks(states transport.State, final bool) {
 // that have yet to. It reports whether it woke any.
 func (e *Engine) knock(now clock.Time, force bool) (knocked bool) {
 	if e.yields.Contended() && !force {
-		if now.Sub(e.lookedAt) < contendedKnockDelay {
+		if now.Sub(e.lookedAt) < max(contendedKnockDelay, knockRounds*e.yields.Round()) {
 			return false
 		}
 		e.lookedAt = now

@@ -80,7 +80,7 @@ func (in *inbound) startPull() bool {
 	}
 	may, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
 	in.byKernel = byKernel
-	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes && (in.from.outbox.Bypasses() || in.from.ep.Engine.Oversubscribed()))
+	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes && in.from.outbox.Bypasses())
 	if in.pulling {
 		in.from.ScheduleLater(in)
 	}
@@ -92,11 +92,11 @@ func (in *inbound) startPull() bool {
 // lacks a processor or has something else to copy.
 func (in *inbound) worthPulling() bool {
 	ep := in.from.ep
-	if !in.byKernel || ep.Engine.Oversubscribed() {
+	if !in.byKernel {
 		return true
 	}
 	ep.distantPulls++
-	return ep.exposed > 0 && ep.distantPulls%ringTrialPeriod != 0
+	return (ep.exposed > 0 || ep.Engine.Oversubscribed()) && ep.distantPulls%ringTrialPeriod != 0
 }
 
 // Pump implements engine.Sender.

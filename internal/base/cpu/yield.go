@@ -22,6 +22,8 @@ const (
 	sliceTime = 700 * time.Microsecond
 	// Among too many ranks, others may also take several turns as long as this one's own.
 	fairTurns = 8
+	// Longer rounds of such turns count as this long.
+	maxRoundTime = time.Millisecond
 	// Each such loss counts as several quick returns, and enough of them stop the
 	// yields for a while.
 	lossWeight  = 4
@@ -56,6 +58,7 @@ type YieldPolicy struct {
 	losses    int
 	resumed   clock.Time    // when the last yield came back, or zero after a sleep
 	turn      time.Duration // about the longest that this goroutine has lately run between yields
+	round     time.Duration // about the longest that others which wait too have lately kept the processor
 
 	mayMoveAt clock.Time
 	movePause time.Duration
@@ -66,6 +69,14 @@ func NewYieldPolicy(contended bool) YieldPolicy { return YieldPolicy{contended: 
 
 // Contended reports whether others have lately wanted the processor.
 func (p *YieldPolicy) Contended() bool { return p.contended }
+
+// Round returns how long a rank may have to wait for its turn on a contended processor.
+func (p *YieldPolicy) Round() time.Duration {
+	if !p.contended {
+		return 0
+	}
+	return p.round
+}
 
 // Slept notes that the time since the last yield has not been spent running.
 func (p *YieldPolicy) Slept() { p.resumed = 0 }
@@ -82,7 +93,7 @@ func (p *YieldPolicy) Returned(before, now clock.Time, oversubscribed bool) {
 	}
 	p.resumed = now
 	if away < sliceTime+fairTurns*p.turn {
-		p.losses = max(p.losses-1, 0)
+		p.losses, p.round = max(p.losses-1, 0), max(p.round-p.round/64, min(away, maxRoundTime))
 	} else {
 		p.losses += lossWeight
 	}
