@@ -83,7 +83,7 @@ func (s *side) spin(ready func() bool) bool {
 		case now.Sub(yielded) > cpu.YieldInterval && !s.yields.Suspended(now):
 			cpu.Yield()
 			yielded = clock.Now()
-			s.yields.Returned(now, yielded, false)
+			s.yields.Returned(now, yielded, 0)
 		case now.Sub(began) > goschedTime:
 			runtime.Gosched()
 		}

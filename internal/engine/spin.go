@@ -267,7 +267,11 @@ func (e *Engine) yieldToSystem(now clock.Time) {
 	e.Lock()
 	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
 	oversubscribed := e.oversubscribed(e.yieldedAt)
-	e.yields.Returned(now, e.yieldedAt, oversubscribed)
+	crowd := 0
+	if oversubscribed {
+		crowd = e.cfg.Processors.Crowd()
+	}
+	e.yields.Returned(now, e.yieldedAt, crowd)
 	if oversubscribed && 1+e.neighbours-e.counted == e.cfg.Processors.Ranks { // all are seen to be awake
 		e.yields.Spread(now, e.yieldedAt, &e.cfg.Processors)
 	}

@@ -41,6 +41,9 @@ func (s *Share) home() int {
 	return (int(s.Quota.Group%uint64(s.Processors)) + s.Place*s.usable()/s.Ranks) % s.Processors
 }
 
+// Crowd returns how many ranks each usable processor has, rounded up.
+func (s *Share) Crowd() int { return (s.Ranks + s.usable() - 1) / max(s.usable(), 1) }
+
 // Oversubscribed reports whether the ranks outnumber the processors while so many sleep.
 func (s *Share) Oversubscribed(sleeping int) bool { return s.Ranks-sleeping > s.usable() }
 

@@ -22,6 +22,10 @@ const (
 	sliceTime = 700 * time.Microsecond
 	// Among too many ranks, others may also take several turns as long as this one's own.
 	fairTurns = 8
+	// And each beyond a few may take as long as one that has slept. Otherwise a crowd that has
+	// once been delayed would sleep for ever, at fifty times the cost.
+	smallCrowd = 4
+	wakingTime = 400 * time.Microsecond
 	// Longer rounds of such turns count as this long.
 	maxRoundTime = time.Millisecond
 	// Each such loss counts as several quick returns, and enough of them stop the
@@ -84,16 +88,17 @@ func (p *YieldPolicy) Slept() { p.resumed = 0 }
 // Suspended reports whether yields should not be made just now.
 func (p *YieldPolicy) Suspended(now clock.Time) bool { return now < p.suspended }
 
-// Returned learns from a yield that lasted from before until now. Oversubscribed says that
-// the ranks which may be awake outnumber the processors.
-func (p *YieldPolicy) Returned(before, now clock.Time, oversubscribed bool) {
-	away := now.Sub(before)
+// Returned learns from a yield that lasted from before until now. Crowd is how many ranks
+// each processor has if those which may be awake outnumber them, and otherwise zero.
+func (p *YieldPolicy) Returned(before, now clock.Time, crowd int) {
+	away, oversubscribed := now.Sub(before), crowd > 0
+	queueing := time.Duration(max(crowd-smallCrowd, 0)) * wakingTime
 	if oversubscribed && p.resumed != 0 {
 		p.turn = max(p.turn-p.turn/16, before.Sub(p.resumed))
 	}
 	p.resumed = now
-	if away < sliceTime+fairTurns*p.turn {
-		p.losses, p.round = max(p.losses-1, 0), max(p.round-p.round/64, min(away, maxRoundTime))
+	if away < sliceTime+fairTurns*p.turn+queueing {
+		p.losses, p.round = max(p.losses-1, 0), max(p.round-p.round/64, min(away, maxRoundTime+queueing))
 	} else {
 		p.losses += lossWeight
 	}

@@ -1,0 +1,32 @@
+package cpu
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weft/weft/internal/base/clock"
+)
+
+// afterYields returns a policy that has seen yields of one length, with no time between them.
+func afterYields(away time.Duration, crowd int) (p YieldPolicy, now clock.Time) {
+	for now = 1; now < clock.Time(20*away); now += clock.Time(away) {
+		p.Returned(now, now+clock.Time(away), crowd)
+	}
+	return p, now
+}
+
+func TestALongYieldStopsTheYieldsUnlessACrowdExplainsIt(t *testing.T) {
+	for crowd, want := range map[int]bool{0: true, 4: true, 16: false} {
+		if p, now := afterYields(3*time.Millisecond, crowd); p.Suspended(now) != want {
+			t.Errorf("with %d ranks to a processor, suspended is %v", crowd, !want)
+		}
+	}
+}
+
+func TestARoundIsMadeOfTurnsAndNotOfAComputingThreadsSlices(t *testing.T) {
+	for away, want := range map[time.Duration]time.Duration{300 * time.Microsecond: 300 * time.Microsecond, 3 * time.Millisecond: 0} {
+		if p, _ := afterYields(away, 4); p.Round() != want {
+			t.Errorf("after yields of %v a round takes %v", away, p.Round())
+		}
+	}
+}
