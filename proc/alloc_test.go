@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/test/testenv"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
@@ -18,6 +19,8 @@ import (
 )
 
 var overShm = testjob.Config{Path: testjob.Shm}
+
+func alwaysPull(g *settings.Given) { g.AlwaysPull = true }
 
 // pulledBytes takes several turns to copy.
 const pulledBytes = 2<<20 + 77
@@ -105,9 +108,29 @@ func TestASendThatGivesUpIsReceivedRightOrNotAtAll(t *testing.T) {
 					req.Cancel()
 					e.Fails(errOf(req.Wait(r.Ctx)), proc.ErrCanceled)
 				}
-			}).Wait()
+			}, alwaysPull).Wait()
 		})
 	}
+}
+
+// Where the system forbids the kernel's copy, and under a layout, the messages flow instead.
+func TestOrdinarySlicesArriveWholeWhereTheKernelMayCopyThem(t *testing.T) {
+	testjob.Run(t, 3, func(r *testjob.Rank) {
+		next, previous := with(r, (r.ID+1)%r.Size), with(r, (r.ID+r.Size-1)%r.Size)
+		size := huge(r.Config)
+		out, want := payload(r.ID, size), payload(previous.peer, size)
+		sends := []*proc.Request{next.isend(0, out), next.isend(1, out), next.isend(2, out)}
+		previous.expect(0, want)
+		part := blank(size / 2)
+		r.Fails(errOf(proc.Recv(r.Ctx, r.World, previous.peer, 1, part)), proc.ErrTruncated)
+		next.same(part, want[:len(part)])
+		halves, err := proc.Indexed([]int{size - size/2, 0}, []int{size / 2, size - size/2})
+		r.Must(err)
+		swapped := blank(size)
+		r.Must(errOf(proc.RecvLayout(r.Ctx, r.World, previous.peer, 2, swapped, halves)))
+		next.same(swapped, slices.Concat(want[size/2:], want[:size/2]))
+		next.wait(sends...)
+	}, alwaysPull)
 }
 
 func TestMoreAllocatedSendsThanSlotsAllArrive(t *testing.T) {
@@ -156,6 +179,7 @@ func TestAnAllocatedSliceOutlastsItsJobAndLeavesNoFile(t *testing.T) {
 		if files = append(files, more...); err != nil || len(files) > 0 {
 			r.Fatalf("the folder holds %v (%v)", files, err)
 		}
+		r.Meet("looked")
 		e.same(out, want)
 		r.Fails(errOf(proc.Alloc[byte](r.World, 1<<20)), proc.ErrClosed)
 		free()

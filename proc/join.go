@@ -143,6 +143,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	}
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords(), j.shmDir())
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
+	ep.AlwaysPull = j.AlwaysPull
 	rma.New(j.engine, j.shmDir())
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)

@@ -85,7 +85,7 @@ func TestBenchNamesAMistake(t *testing.T) {
 		"--mpi /opt":         "needs --compare",
 		"--format xml":       `"xml"`,
 		"--headline rate":    "--headline chooses",
-		"--collectives -n 4": "--collectives and",
+		"--collectives -n 4": "--collectives, ",
 		"barrier --plot p":   "two sizes",
 	} {
 		status, stdout, stderr := runWeft(t, strings.Fields("bench "+line)...)

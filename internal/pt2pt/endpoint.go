@@ -56,6 +56,8 @@ type Endpoint struct {
 	// CollectiveBytes, if not zero, replaces every threshold between collective algorithms.
 	// Boards are then small and come at once, and so do inquiries.
 	CollectiveBytes int
+	// AlwaysPull has the kernel copy all that it can, whether or not that is faster.
+	AlwaysPull bool
 	// ShmDir is the folder for boards and allocations.
 	ShmDir string
 

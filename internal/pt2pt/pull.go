@@ -80,7 +80,7 @@ func (in *inbound) startPull() bool {
 	}
 	may, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
 	in.byKernel = byKernel
-	in.pulling = may && (!byKernel || in.flow.Size >= minKernelBytes && in.from.outbox.Bypasses())
+	in.pulling = may && (!byKernel || in.from.ep.AlwaysPull || in.flow.Size >= minKernelBytes && in.from.outbox.Bypasses())
 	if in.pulling {
 		in.from.ScheduleLater(in)
 	}
@@ -92,7 +92,7 @@ func (in *inbound) startPull() bool {
 // lacks a processor or has something else to copy.
 func (in *inbound) worthPulling() bool {
 	ep := in.from.ep
-	if !in.byKernel {
+	if !in.byKernel || ep.AlwaysPull {
 		return true
 	}
 	ep.distantPulls++

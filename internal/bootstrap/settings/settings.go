@@ -70,7 +70,10 @@ type Limits struct {
 	RingBytes           int  // the capacity of each ring
 	FragmentBytes       int  // the longest frame body
 	NeverOversubscribed bool // choose collectives as if every rank had a processor
-	CollectiveBytes     int  // every threshold between two collective algorithms
+
+	// AlwaysPull has the kernel copy every long message between neighbours that it can.
+	AlwaysPull      bool
+	CollectiveBytes int // every threshold between two collective algorithms
 }
 
 // ByJobSize is the value of Limits.Blocks until an option sets it.
