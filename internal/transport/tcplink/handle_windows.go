@@ -2,6 +2,7 @@ package tcplink
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -29,29 +30,30 @@ const (
 // completion port, which hears only of overlapped calls, and these are none.
 type handle struct {
 	socket windows.Handle
-	owner  io.Closer
+	owner  *net.TCPConn
 }
 
-func newHandle(c interface {
-	syscall.Conn
-	io.Closer
-},
-) (handle, error) {
+func newHandle(c *net.TCPConn) (handle, error) {
 	h := handle{owner: c}
 	raw, err := c.SyscallConn()
 	if err == nil {
 		err = raw.Control(func(socket uintptr) { h.socket = windows.Handle(socket) })
 	}
 	if err == nil {
-		on := uint32(1)
-		if failed, _, cause := ioctlsocket.Call(uintptr(h.socket), fionbio, uintptr(unsafe.Pointer(&on))); int32(failed) != 0 {
-			err = os.NewSyscallError("ioctlsocket", cause)
-		}
+		err = h.stopBlocking()
 	}
 	if err != nil {
 		c.Close()
 	}
 	return h, err
+}
+
+func (h handle) stopBlocking() error {
+	on := uint32(1)
+	if failed, _, err := ioctlsocket.Call(uintptr(h.socket), fionbio, uintptr(unsafe.Pointer(&on))); int32(failed) != 0 {
+		return os.NewSyscallError("ioctlsocket", err)
+	}
+	return nil
 }
 
 func wsaBuf(p []byte) windows.WSABuf {
@@ -112,22 +114,36 @@ func poll(entries []pollEntry, wait bool) bool {
 
 // An interrupter is a handle that can be made readable. WSAPoll takes only sockets, so it
 // is one that sends datagrams to itself.
-type interrupter struct {
-	handle
-	conn *net.UDPConn
-}
+type interrupter struct{ handle }
 
 func newInterrupter() (*interrupter, error) {
-	c, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	s, err := windows.WSASocket(windows.AF_INET, windows.SOCK_DGRAM, 0, nil, 0, windows.WSA_FLAG_OVERLAPPED|windows.WSA_FLAG_NO_HANDLE_INHERIT)
 	if err != nil {
-		return nil, err
+		return nil, os.NewSyscallError("WSASocket", err)
 	}
-	h, err := newHandle(c)
-	return &interrupter{h, c}, err
+	i := &interrupter{handle{socket: s}}
+	if err := i.connectToSelf(); err != nil {
+		i.close()
+		return nil, fmt.Errorf("making a socket on loopback: %w", err)
+	}
+	return i, nil
+}
+
+func (i *interrupter) connectToSelf() error {
+	if err := windows.Bind(i.socket, &windows.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		return err
+	}
+	self, err := windows.Getsockname(i.socket)
+	if err != nil {
+		return err
+	}
+	return errors.Join(windows.Connect(i.socket, self), i.stopBlocking())
 }
 
 // raise cannot fill the socket, since it is called once for each of the watcher's waits.
-func (i *interrupter) raise() { _, _ = i.conn.WriteTo([]byte{1}, i.conn.LocalAddr()) }
+func (i *interrupter) raise() { _, _ = i.write([]byte{1}, nil) }
 
 // clear follows a poll that has found it readable.
 func (i *interrupter) clear() { _, _ = i.read(make([]byte, 1)) }
+
+func (i *interrupter) close() { _ = windows.Closesocket(i.socket) }
