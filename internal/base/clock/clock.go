@@ -1,5 +1,6 @@
 // Package clock reads monotonic time as one integer, which costs half as much
-// as time.Now and fits a register.
+// as time.Now and fits a register. It steps by a microsecond or less on every
+// system, which package time does not on Windows.
 package clock
 
 import "time"
@@ -8,10 +9,8 @@ import "time"
 // so zero can mean "not set".
 type Time int64
 
-var origin = time.Now().Add(-time.Second)
-
-// Now returns the present moment.
-func Now() Time { return Time(time.Since(origin)) }
+// start is the moment at which the process starts.
+const start = Time(time.Second)
 
 // Sub returns how long after u the moment t is.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
