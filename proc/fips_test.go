@@ -1,0 +1,28 @@
+package proc_test
+
+import (
+	"crypto/fips140"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/weft/weft/proc"
+)
+
+func TestAShortSecretFormsAJobWhereOnlyFIPSAlgorithmsAreAllowed(t *testing.T) {
+	if !fips140.Enforced() { // which only the start of a process can change
+		self, err := os.Executable()
+		must(t, err)
+		cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "GODEBUG=fips140=only")
+		if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+	for _, encrypt := range []bool{false, true} {
+		m := newMeeting(t, 2, proc.WithSecret("short"), proc.WithTransport("tcp"), proc.WithTLS(encrypt))
+		formJob(t, m.join(t.Context(), 0), m.join(t.Context(), 1))
+	}
+}
