@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -81,7 +80,7 @@ func longestRun() int { return max(mappings.limit/runShare, 1) }
 
 func recount() {
 	m := &mappings
-	if runtime.GOOS != "linux" {
+	if !onLinux && m.pretended == 0 {
 		m.allowed = math.MaxInt
 		return
 	}

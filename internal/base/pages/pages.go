@@ -5,27 +5,9 @@
 // It also keeps all of weft's mappings from using up those that a process may have.
 package pages
 
-import (
-	"errors"
-
-	"github.com/edsrzf/mmap-go"
-)
-
-// mapped says whether this system has anonymous mappings. It is decided once, so
-// that Free need not be told where a buffer came from.
-var mapped = canMap()
-
-func canMap() bool {
-	mem, err := mapPages(1)
-	if err == nil {
-		_ = mem.Unmap() // fails only for memory that is not a mapping
-	}
-	return !errors.Is(err, errors.ErrUnsupported)
-}
-
-func mapPages(size int) (mmap.MMap, error) {
-	return mmap.MapRegion(nil, size, mmap.RDWR, mmap.ANON, 0)
-}
+// mapped says whether buffers are mappings. It is decided once, so that Free need
+// not be told where a buffer came from.
+var mapped = canMap
 
 // Allocate returns size zeroed bytes, aligned for any element. Size must be
 // positive. A lack of memory is an error, and never a reason to try the heap,
@@ -47,9 +29,9 @@ func Allocate(size int) ([]byte, error) {
 
 // Free gives back a buffer exactly as Allocate returned it.
 func Free(mem []byte) {
-	// The claim is not returned: neighbouring buffers share a mapping, which this may cut in two.
-	if mapped {
-		_ = (*mmap.MMap)(&mem).Unmap() // the memory then stays, which harms nothing else
+	// The claim is not returned, since the system may have joined the buffer to another mapping.
+	if mapped && mem != nil {
+		unmapPages(mem)
 		forgetRefusal()
 	}
 }

@@ -1,0 +1,7 @@
+//go:build !linux || weft_portable
+
+package pages
+
+const onLinux = false
+
+func adviseHugePages([]byte) {}
