@@ -1,4 +1,4 @@
-//go:build !linux || weft_portable
+//go:build (!linux && !darwin) || (linux && weft_portable)
 
 package shm
 

@@ -7,24 +7,51 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 )
 
-// DefaultDir returns the folder for segments when none is named: /dev/shm on
-// Linux, and the temporary folder elsewhere.
+// DefaultDir returns the folder for segments when none is named.
+//
+// On Linux it is /dev/shm. On Windows it is the temporary folder, where a segment's file
+// only names memory that the paging file backs. On macOS and FreeBSD it is weft-UID in
+// the temporary folder, which is made if need be, so that [Sweep] has little to list. If
+// that cannot be made, or is not this user's alone, the temporary folder itself serves;
+// and [Open] finds a segment in either, whichever it is given.
 func DefaultDir() string {
-	if runtime.GOOS == "linux" {
-		return "/dev/shm"
+	if err := makeUserDir(); err != nil {
+		return os.TempDir()
 	}
-	return os.TempDir()
+	return defaultDir()
 }
 
+// orDefault also checks a default that was chosen earlier, since temporary files get cleaned.
 func orDefault(dir string) string {
-	if dir == "" {
+	if isDefault(dir) {
 		return DefaultDir()
 	}
 	return dir
+}
+
+func isDefault(dir string) bool { return dir == "" || dir == userDir() }
+
+func isTempDir(dir string) bool { return filepath.Clean(dir) == filepath.Clean(os.TempDir()) }
+
+func findFile(dir, name string) (*os.File, error) {
+	dir = orDefault(dir)
+	f, err := openFile(filepath.Join(dir, name))
+	if !errors.Is(err, fs.ErrNotExist) || userDir() == "" {
+		return f, err
+	}
+	other := os.TempDir()
+	if isTempDir(dir) {
+		other = defaultDir()
+	} else if dir != userDir() {
+		return nil, err
+	}
+	if f, otherErr := openFile(filepath.Join(other, name)); otherErr == nil {
+		return f, nil
+	}
+	return nil, err
 }
 
 func newName() string { return filePrefix + rand.Text() + fileSuffix }
@@ -51,8 +78,17 @@ func describeFree(dir string) string {
 // behind, and spares those of live ones. A file named after a segment, with a
 // further extension, goes with it.
 func Sweep(dir string) error {
-	dir = orDefault(dir)
-	entries, err := os.ReadDir(dir)
+	if isDefault(dir) {
+		return sweep(defaultDir())
+	}
+	if isTempDir(dir) && defaultDir() == userDir() {
+		return errors.Join(sweep(dir), sweep(userDir()))
+	}
+	return sweep(dir)
+}
+
+func sweep(dir string) error {
+	names, err := listCandidates(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -60,9 +96,9 @@ func Sweep(dir string) error {
 		return fmt.Errorf("shm: %w", err)
 	}
 	// Names are sorted, so a segment is dealt with before its companions.
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if isSegmentName(entry.Name()) {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if isSegmentName(name) {
 			removeIfAbandoned(path)
 		} else if owner := strings.TrimSuffix(path, filepath.Ext(path)); isSegmentName(filepath.Base(owner)) {
 			if _, err := os.Lstat(owner); errors.Is(err, fs.ErrNotExist) && isOwn(path) {

@@ -9,11 +9,17 @@ import (
 
 // Other systems have no segments, and their ranks use TCP.
 
-const mappingHoldsFile = false
+func (*Segment) needsFile() bool { return false }
 
 func createFile(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func openFile(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func mapShared(*os.File, int) ([]byte, error) { return nil, errors.ErrUnsupported }
+
+func unmapShared([]byte) error { return nil }
+
+func listCandidates(string) ([]string, error) { return nil, nil }
 
 func removeFile(string) error { return nil }
 

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 
+	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
 )
 
-// On Linux a mapping keeps its file, and the file's lock, with no descriptor.
-const mappingHoldsFile = runtime.GOOS == "linux"
+// needsFile reports whether closing the file would drop the lock that createFile took,
+// while a sweep can still find it.
+func (s *Segment) needsFile() bool { return s.created && !mappingKeepsLock(s.file) }
 
 // createFile makes an empty file and locks it. The system drops the lock when
 // this process ends, which is how Sweep tells the living from the dead.
@@ -49,6 +50,26 @@ func open(path string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
+func mapShared(f *os.File, size int) ([]byte, error) {
+	mem, err := mmap.MapRegion(f, size, mmap.RDWR, 0, 0)
+	if err == nil {
+		keepOffDisk(mem)
+	}
+	return mem, err
+}
+
+func unmapShared(mem []byte) error { return (*mmap.MMap)(&mem).Unmap() }
+
+// listCandidates returns, among others, the names of dir's segments and their companions, sorted.
+func listCandidates(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
 func removeFile(path string) error { return os.Remove(path) }
 
 func removeIfAbandoned(path string) {
@@ -75,5 +96,5 @@ func freeBytes(dir string) (uint64, error) {
 	if err := unix.Statfs(dir, &st); err != nil {
 		return 0, err
 	}
-	return uint64(st.Bavail) * uint64(st.Bsize), nil //nolint:unconvert // the types differ by system
+	return uint64(max(st.Bavail, 0)) * uint64(st.Bsize), nil //nolint:unconvert // the types differ by system
 }

@@ -11,8 +11,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/weft/weft/internal/base/pages"
 )
 
@@ -33,14 +31,17 @@ const (
 	fileSuffix = ".seg"
 )
 
+var errNotSegment = errors.New("not a segment")
+
 // Token is a segment's random identity. Finding it in a mapping proves that
 // the memory is shared, which equal host names or paths do not.
 type Token [16]byte
 
 // Segment is memory that several processes of one user can map.
 type Segment struct {
-	mem     mmap.MMap
-	file    *os.File // nil where the mapping does not need it
+	mem     []byte
+	file    *os.File // nil once neither the mapping nor the file's lock needs it
+	section section  // on Windows, what may hold the memory in the file's place
 	path    string
 	token   Token
 	created bool // this process made the file and has not removed it yet
@@ -48,7 +49,8 @@ type Segment struct {
 }
 
 // Create makes a zeroed segment of size bytes in the folder dir, or in
-// [DefaultDir] if dir is empty. Only this user can open it.
+// [DefaultDir] if dir is empty. Only this user can open it. Until
+// [Segment.Unlink] it may hold a descriptor.
 //
 // On Linux, Create and [Open] fail once the process has nearly as many mappings as
 // vm.max_map_count allows, since Go's heap could not grow without the rest.
@@ -66,10 +68,7 @@ func Create(dir string, size int) (*Segment, error) {
 		return nil, fmt.Errorf("shm: no segment of %d bytes can be made in %s: %w", size, dir, err)
 	}
 	s := &Segment{file: file, path: file.Name(), created: true, claimed: true}
-	if err = reserve(file, int64(headerBytes+size)); err == nil {
-		err = s.mapFile(headerBytes + size)
-	}
-	if err != nil {
+	if err := s.provide(headerBytes + size); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("shm: %d bytes are needed in %s%s: %w", headerBytes+size, dir, describeFree(dir), err)
 	}
@@ -78,7 +77,19 @@ func Create(dir string, size int) (*Segment, error) {
 	s.mem[len(segmentMagic)] = layoutVersion
 	binary.LittleEndian.PutUint64(s.mem[sizeAt:], uint64(size))
 	copy(s.mem[tokenAt:], s.token[:])
+	s.dropFile()
 	return s, nil
+}
+
+// provide gives a new segment its memory, off the disk if it can.
+func (s *Segment) provide(size int) error {
+	if s.mem = s.section.create(s.file, size); s.mem != nil {
+		return nil
+	}
+	if err := reserve(s.file, int64(size)); err != nil {
+		return err
+	}
+	return s.mapFile(size)
 }
 
 // Open maps the segment that another process made with [Create], given its
@@ -90,17 +101,17 @@ func Open(dir, name string, token Token) (*Segment, error) {
 	if err := pages.ClaimMapping(); err != nil {
 		return nil, fmt.Errorf("shm: %w", err)
 	}
-	path := filepath.Join(orDefault(dir), name)
-	file, err := openFile(path)
+	file, err := findFile(dir, name)
 	if err != nil {
 		pages.ReturnMapping()
 		return nil, fmt.Errorf("shm: %w", err)
 	}
-	s := &Segment{file: file, path: path, token: token, claimed: true}
+	s := &Segment{file: file, path: file.Name(), token: token, claimed: true}
 	if err := s.attach(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("shm: %s: %w", path, err)
+		return nil, fmt.Errorf("shm: %s: %w", s.path, err)
 	}
+	s.dropFile()
 	return s, nil
 }
 
@@ -109,15 +120,20 @@ func (s *Segment) attach() error {
 	if err != nil {
 		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() < headerBytes || info.Size() > math.MaxInt {
-		return errors.New("not a segment")
+	switch size := info.Size(); {
+	case !info.Mode().IsRegular() || size > math.MaxInt:
+		err = errNotSegment
+	case size < headerBytes:
+		s.mem, err = s.section.open(s.file)
+	default:
+		err = s.mapFile(int(size))
 	}
-	if err := s.mapFile(int(info.Size())); err != nil {
+	if err != nil {
 		return err
 	}
 	switch version := s.mem[len(segmentMagic)]; {
 	case string(s.mem[:len(segmentMagic)]) != segmentMagic:
-		return errors.New("not a segment")
+		return errNotSegment
 	case version != layoutVersion:
 		return fmt.Errorf("its layout is version %d, and this program reads version %d", version, layoutVersion)
 	case subtle.ConstantTimeCompare(s.mem[tokenAt:tokenAt+len(s.token)], s.token[:]) != 1:
@@ -129,14 +145,16 @@ func (s *Segment) attach() error {
 }
 
 func (s *Segment) mapFile(size int) (err error) {
-	if s.mem, err = mmap.MapRegion(s.file, size, mmap.RDWR, 0, 0); err != nil {
-		return err
-	}
-	if mappingHoldsFile {
+	s.mem, err = mapShared(s.file, size)
+	return err
+}
+
+// dropFile closes the file unless the segment still needs it, since descriptors are few.
+func (s *Segment) dropFile() {
+	if s.file != nil && !s.needsFile() {
 		s.file.Close()
 		s.file = nil
 	}
-	return nil
 }
 
 // Bytes returns the segment's memory, aligned to 128 bytes. It must not be
@@ -151,13 +169,16 @@ func (s *Segment) Token() Token { return s.token }
 
 // Unlink removes the file of a segment that this process created. Existing
 // mappings go on working, and the memory is freed when the last one ends,
-// however its process does.
+// however its process does. On Windows, a file outside [DefaultDir] stays until then.
 func (s *Segment) Unlink() error {
 	if !s.created {
 		return nil
 	}
 	s.created = false
-	if err := removeFile(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := removeFile(s.path)
+	s.dropFile()
+	s.section.unlink()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("shm: %w", err)
 	}
 	return nil
@@ -167,7 +188,8 @@ func (s *Segment) Unlink() error {
 func (s *Segment) Close() error {
 	err := s.Unlink()
 	if s.mem != nil {
-		err = errors.Join(err, s.mem.Unmap()) // first, since on Windows it uses the file
+		err = errors.Join(err, unmapShared(s.mem))
+		s.mem = nil
 	}
 	if s.claimed {
 		s.claimed = false

@@ -33,7 +33,7 @@ func TestLongPathsAndHostNamesStopNothing(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), strings.Repeat(" long name", 20))
 		ok(t, os.Mkdir(dir, 0o700))
 		var jobs sync.WaitGroup
-		for _, shmDir := range []string{"", "", dir, dir} {
+		for _, shmDir := range []string{devShmSetting(), devShmSetting(), dir, dir} {
 			spec := launch.Spec{Ranks: 2, Transport: "shm", Env: []string{"TMPDIR=" + dir, "WEFT_SHM_DIR=" + shmDir}}
 			jobs.Go(func() { wantQuietSuccess(t, spec, role("hold")) })
 		}

@@ -55,7 +55,9 @@ func filesIn(t *testing.T, dir string) []string {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(dir, "*"))
 	ok(t, err)
-	return files
+	// With weft_portable, a TMPDIR gets the user's default folder, which stays.
+	own := filepath.Join(dir, fmt.Sprint("weft-", os.Geteuid()))
+	return slices.DeleteFunc(files, func(file string) bool { return file == own && len(filesIn(t, file)) == 0 })
 }
 
 func wantFiles(t *testing.T, dir string, want ...string) {

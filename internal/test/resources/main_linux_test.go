@@ -16,6 +16,7 @@ import (
 	"github.com/weft/weft/internal/test/testenv"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
+	"github.com/weft/weft/shm"
 )
 
 const (
@@ -85,7 +86,7 @@ func confine(t *testing.T, script string, fn func()) {
 	t.Parallel()
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", "ip link set lo up\n"+script+"\nexec \"$@\"", "sh", self(), "-test.v", "-test.run="+only)
-	cmd.Env = append(os.Environ(), envConfined+"=1", "WEFT_SHM_DIR=")
+	cmd.Env = append(os.Environ(), envConfined+"=1", "WEFT_SHM_DIR="+devShmSetting())
 	// Asked for in this way, the namespace also keeps mounts from spreading to the machine.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS | syscall.CLONE_NEWNET}
 	output, err := cmd.CombinedOutput()
@@ -95,6 +96,24 @@ func confine(t *testing.T, script string, fn func()) {
 	case err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()):
 		t.Fatalf("%v\n%s", err, output)
 	}
+}
+
+// portable reports whether weft is built as for macOS, with the tag weft_portable.
+func portable() bool { return shm.DefaultDir() != "/dev/shm" }
+
+func skipIfPortable(t *testing.T) {
+	t.Helper()
+	if portable() {
+		t.Skip("weft_portable leaves out what this tests")
+	}
+}
+
+// devShmSetting returns the WEFT_SHM_DIR that selects /dev/shm, which is none if it is the default.
+func devShmSetting() string {
+	if portable() {
+		return "/dev/shm"
+	}
+	return ""
 }
 
 // tmpfs returns the script that mounts a new /dev/shm.

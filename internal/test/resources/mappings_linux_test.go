@@ -100,6 +100,7 @@ func TestWindowsAreRefusedOnAllRanksBeforeOneRunsOutOfMappings(t *testing.T) {
 }
 
 func TestTheHeapCanGrowAfterWindowsReachTheSystemsLimitOnMappings(t *testing.T) {
+	skipIfPortable(t)
 	limit := must2(strconv.Atoi(strings.TrimSpace(string(must2(os.ReadFile("/proc/sys/vm/max_map_count"))))))
 	if !testjob.Long() || limit > 1<<17 {
 		t.Skip("it needs WEFT_TEST_LONG=1, and a vm.max_map_count that is soon reached")
