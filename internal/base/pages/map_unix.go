@@ -23,9 +23,7 @@ func mapPages(size int) ([]byte, error) {
 		return nil, err
 	}
 	_ = unix.MunmapPtr(unsafe.Add(at, length), page) // if it stays, it is never touched
-	mem := unsafe.Slice((*byte)(at), size)
-	adviseHugePages(mem)
-	return mem, nil
+	return unsafe.Slice((*byte)(at), size), nil
 }
 
 func unmapPages(mem []byte) {

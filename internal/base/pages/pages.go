@@ -23,8 +23,10 @@ func Allocate(size int) ([]byte, error) {
 	mem, err := mapPages(size)
 	if err != nil {
 		ReturnMapping()
+		return nil, err
 	}
-	return mem, err
+	adviseHugePages(mem)
+	return mem, nil
 }
 
 // Free gives back a buffer exactly as Allocate returned it.
