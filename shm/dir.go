@@ -36,6 +36,8 @@ func isDefault(dir string) bool { return dir == "" || dir == userDir() }
 
 func isTempDir(dir string) bool { return filepath.Clean(dir) == filepath.Clean(os.TempDir()) }
 
+// findFile opens a segment's file. The temporary folder and the user's folder within it
+// stand for each other, since either may be the default.
 func findFile(dir, name string) (*os.File, error) {
 	dir = orDefault(dir)
 	f, err := openFile(filepath.Join(dir, name))
