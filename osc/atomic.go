@@ -68,11 +68,8 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 		err = w.checkRange(t, offset, int64(size), size)
 	case t.peer.Err() != nil:
 		err = t.peer.Err()
-	case t.mem != nil && w.updatesDirectly(t, code, t.mem[offset:]):
+	case t.mem != nil && w.atomicHere(t, t.mem[offset:][:size], code, values):
 		w.access.use()
-		race.Release()
-		w.table.Updater.Exchange(code, t.mem[offset:][:size], values, w.contested(t))
-		race.Acquire()
 		w.openGuard(t)
 	default:
 		w.access.use()
@@ -80,6 +77,24 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 	}
 	w.engine.Unlock()
 	return err
+}
+
+// atomicHere does nothing, and reports false, if the update must travel.
+func (w *window) atomicHere(t *target, element []byte, code rma.Code, values []byte) bool {
+	if !w.updatesDirectly(t, code, element) {
+		return false
+	}
+	shared := w.contested(t) && code.ByProcessor(element)
+	if shared && !t.updates.Share() {
+		return false
+	}
+	race.Release()
+	w.table.Updater.Exchange(code, element, values, shared)
+	race.Acquire()
+	if shared {
+		t.updates.Unshare()
+	}
+	return true
 }
 
 func (w *window) atomicThere(ctx context.Context, t *target, offset int64, code rma.Code, values []byte) error {

@@ -43,7 +43,7 @@ func (w *window) markBroken(cause errs.Cause, reporter int, seen error, tellAll 
 		err = gone
 	}
 	w.broken = fmt.Errorf("the window is broken: %w", err)
-	w.ended = w.broken
+	w.ended, w.postponed = w.broken, nil
 	w.shutGuards()
 	w.tell(cause, reporter, tellAll)
 	for _, t := range w.active {

@@ -16,6 +16,11 @@ const (
 	codeUnlock   // the kind
 	codeReleased // a neighbour has freed the lock through its word, and saw a queue
 	codeBroken   // the cause; see broken.go
+
+	// These have no word; see postponed.go.
+	codeUpdatable // the update lock is no longer held alone
+	codePause     // the sender keeps too many of the receiver's updates, and wants no more
+	codeResume    // it has served them
 )
 
 // controller is a window as its peers' Control frames see it.
@@ -32,6 +37,8 @@ func (c *controller) Control(from *engine.Peer, h *engine.Header) error {
 		return errBadNotice
 	case w.broken != nil:
 		return nil
+	case h.Code >= codeComplete && h.Code <= codeUnlock && w.postponed[from] != nil:
+		return (*postponer)(w).Postpone(from, h, nil) // these follow the origin's operations
 	case (h.Code == codeUnlock || h.Code == codeComplete) && w.region.Moving(from):
 		// The first of two steps. The origin's last long transfer takes the second.
 		if w.held == nil {
@@ -85,6 +92,13 @@ func (w *window) applyNotice(from *engine.Peer, h *engine.Header) error {
 		w.queue.grant()
 	case codeReleased:
 		w.queue.grant()
+	case codeUpdatable:
+		w.servePostponed()
+	case codePause, codeResume:
+		if t.channel == nil {
+			return errBadNotice
+		}
+		t.channel.Pause(h.Code == codePause)
 	default:
 		return errBadNotice
 	}

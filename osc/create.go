@@ -63,6 +63,8 @@ type builder struct {
 	fallback bool
 	parent   *pt2pt.Comm
 	own      *rma.Memory
+	heads    headLayout
+	updates  rma.UpdateLock // of the caller's part, if that is allocated
 }
 
 // A rankInfo is what each rank tells the others. It is laid out alike on all machines.
@@ -151,18 +153,19 @@ func (b *builder) prepare(t *elem.Type) (own rankInfo, err error) {
 }
 
 func (b *builder) allocate(own *rankInfo, t *elem.Type) error {
-	size, err := rma.SizeOf(1, int64(b.count), t.Size)
+	b.heads = headLayoutOf(b.parent)
+	size, err := rma.SizeOf(b.heads.units(), int64(b.count), t.Size)
 	if err != nil {
 		return err
 	}
-	own.Bytes = int64(size - rma.HeadBytes)
+	own.Bytes = int64(size - b.heads.bytes())
 	if b.flavor == allocatedShared {
 		return b.checkShareable()
 	}
 	if b.own, err = b.table.Allocate(size, b.parent.HasNeighbours()); err != nil {
 		return err
 	}
-	b.memories, b.mem, own.Address = append(b.memories, b.own), b.own.All[rma.HeadBytes:], b.own.Address()
+	b.memories, b.mem, own.Address = append(b.memories, b.own), b.own.All[b.heads.bytes():], b.own.Address()
 	return nil
 }
 
@@ -205,35 +208,37 @@ func (b *builder) agree(infos []rankInfo, own error) error {
 func (b *builder) reach(infos []rankInfo, targets []target) {
 	b.queue.word = new(lockWord)
 	if b.own != nil {
-		b.queue.word = lockWordOf(b.own, 0)
+		b.queue.word, b.updates = b.heads.locks(b.own, 0)
 	}
 	if b.fallback || b.flavor == dynamic {
 		return
 	}
+	head := int64(b.heads.bytes())
 	for rank := range targets {
 		switch t, c := &targets[rank], &infos[rank]; {
 		case rank == b.comm.Rank():
-			t.mem, t.word = b.mem, b.queue.word
-		case t.peer.Neighbour && c.Address != rma.Address{} && c.Bytes <= math.MaxInt-rma.HeadBytes:
-			m, err := b.table.Map(&c.Address, rma.HeadBytes+c.Bytes)
+			t.mem, t.word, t.updates = b.mem, b.queue.word, b.updates
+		case b.own != nil && t.peer.Neighbour && c.Address != rma.Address{} && c.Bytes <= math.MaxInt-head:
+			m, err := b.table.Map(&c.Address, head+c.Bytes)
 			if err != nil {
 				b.engine.Logger().Info("a window cannot be mapped, and will be reached by messages", "target", rank, "error", err)
 				continue
 			}
 			b.memories = append(b.memories, m)
-			t.mem, t.word = m.All[rma.HeadBytes:][:c.Bytes], lockWordOf(m, 0)
+			t.mem = m.All[head:][:c.Bytes]
+			t.word, t.updates = b.heads.locks(m, 0)
 		}
 	}
 }
 
 // share makes the one segment of a shared window on the first rank, and maps it on
-// the others. It holds every rank's lock word, and then every rank's part.
+// the others. It holds every rank's head, and then every rank's part.
 func (b *builder) share(ctx context.Context, targets []target) error {
 	var total int64
 	for rank := range targets {
 		total += min(targets[rank].bytes, math.MaxInt64-total)
 	}
-	size, err := rma.SizeOf(len(targets), total, 1)
+	size, err := rma.SizeOf(len(targets)*b.heads.units(), total, 1)
 	var own rankInfo
 	switch {
 	case err != nil || b.comm.Rank() != 0:
@@ -258,13 +263,15 @@ func (b *builder) share(ctx context.Context, targets []target) error {
 	if _, err := b.agreeAgain(ctx, rankInfo{}, err); err != nil {
 		return err
 	}
-	b.whole = m.All[len(targets)*rma.HeadBytes : size]
+	b.whole = m.All[len(targets)*b.heads.bytes() : size]
 	rest := b.whole
 	for rank := range targets {
 		t := &targets[rank]
-		t.mem, t.word, rest = rest[:t.bytes], lockWordOf(m, rank), rest[t.bytes:]
+		t.mem, rest = rest[:t.bytes], rest[t.bytes:]
+		t.word, t.updates = b.heads.locks(m, rank)
 	}
-	b.mem, b.queue.word = targets[b.comm.Rank()].mem, targets[b.comm.Rank()].word
+	self := &targets[b.comm.Rank()]
+	b.mem, b.queue.word, b.updates = self.mem, self.word, self.updates
 	return nil
 }
 
@@ -283,6 +290,9 @@ func (b *builder) install(infos []rankInfo, targets []target) {
 	b.engine.Lock()
 	defer b.engine.Unlock()
 	b.targets, b.region.Mem = targets, b.mem
+	if updates := b.updates; b.region.Shared {
+		b.region.Updates, b.region.Postponer = &updates, (*postponer)(b.window)
+	}
 	b.pin, _ = b.table.Pins.Pin(b.mem, false) // only locking pages can fail
 	for rank := range targets {
 		b.served = b.served || targets[rank].word == nil || infos[rank].Fallback != 0

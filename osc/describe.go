@@ -22,6 +22,9 @@ func (c *client) Describe(d *engine.Description) {
 			d.Pending(new(engine.Signal), "a lock that it holds on rank %d of a window", rank)
 		}
 	}
+	for origin := range w.postponed {
+		say("updates from rank %d, which wait for another rank's long one", w.comm.Group().Rank(origin.Rank))
+	}
 	if e := &w.access; e.kind == start && e.changing && e.heard < len(e.group) {
 		say("Start, for the Post of rank %d", e.group[e.heard])
 	}

@@ -10,35 +10,29 @@ import (
 
 // The direct path serves a target whose part is in the caller's own address space:
 // the caller itself, or a neighbour's allocated part. An operation is complete when
-// its call returns.
+// its call returns, unless it is an update that another holds up; see update.go.
 
 func (w *window) isSelf(t *target) bool { return t.peer.Rank == w.engine.Rank() }
 
-// updatesDirectly reports whether the caller may update mem itself and stay atomic
-// against the target's handler. The owner shares the handler's lock, and a
-// neighbour only its processor atomics. Neither may overtake updates that travel.
-func (w *window) updatesDirectly(t *target, code rma.Code, mem []byte) bool {
-	return (t.channel == nil || t.channel.Idle()) && (w.isSelf(t) || code.ByProcessor(mem))
-}
-
-// contested reports whether others may update a target's part at the same time as the
-// caller, without the caller's engine lock. If not, whole vectors can be combined
-// at once, which is many times faster than an atomic instruction for each element.
-func (w *window) contested(t *target) bool {
-	return t.hold.kind != Exclusive && (w.region.Shared || !w.isSelf(t))
-}
-
-func (w *window) direct(t *target, o *operation) {
-	mem := t.mem[o.offset:][:o.span]
-	shared := w.contested(t)
-	needsLock := o.code != 0 && (!shared || !o.code.ByProcessor(mem))
-	if o.size <= maxLockedBytes || needsLock {
-		o.apply(mem, &w.table.Updater, shared)
-		return
+// direct does what it can of an operation, and returns how many bytes that was.
+func (w *window) direct(t *target, o *operation) (done int) {
+	if o.code != 0 {
+		return w.updateDirectly(t, o)
 	}
+	mem := t.mem[o.offset:][:o.span]
+	if o.size <= maxLockedBytes {
+		o.apply(mem, 0, o.size, nil, false)
+	} else {
+		w.withoutLock(t, func() { o.apply(mem, 0, o.size, nil, false) })
+	}
+	return o.size
+}
+
+// withoutLock does part of a direct operation without the engine's lock.
+func (w *window) withoutLock(t *target, part func()) {
 	t.copying++
 	w.engine.Unlock()
-	o.apply(mem, new(rma.Updater), true)
+	part()
 	w.engine.Lock()
 	t.copying--
 	w.engine.Notify(&w.changed)
@@ -58,22 +52,24 @@ func (w *window) awaitAllCopies() {
 	}
 }
 
-// apply carries out an operation on the target's bytes from its lowest to its highest.
-func (o *operation) apply(mem []byte, u *rma.Updater, shared bool) {
+// apply carries out n bytes of an operation, from the given byte of the origin's buffers
+// on. Mem is the target's bytes from the operation's lowest to its highest.
+func (o *operation) apply(mem []byte, at, n int, u *rma.Updater, shared bool) {
 	if o.layout == nil {
-		o.applyRun(mem, 0, u, shared)
+		o.applyRun(mem[at:][:n], at, u, shared)
 		return
 	}
 	lo, _ := o.layout.Bounds()
-	at, size := 0, o.elem.Size
-	for offset, length := range o.layout.Runs(0) {
-		o.applyRun(mem[(offset-lo)*size:][:length*size], at, u, shared)
-		at += length * size
+	end, size := at+n, o.elem.Size
+	for offset, length := range o.layout.Runs(at / size) {
+		run := mem[(offset-lo)*size:][:min(length*size, end-at)]
+		o.applyRun(run, at, u, shared)
+		at += len(run)
+		if at == end {
+			break
+		}
 	}
 }
-
-// stageElements is how many scattered elements are gathered at a time for an update.
-const stageElements = 2048
 
 // applyRun does the part of an operation that starts at the given byte of the
 // origin's buffers.
@@ -86,14 +82,10 @@ func (o *operation) applyRun(run []byte, at int, u *rma.Updater, shared bool) {
 	case o.elem.Layout == nil:
 		u.Apply(o.code, run, part(o.data, at, len(run)), part(o.result, at, len(run)), shared)
 	default:
-		staged := pool.Get(min(len(run), stageElements*o.elem.Size))
-		defer pool.Put(staged)
-		for len(run) > 0 {
-			operand := staged.B[:min(len(run), len(staged.B))]
-			o.data.Pack(operand, at)
-			u.Apply(o.code, run[:len(operand)], operand, nil, shared)
-			run, at = run[len(operand):], at+len(operand)
-		}
+		staged := pool.Get(len(run))
+		o.data.Pack(staged.B, at)
+		u.Apply(o.code, run, staged.B, nil, shared)
+		pool.Put(staged)
 	}
 }
 

@@ -21,6 +21,8 @@
 // A Put or a Get has no order against another access to the same elements, unless
 // a flush or the end of an epoch comes between. The accumulating calls are atomic
 // for each element, and those from one origin take effect in the order issued.
+// That holds among the calls on one window and element type, and not against
+// sync/atomic or anything else that reaches the same memory.
 //
 // # Failure
 //

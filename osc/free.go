@@ -54,6 +54,7 @@ func (w *window) release() {
 		m.Close()
 	}
 	w.memories, w.region.Mem, w.whole, w.attached = nil, nil, nil, attachments{}
+	w.postponed = nil
 	for rank := range w.targets {
 		w.targets[rank].mem, w.targets[rank].word = nil, nil
 	}

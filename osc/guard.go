@@ -22,7 +22,7 @@ type pass = uint32
 
 const (
 	mayCopy   pass = 1 << iota
-	mayUpdate      // a word, with the processor's atomics, as every other updater of the part does
+	mayUpdate      // a word, with the processor's atomics, while sharing the part's update lock
 	mayFlush       // which then has nothing to do
 	inside
 )
@@ -88,11 +88,15 @@ func (w *window) reach(rank int, offset int64, n int) *target {
 }
 
 // fetchAtOnce replaces an integer of 8 bytes with the target's, and adds it there if asked
-// to. It does nothing unless the target's guard is open.
+// to. It does nothing unless the target's guard is open and its update lock can be shared.
 func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, add bool) bool {
 	offset := offsetOf(disp, 8)
 	t := w.reach(rank, offset, 8)
 	if t == nil || !element.Class.Exact() || !t.guard.enter(mayUpdate) {
+		return false
+	}
+	if !t.updates.TryShare() {
+		t.guard.leave()
 		return false
 	}
 	race.Release()
@@ -103,17 +107,23 @@ func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, 
 		*value = word.Load()
 	}
 	race.Acquire()
+	t.updates.Unshare()
 	t.guard.leave()
 	return true
 }
 
-// sumAtOnce adds 8-byte numbers to the target's. It does nothing unless they are such
-// numbers and the target's guard is open.
+// sumAtOnce adds a few 8-byte numbers to the target's. It does nothing unless they are such
+// numbers, the target's guard is open and its update lock can be shared.
 func (w *window) sumAtOnce(rank, disp int, terms elem.Buffer) (done bool) {
-	offset := offsetOf(disp, 8)
-	if t := w.reach(rank, offset, len(terms.Mem)); t != nil && t.guard.enter(mayUpdate) {
-		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), t.mem[offset:][:len(terms.Mem)], terms.Mem)
-		t.guard.leave()
+	offset, n := offsetOf(disp, 8), len(terms.Mem)
+	t := w.reach(rank, offset, n)
+	if t == nil || n >= 8*rma.VectorElements || terms.Type.Size != 8 || !t.guard.enter(mayUpdate) {
+		return false
 	}
+	if t.updates.TryShare() {
+		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), t.mem[offset:][:n], terms.Mem)
+		t.updates.Unshare()
+	}
+	t.guard.leave()
 	return done
 }

@@ -81,13 +81,19 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 		return false, err
 	}
 	w.access.use()
+	done := 0
 	if t.mem != nil && (o.code == 0 || w.updatesDirectly(t, o.code, t.mem[o.offset:])) {
 		w.openGuard(t)
-		w.direct(t, o)
-		return false, nil
+		done = w.direct(t, o)
+		if done == o.size {
+			return false, nil
+		}
+		if w.ended != nil {
+			return false, w.ended
+		}
 	}
 	c := w.channelTo(t)
-	if (o.verb == put || o.verb == accumulate) && o.layout == nil && o.elem.Layout == nil && c.Batch(t.key, o.offset, o.code, o.data.Mem) {
+	if (o.verb == put || o.verb == accumulate) && done == 0 && o.layout == nil && o.elem.Layout == nil && c.Batch(t.key, o.offset, o.code, o.data.Mem) {
 		return false, nil
 	}
 	op := w.table.NewOp()
@@ -103,6 +109,7 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 		op.Get(o.result)
 	default:
 		op.Update(o.code, o.data, o.result)
+		w.table.Skip(op, done)
 	}
 	c.Issue(op)
 	return true, nil

@@ -20,10 +20,6 @@ const (
 	queuedBit = 1 << 30
 )
 
-func lockWordOf(m *rma.Memory, index int) *lockWord {
-	return (*lockWord)(rma.Flag(m.All[index*rma.HeadBytes:]))
-}
-
 func (l *lockWord) bits() *atomic.Uint32 { return (*atomic.Uint32)(l) }
 
 // take takes the lock if it is free for this kind. Only the first in the queue may

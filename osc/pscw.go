@@ -101,7 +101,7 @@ func (w *window) consume(e *epoch, notices func(*target) *int) {
 func (w *window) awaitNotice(ctx context.Context, e *epoch) error {
 	rank := e.group[e.heard]
 	peer := w.targets[rank].peer
-	if err := peer.Err(); err != nil {
+	if err := w.lost(peer); err != nil {
 		return err
 	}
 	peer.Watch()
@@ -194,7 +194,7 @@ func (w *window) test() (bool, error) {
 		return true, nil
 	}
 	// The epoch can never close if an origin has left without its Complete.
-	err := w.targets[e.group[e.heard]].peer.Err()
+	err := w.lost(w.targets[e.group[e.heard]].peer)
 	if err != nil {
 		w.fail(err)
 	}

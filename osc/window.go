@@ -57,6 +57,8 @@ type window struct {
 	attached attachments
 	queue    lockQueue
 	held     map[*engine.Peer][]engine.Header // notices that wait for their origin's transfers
+
+	postponed map[*engine.Peer]*backlog // by origin; see postponed.go
 }
 
 // target is the caller's view of one rank of the window.
@@ -66,8 +68,9 @@ type target struct {
 	bytes int64
 
 	// On the direct path, these are that rank's own.
-	mem  []byte
-	word *lockWord
+	mem     []byte
+	word    *lockWord
+	updates rma.UpdateLock // unless it is the caller's own part and not allocated
 
 	guard   guard
 	opened  bool // it is among the window's opened

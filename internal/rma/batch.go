@@ -151,14 +151,37 @@ func (c *Channel) issueBatch(confirm bool) {
 
 func (t *Table) onWrites(from *engine.Peer, h *engine.Header, body []byte) error {
 	r := t.Find(Key(h.Scope))
-	for len(body) > 0 {
+	if r.postpones(from) {
+		return r.Postponer.Postpone(from, h, body)
+	}
+	var turn updateTurn
+	rest, err := t.applyWrites(r, from, body, &turn)
+	turn.end()
+	switch {
+	case err != nil:
+		return err
+	case len(rest) > 0:
+		return r.Postponer.Postpone(from, h, rest)
+	}
+	result := badKey
+	if r != nil {
+		result = r.takeFault(from.Rank)
+	}
+	t.wrote(r, from, h, result)
+	return nil
+}
+
+// applyWrites applies a batch, and returns the part that must be postponed. It begins the
+// turn at the first update, so that plain writes never wait.
+func (t *Table) applyWrites(r *Region, from *engine.Peer, body []byte, turn *updateTurn) (rest []byte, err error) {
+	for begun := false; len(body) > 0; {
 		if len(body) < writeHeadBytes {
-			return errShortBatch
+			return nil, errShortBatch
 		}
 		word := binary.LittleEndian.Uint64(body)
 		end := writeHeadBytes + int(uint8(word>>16))
 		if end > len(body) {
-			return errShortBatch
+			return nil, errShortBatch
 		}
 		code, data, need := Code(word), body[writeHeadBytes:end], Write
 		if code != 0 {
@@ -169,19 +192,19 @@ func (t *Table) onWrites(from *engine.Peer, h *engine.Header, body []byte) error
 		case result != succeeded || code == 0:
 			copy(mem, data)
 		case !code.fits(len(mem)) || code.operandBytes(len(mem)) != len(data):
-			return errBadUpdate
+			return nil, errBadUpdate
 		default:
-			t.Updater.Apply(code, mem, data, nil, r.Shared)
+			if !begun {
+				if *turn, begun = r.beginUpdates(1); !begun {
+					return body, nil
+				}
+			}
+			t.Updater.Apply(code, mem, data, nil, turn.shared)
 		}
 		r.noteFault(from.Rank, result)
 		body = body[end:]
 	}
-	result := badKey
-	if r != nil {
-		result = r.takeFault(from.Rank)
-	}
-	t.wrote(r, from, h, result)
-	return nil
+	return nil, nil
 }
 
 var errShortBatch = errors.New("a batch that ends inside a write")

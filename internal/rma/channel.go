@@ -52,7 +52,8 @@ type Channel struct {
 	unconfirmed bool // a write has been issued since the last Confirm
 
 	scheduled  bool // the engine gives the channel turns
-	parked     bool // the next operation waits for replies
+	parked     bool // the next operation waits for replies, or for the end of a pause
+	paused     bool // the target wants no more writes for now
 	replyBytes int
 	flowingIn  int
 
@@ -184,13 +185,21 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 
 // mustWait parks the channel if o's next frame has to wait for replies: because
 // too many are due, or because it would change what a flowing Get has yet to read, or
-// must not be read before that.
+// must not be read before that. It does the same for a write during a pause.
 func (c *Channel) mustWait(o *Op) bool {
-	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 {
+	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 || c.paused && o.writes() {
 		c.parked = true
 		c.table.Engine.Await(transport.AnyTopic, +1)
 	}
 	return c.parked
+}
+
+// Pause begins or ends a time in which writes and updates stay at the origin.
+func (c *Channel) Pause(paused bool) {
+	c.paused = paused
+	if !paused {
+		c.unpark()
+	}
 }
 
 // unpark lets the channel look again at what it was waiting for.

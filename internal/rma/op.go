@@ -55,6 +55,8 @@ type annex struct {
 	small [32]byte       // a Fetch's operand and result
 	in    engine.Inflow  // of a long Get, once it has an Owner
 	out   engine.Outflow // of a long Put, likewise
+
+	skipped int // the bytes of an update that its origin has applied itself
 }
 
 // NewOp returns a blank operation.
@@ -108,6 +110,14 @@ func (o *Op) Get(result elem.Buffer) {
 // elements unless result is empty. If it has both, they are of one type.
 func (o *Op) Update(code Code, data, result elem.Buffer) {
 	o.kind, o.code, o.data, o.result, o.element = engine.KindUpdate, uint16(code), data.Mem, result.Mem, data.Type
+}
+
+// Skip leaves out the first n bytes of an update, which are whole elements. If there are
+// any, the update must be too long for one plain frame.
+func (t *Table) Skip(o *Op, n int) {
+	if n > 0 {
+		t.annexOf(o).skipped = n
+	}
 }
 
 // Fetched returns the result of a finished operation from NewFetch.

@@ -26,6 +26,15 @@ type Controller interface {
 	Drained(origin *engine.Peer)
 }
 
+// A Postponer keeps the frames that a region's handlers cannot serve while another process
+// holds its UpdateLock alone. It gives them to Table.Serve later, in order.
+type Postponer interface {
+	// Postpone keeps a copy of a frame. An error is as a handler's.
+	Postpone(from *engine.Peer, h *engine.Header, body []byte) error
+	// Postponing reports whether an origin's updates and flushes must go to Postpone.
+	Postponing(origin *engine.Peer) bool
+}
+
 // Region is memory that peers may access.
 type Region struct {
 	Mem        []byte
@@ -34,6 +43,10 @@ type Region struct {
 
 	// Shared says that the memory is also updated without the engine's lock.
 	Shared bool
+	// Updates, if not nil, is taken by all who do so, and needs a Postponer. Without it
+	// they may be the program's own atomics, and handlers must use atomics too.
+	Updates   *UpdateLock
+	Postponer Postponer
 	// Aligned makes an update fail unless the processor can do it atomically.
 	Aligned bool
 	// Resolve, if not nil, stands in for Mem. It returns nil for bytes out of range.
@@ -103,6 +116,39 @@ func (r *Region) locate(offset, size uint64, need Access) ([]byte, outcome) {
 func (r *Region) Locate(offset int64, size int64, need Access) ([]byte, error) {
 	mem, result := r.locate(uint64(offset), uint64(size), need)
 	return mem, outcomeErrors[result]
+}
+
+// postpones reports whether an origin's updates and flushes must wait behind earlier ones.
+func (r *Region) postpones(origin *engine.Peer) bool {
+	return r != nil && r.Updates != nil && r.Postponer.Postponing(origin)
+}
+
+// An updateTurn is a handler's right to update a region, for the length of one frame.
+type updateTurn struct {
+	lock   *UpdateLock // if it has been taken
+	hold   Hold
+	shared bool // the updates must use atomics
+}
+
+// beginUpdates takes what a handler needs for updates of about so many elements, and
+// reports false if they must be postponed.
+func (r *Region) beginUpdates(elements int) (turn updateTurn, ok bool) {
+	if r.Updates == nil {
+		return updateTurn{shared: r.Shared}, true
+	}
+	hold, ok := r.Updates.takeAsOwner(elements)
+	if !ok {
+		return updateTurn{}, false
+	}
+	return updateTurn{r.Updates, hold, !hold.Alone}, true
+}
+
+// end tells nobody of the release. No frame can have been postponed during the turn, and
+// the notice for any earlier ones is on its way.
+func (u *updateTurn) end() {
+	if u.lock != nil {
+		u.lock.Release(u.hold)
+	}
 }
 
 // noteFault keeps the outcome of a write that has no reply, for the next that has.

@@ -22,6 +22,10 @@ const (
 	maxPieceBytes = 32 << 10
 )
 
+// turnBytes is how much of one operation is sent before others have a turn, at the link and
+// at the engine's lock. A link may never refuse a frame, and a rank's own never does.
+const turnBytes = 1 << 20
+
 // sendPieces sends the next frames of an operation that goes in pieces.
 func (o *Op) sendPieces(p *engine.Peer, h engine.Header) engine.Pumped {
 	c, size := o.channel, o.Size()
@@ -29,6 +33,9 @@ func (o *Op) sendPieces(p *engine.Peer, h engine.Header) engine.Pumped {
 	if o.Layout != nil {
 		lo, hi := o.Layout.Bounds()
 		h.Size = uint64(hi-lo) * uint64(o.element.Size)
+	}
+	if o.annex != nil {
+		c.sent = max(c.sent, o.annex.skipped)
 	}
 	frame := pool.Get(min(p.Limits.Frame, maxPieceBytes))
 	defer pool.Put(frame)
@@ -42,6 +49,9 @@ func (o *Op) sendPieces(p *engine.Peer, h engine.Header) engine.Pumped {
 		}
 		c.sent += n
 		c.steps++
+		if c.sent < size && c.sent%turnBytes < n {
+			return engine.Yielded
+		}
 	}
 	return engine.Finished
 }
@@ -129,19 +139,26 @@ func (t *Table) servePiece(r *Region, from *engine.Peer, h *engine.Header, mem, 
 		defer pool.Put(scratch)
 		fetched = scratch.B
 	}
-	for len(p.runs) > 0 {
-		at := p.total
-		run := p.next(mem)
-		if run == nil {
-			return errBadRuns
+	var turn updateTurn
+	if h.Kind == engine.KindUpdate {
+		code := Code(h.Code)
+		if !code.Valid() {
+			return errBadUpdate
 		}
-		var old []byte
-		if fetched != nil {
-			old = fetched[at:p.total]
+		// The operand gives the length, unless the update only reads and so has none.
+		n := len(p.data)
+		if n == 0 {
+			n = min(len(mem), maxPieceBytes)
 		}
-		if p.data, err = t.serveRun(r, h, run, p.data, old); err != nil {
-			return err
+		var ok bool
+		if turn, ok = r.beginUpdates(n / code.class().Size()); !ok {
+			return r.Postponer.Postpone(from, h, body)
 		}
+	}
+	err = t.serveRuns(h, &p, mem, fetched, turn.shared)
+	turn.end()
+	if err != nil {
+		return err
 	}
 	if fetched != nil {
 		t.Engine.Notify(&r.Written)
@@ -152,8 +169,24 @@ func (t *Table) servePiece(r *Region, from *engine.Peer, h *engine.Header, mem, 
 	return nil
 }
 
+func (t *Table) serveRuns(h *engine.Header, p *piece, mem, fetched []byte, shared bool) (err error) {
+	for len(p.runs) > 0 && err == nil {
+		at := p.total
+		run := p.next(mem)
+		if run == nil {
+			return errBadRuns
+		}
+		var old []byte
+		if fetched != nil {
+			old = fetched[at:p.total]
+		}
+		p.data, err = t.serveRun(h, run, p.data, old, shared)
+	}
+	return err
+}
+
 // serveRun applies a request to one run, and returns the data that is left.
-func (t *Table) serveRun(r *Region, h *engine.Header, run, data, old []byte) ([]byte, error) {
+func (t *Table) serveRun(h *engine.Header, run, data, old []byte, shared bool) ([]byte, error) {
 	code := Code(h.Code)
 	switch n := code.operandBytes(len(run)); {
 	case h.Kind == engine.KindGet:
@@ -166,7 +199,7 @@ func (t *Table) serveRun(r *Region, h *engine.Header, run, data, old []byte) ([]
 	case !code.fits(len(run)):
 		return nil, errBadUpdate
 	default:
-		t.Updater.Apply(code, run, data[:n], old, r.Shared)
+		t.Updater.Apply(code, run, data[:n], old, shared)
 		return data[n:], nil
 	}
 }

@@ -46,6 +46,17 @@ func (t *Table) wrote(r *Region, from *engine.Peer, h *engine.Header, result out
 	}
 }
 
+// Serve handles a frame that has been postponed.
+func (t *Table) Serve(from *engine.Peer, h *engine.Header, body []byte) error {
+	switch h.Kind {
+	case engine.KindWrites:
+		return t.onWrites(from, h, body)
+	case engine.KindControl:
+		return t.onControl(from, h, body)
+	}
+	return t.onAccess(from, h, body)
+}
+
 // onAccess serves a Put, a Get or an update.
 func (t *Table) onAccess(from *engine.Peer, h *engine.Header, body []byte) error {
 	need := Atomic
@@ -62,6 +73,8 @@ func (t *Table) onAccess(from *engine.Peer, h *engine.Header, body []byte) error
 		r.stopReceiving(from, h.ID)
 	case result != succeeded:
 		t.wrote(r, from, h, result)
+	case need == Atomic && r.postpones(from):
+		return r.Postponer.Postpone(from, h, body)
 	case h.Flags&flagRuns != 0:
 		return t.servePiece(r, from, h, mem, body)
 	case h.Flags&flagFlow != 0 && need == Write:
@@ -90,13 +103,19 @@ func (t *Table) update(r *Region, from *engine.Peer, h *engine.Header, mem, oper
 	if !code.fits(len(mem)) || len(operand) != code.operandBytes(len(mem)) || len(mem) > len(t.fetched) {
 		return errBadUpdate
 	}
+	turn, ok := r.beginUpdates(1)
+	if !ok {
+		return r.Postponer.Postpone(from, h, operand)
+	}
 	if h.Flags&flagFetch == 0 {
-		t.Updater.Apply(code, mem, operand, nil, r.Shared)
+		t.Updater.Apply(code, mem, operand, nil, turn.shared)
+		turn.end()
 		t.wrote(r, from, h, succeeded)
 		return nil
 	}
 	old := t.fetched[:len(mem)]
-	t.Updater.Apply(code, mem, operand, old, r.Shared)
+	t.Updater.Apply(code, mem, operand, old, turn.shared)
+	turn.end()
 	t.Engine.Notify(&r.Written)
 	reply(from, h.ID, succeeded, old)
 	return nil

@@ -16,7 +16,7 @@
 //	Control  Code, Place and Size are for the region's Controller.
 //	Reply    Code: the outcome. Place: where in the result the body belongs.
 //
-// The engine's lock guards everything here, and callers hold it.
+// The engine's lock guards everything here but an UpdateLock, and callers hold it.
 package rma
 
 import (

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 )
 
@@ -97,12 +98,15 @@ var (
 //
 // If others may update mem at the same time, set shared: each element that the
 // processor can manage is then updated atomically. Everything else relies on the
-// owner's engine lock.
+// owner's engine lock, or on an UpdateLock that is held alone.
 func (u *Updater) Apply(c Code, mem, operand, old []byte, shared bool) {
 	size := c.class().Size()
 	if !shared || size > 8 || elem.Address(mem)&uintptr(size-1) != 0 {
 		if elem.Overlap(old, operand) || elem.Overlap(mem, operand) {
-			operand = bytes.Clone(operand)
+			staged := pool.Copy(operand)
+			u.Apply(c, mem, staged.B, old, shared)
+			pool.Put(staged)
+			return
 		}
 		copy(old, mem)
 		combine(c, mem, operand)
