@@ -60,6 +60,7 @@ const (
 	ofMessage = 2 // in a Data frame
 
 	lock, abandon, unlock, released, broken = 2, 3, 4, 5, 6
+	updatable, pause, resume                = 7, 8, 9
 )
 
 var (
@@ -157,6 +158,7 @@ var wellFormed = map[string][]frame{
 		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: stops}),
 		fromOne(header{Kind: engine.KindPut, Scope: 1 << 40, ID: 9, Flags: stops}),
 		fromOne(header{Kind: engine.KindPut, Scope: inCreated, ID: 9, Flags: flows, Size: longBytes})),
+	"pause":          {notice(inAllocated, updatable, 0), notice(inCreated, pause, 0), notice(inCreated, resume, 0), notice(inCreated, resume, 0)},
 	"abandoned lock": {notice(inAllocated, lock, 2), notice(inAllocated, released, 0), notice(inAllocated, abandon, 2)},
 	"epochs":         {notice(inDynamic, 0, 0), notice(inDynamic, 1, 0), notice(inCreated, broken, 4<<48|1)},
 	"mapping":        {notice(inAlloc, 0, 0), notice(inAlloc, 1, 0), notice(inMailbox, 2, 7)},
@@ -186,6 +188,8 @@ var malformed = map[string][]frame{
 	"run out of bounds":      {fromOne(header{Kind: engine.KindPut, Scope: inDynamic, Flags: hasRuns, Place: 16, Size: longBytes}, u32(1), u64(longBytes-7), u32(8), ones(8))},
 	"countless runs":         {fromOne(header{Kind: engine.KindGet, Scope: inReadable, Flags: hasRuns}, u32(math.MaxUint32))},
 	"half an element":        {fromOne(header{Kind: engine.KindUpdate, Scope: inCreated, Code: sum, Size: 4}, ones(4))},
+	"runs of no operator":    {fromOne(header{Kind: engine.KindUpdate, Scope: inAllocated, Code: 0xFFFF, Flags: hasRuns, Size: 8}, u32(0))},
+	"pause of no updates":    {notice(inDynamic, pause, 0)},
 	"long reply":             {fromOne(header{Kind: engine.KindReply, ID: idShortGet}, ones(17))},
 	"reply for a flow":       {fromOne(header{Kind: engine.KindReply, ID: idLongGet})},
 	"misplaced reply":        {fromOne(header{Kind: engine.KindReply, ID: idFetch, Place: 1}, ones(8))},
