@@ -4,94 +4,44 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/transport/ring"
 )
 
-// A connection's segment holds two directions, the listener's outgoing one first. A direction
-// is its flags, on cache lines of their own, and then its ring.
-const flagsBytes = 128
-
-type directionFlags struct {
-	readerAsleep atomic.Uint32 // set by the reader, cleared by the writer as it rings
-	writerAsleep atomic.Uint32 // the other way round
-	finished     atomic.Uint32 // the writer has closed, and so did not die
+// stream is the kind of connection that [Listen] gives. Each direction's body is one ring.
+var stream = &connKind{
+	magic:           segmentMagic,
+	carries:         "a stream, for Dial",
+	defaultCapacity: 64 << 10,
+	backlog:         128,
+	bodyBytes:       RingBytes,
 }
 
-func connBytes(capacity int) int { return 2 * (flagsBytes + RingBytes(capacity)) }
+var errWriteShut = errors.New("this end has been closed for writing")
 
-// direction returns one of a connection's directions. The cast puts atomic words in memory
-// that Go did not allocate.
-func direction(s *Segment, index int) (*directionFlags, []byte) {
-	mem := s.Bytes()
-	mem = mem[index*len(mem)/2:][:len(mem)/2]
-	return (*directionFlags)(unsafe.Pointer(&mem[0])), mem[flagsBytes:]
-}
-
-var (
-	errPeerDied   = errors.New("the other process ended without closing the connection")
-	errPeerClosed = errors.New("the other end has closed the connection")
-	errWriteShut  = errors.New("this end has been closed for writing")
-)
-
-// conn is a byte stream over two rings. Its socket carries no data: a byte on it
-// wakes the other end, and its closing tells that the other end has gone.
+// conn is a byte stream over two rings.
 type conn struct {
-	socket  net.Conn
-	segment *Segment
-	addr    addr
+	*endpoint
 
-	in     side
-	inRing *ring.Reader
-	rest   []byte // of the record being read
-
-	out     side
+	inRing  *ring.Reader
+	rest    []byte // of the record being read
 	outRing *ring.Writer
-
-	closed, shut, peerGone atomic.Bool
-	watching               sync.WaitGroup
+	shut    atomic.Bool
 }
 
-func newConn(socket net.Conn, segment *Segment, path string, outIndex int) (*conn, error) {
-	c := &conn{socket: socket, segment: segment, addr: addr(path)}
-	var in, out []byte
-	c.in.flags, in = direction(segment, 1-outIndex)
-	c.out.flags, out = direction(segment, outIndex)
+// newConn takes over the endpoint, and closes it if it fails.
+func newConn(e *endpoint) (net.Conn, error) {
+	c := &conn{endpoint: e}
 	var errIn, errOut error
-	c.inRing, errIn = ring.NewReader(in)
-	c.outRing, errOut = ring.NewWriter(out)
+	c.inRing, errIn = ring.NewReader(e.in.body)
+	c.outRing, errOut = ring.NewWriter(e.out.body)
 	if err := errors.Join(errIn, errOut); err != nil {
-		return nil, err
+		return nil, errors.Join(err, e.close())
 	}
-	c.in.wake, c.out.wake = make(chan struct{}, 1), make(chan struct{}, 1)
-	c.watching.Go(c.watch)
 	return c, nil
-}
-
-func (c *conn) watch() {
-	var rings [16]byte
-	for !c.peerGone.Load() {
-		if _, err := c.socket.Read(rings[:]); err != nil {
-			c.peerGone.Store(true)
-		}
-		c.in.wakeLocal()
-		c.out.wakeLocal()
-	}
-}
-
-var oneRing = []byte{1}
-
-// wakePeer wakes the other end if it has said that it sleeps. A full barrier comes
-// first, so either that end's last look finds the change, or this finds the flag.
-func (c *conn) wakePeer(asleep *atomic.Uint32) {
-	if asleep.Load() != 0 && asleep.Swap(0) != 0 {
-		_, _ = c.socket.Write(oneRing) // watch sees the same failure
-	}
 }
 
 // stopErr returns why a call on one side must not go on, if it must not.
@@ -122,7 +72,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		case gone && !c.closed.Load():
 			return 0, c.wrap("read", errPeerDied)
 		}
-		c.in.await(&c.in.flags.readerAsleep, func() bool {
+		c.in.await(&c.in.flags.readerAsleep, nil, func() bool {
 			return c.inRing.Ready() || c.in.flags.finished.Load() != 0 || c.peerGone.Load() || c.stopErr(&c.in) != nil
 		})
 	}
@@ -158,7 +108,7 @@ func (c *conn) Write(p []byte) (n int, err error) {
 		size := min(len(p)-n, c.outRing.MaxRecord())
 		room := c.outRing.Reserve(size)
 		if room == nil {
-			c.out.await(&c.out.flags.writerAsleep, func() bool { return c.writeStopErr() != nil || c.outRing.Reserve(size) != nil })
+			c.out.await(&c.out.flags.writerAsleep, nil, func() bool { return c.writeStopErr() != nil || c.outRing.Reserve(size) != nil })
 			continue
 		}
 		c.outRing.Fill(room, p[n:][:size])
@@ -212,10 +162,7 @@ func (c *conn) Close() error {
 		defer s.mu.Unlock()
 		s.deadline.set(time.Time{}, s.wakeLocal)
 	}
-	c.out.flags.finished.Store(1)
-	err := c.socket.Close()
-	c.watching.Wait()
-	return c.wrap("close", errors.Join(err, c.segment.Close()))
+	return c.wrap("close", c.close())
 }
 
 func (c *conn) SetDeadline(t time.Time) error { return c.setDeadline(t, &c.in, &c.out) }
@@ -236,18 +183,3 @@ func (c *conn) setDeadline(t time.Time, sides ...*side) error {
 
 func (c *conn) LocalAddr() net.Addr  { return c.addr }
 func (c *conn) RemoteAddr() net.Addr { return c.addr }
-
-func (c *conn) wrap(op string, err error) error { return c.addr.wrap(op, err) }
-
-// addr is the path of a meeting point.
-type addr string
-
-func (a addr) Network() string { return "shm" }
-func (a addr) String() string  { return string(a) }
-
-func (a addr) wrap(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &net.OpError{Op: op, Net: a.Network(), Addr: a, Err: err}
-}

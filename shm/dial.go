@@ -22,15 +22,20 @@ func Dial(ctx context.Context, path string) (net.Conn, error) { return new(Diale
 
 // Dial is [Dial] with settings.
 func (d *Dialer) Dial(ctx context.Context, path string) (net.Conn, error) {
+	e, err := d.dial(ctx, stream, path)
+	if err != nil {
+		return nil, err
+	}
+	return newConn(e)
+}
+
+func (d *Dialer) dial(ctx context.Context, kind *connKind, path string) (*endpoint, error) {
 	socket, err := awaitMeetingPoint(ctx, path)
 	if err != nil {
 		return nil, addr(path).wrap("dial", err)
 	}
-	c, err := within(ctx, socket, func() (*conn, error) { return d.accept(socket, path) })
-	if err != nil {
-		return nil, addr(path).wrap("dial", err)
-	}
-	return c, nil
+	e, err := within(ctx, socket, func() (*endpoint, error) { return d.accept(kind, socket, path) })
+	return e, addr(path).wrap("dial", err)
 }
 
 // isFull reports whether a listener's queue of callers had no room. Linux says so at

@@ -10,14 +10,12 @@ import (
 	"net"
 	"os"
 	"strings"
-
-	"github.com/weft/weft/internal/transport/ring"
 )
 
 // The listener greets each caller with a new segment, and the caller answers with
 // one byte once it has mapped it, after which the file is removed:
 //
-//	"weftshm" | layout version | token (16) | length (2) | the folder, a zero byte, the name
+//	the kind's magic (7) | layout version | token (16) | length (2) | the folder, a zero byte, the name
 //
 // A listener that could make no segment sends a zero token, and the reason as text.
 type greeting struct {
@@ -27,9 +25,9 @@ type greeting struct {
 	Length  uint16
 }
 
-func greet(socket io.Writer, token Token, text string) error {
+func (k *connKind) greet(socket io.Writer, token Token, text string) error {
 	text = text[:min(len(text), 1<<16-1)]
-	b, err := binary.Append(nil, binary.LittleEndian, greeting{[7]byte([]byte(segmentMagic)), layoutVersion, token, uint16(len(text))})
+	b, err := binary.Append(nil, binary.LittleEndian, greeting{[7]byte([]byte(k.magic)), layoutVersion, token, uint16(len(text))})
 	if err == nil {
 		_, err = socket.Write(append(b, text...))
 	}
@@ -37,16 +35,16 @@ func greet(socket io.Writer, token Token, text string) error {
 }
 
 // sendGreeting is the listener's side.
-func (l *listener) sendGreeting(socket net.Conn) (c *conn, err error) {
-	segment, err := Create(l.cfg.Dir, connBytes(l.cfg.Capacity))
+func (l *listener) sendGreeting(socket net.Conn) (*endpoint, error) {
+	segment, err := Create(l.cfg.Dir, l.kind.segmentBytes(l.cfg.Capacity))
 	if err != nil {
-		return nil, errors.Join(err, greet(socket, Token{}, err.Error()))
+		return nil, errors.Join(err, l.kind.greet(socket, Token{}, err.Error()))
 	}
 	if l.cfg.Mode != 0o600 {
 		err = os.Chmod(segment.path, l.cfg.Mode)
 	}
 	if err == nil {
-		err = greet(socket, segment.Token(), l.cfg.Dir+"\x00"+segment.Name())
+		err = l.kind.greet(socket, segment.Token(), l.cfg.Dir+"\x00"+segment.Name())
 	}
 	if err == nil {
 		_, err = io.ReadFull(socket, make([]byte, 1))
@@ -54,21 +52,19 @@ func (l *listener) sendGreeting(socket net.Conn) (c *conn, err error) {
 	if err == nil {
 		err = segment.Unlink()
 	}
-	if err == nil {
-		c, err = newConn(socket, segment, string(l.addr), 0)
-	}
 	if err != nil {
 		segment.Close()
+		return nil, err
 	}
-	return c, err
+	return newEndpoint(socket, segment, l.cfg.Capacity, l.addr, 0), nil
 }
 
-func readGreeting(r io.Reader) (dir, name string, token Token, err error) {
+func (k *connKind) readGreeting(r io.Reader) (dir, name string, token Token, err error) {
 	var g greeting
 	if err := binary.Read(r, binary.LittleEndian, &g); err != nil {
 		return "", "", token, fmt.Errorf("waiting for the listener's greeting: %w", err)
 	}
-	if string(g.Magic[:]) != segmentMagic {
+	if string(g.Magic[:]) != k.magic {
 		return "", "", token, errors.New("what listens there does not use shared memory")
 	}
 	if g.Version != layoutVersion {
@@ -86,8 +82,8 @@ func readGreeting(r io.Reader) (dir, name string, token Token, err error) {
 }
 
 // accept is the caller's side.
-func (d *Dialer) accept(socket net.Conn, path string) (c *conn, err error) {
-	dir, name, token, err := readGreeting(socket)
+func (d *Dialer) accept(kind *connKind, socket net.Conn, path string) (*endpoint, error) {
+	dir, name, token, err := kind.readGreeting(socket)
 	if err != nil {
 		return nil, err
 	}
@@ -95,24 +91,26 @@ func (d *Dialer) accept(socket net.Conn, path string) (c *conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if size := len(segment.Bytes()); !ring.ValidCapacity(size/2-flagsBytes-RingBytes(0)) || size%2 != 0 {
+	capacity, ok := kind.capacityOf(len(segment.Bytes()))
+	if ok {
+		_, err = socket.Write(oneRing)
+	} else {
 		err = errors.New("the listener's segment is not a connection's")
-	} else if _, err = socket.Write(oneRing); err == nil {
-		c, err = newConn(socket, segment, path, 1)
 	}
 	if err != nil {
 		segment.Close()
+		return nil, err
 	}
-	return c, err
+	return newEndpoint(socket, segment, capacity, addr(path), 1), nil
 }
 
 // within runs one side of the greeting, and closes the socket if that fails or ctx ends.
-func within(ctx context.Context, socket net.Conn, side func() (*conn, error)) (*conn, error) {
+func within(ctx context.Context, socket net.Conn, side func() (*endpoint, error)) (*endpoint, error) {
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
-	c, err := side()
+	e, err := side()
 	if !stop() {
 		if err == nil {
-			c.Close()
+			_ = e.close()
 		}
 		err = ctx.Err()
 	}
@@ -120,5 +118,5 @@ func within(ctx context.Context, socket net.Conn, side func() (*conn, error)) (*
 		socket.Close()
 		return nil, err
 	}
-	return c, nil
+	return e, nil
 }

@@ -9,7 +9,7 @@ import (
 func FuzzAGreetingIsReadWholeOrRefused(f *testing.F) {
 	seed := func(token Token, text string) {
 		var b bytes.Buffer
-		if err := greet(&b, token, text); err != nil {
+		if err := stream.greet(&b, token, text); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(b.Bytes())
@@ -21,7 +21,7 @@ func FuzzAGreetingIsReadWholeOrRefused(f *testing.F) {
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bytes.NewReader(input)
-		dir, name, token, err := readGreeting(r)
+		dir, name, token, err := stream.readGreeting(r)
 		if err != nil {
 			return
 		}
@@ -30,7 +30,7 @@ func FuzzAGreetingIsReadWholeOrRefused(f *testing.F) {
 			text = strings.TrimSuffix(text, "\x00")
 		}
 		var again bytes.Buffer
-		if err := greet(&again, token, text); err != nil || token == (Token{}) || !bytes.Equal(again.Bytes(), read) {
+		if err := stream.greet(&again, token, text); err != nil || token == (Token{}) || !bytes.Equal(again.Bytes(), read) {
 			t.Fatalf("%q is taken for %q, %q and %x", read, dir, name, token)
 		}
 	})

@@ -20,7 +20,7 @@ const smallCapacity = 1 << 10
 // The fuzzer is the listener. It chooses the size of a real segment, and flips bits in that
 // and in the greeting.
 func FuzzAnOfferedSegmentIsRefusedOrGivesAConnectionThatEnds(f *testing.F) {
-	size := uint16(connBytes(smallCapacity))
+	size := uint16(stream.segmentBytes(smallCapacity))
 	for _, size := range []uint16{size, size - 1, size + 1, size + 2, 0, 2 * flagsBytes} {
 		f.Add(size, []byte{}, []byte{})
 	}
@@ -37,24 +37,28 @@ func FuzzAnOfferedSegmentIsRefusedOrGivesAConnectionThatEnds(f *testing.F) {
 		}
 		defer segment.Close()
 		var said bytes.Buffer
-		if err := greet(&said, segment.Token(), "folder\x00"+segment.Name()); err != nil {
+		if err := stream.greet(&said, segment.Token(), "folder\x00"+segment.Name()); err != nil {
 			t.Fatal(err)
 		}
 		header := bytes.Clone(segment.mem[:tokenAt+len(Token{})])
 		subtle.XORBytes(said.Bytes(), said.Bytes(), greetingFlips)
 		subtle.XORBytes(segment.mem, segment.mem, segmentFlips)
-		sound := int(size) == connBytes(smallCapacity) && len(greetingFlips)+len(segmentFlips) == 0
+		sound := int(size) == stream.segmentBytes(smallCapacity) && len(greetingFlips)+len(segmentFlips) == 0
 
 		testwire.Frugal(t, len(greetingFlips)+len(segmentFlips), func() {
-			c, err := (&Dialer{Dir: dir}).accept(monologue{said: &said}, "fuzz")
+			e, err := (&Dialer{Dir: dir}).accept(stream, monologue{said: &said}, "fuzz")
 			if err != nil {
 				if sound {
 					t.Fatal(err)
 				}
 				return
 			}
+			c, err := newConn(e)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer c.Close()
-			if !bytes.Equal(header[:tokenAt], segment.mem[:tokenAt]) || c.segment.Token() != Token(segment.mem[tokenAt:]) {
+			if !bytes.Equal(header[:tokenAt], segment.mem[:tokenAt]) || e.segment.Token() != Token(segment.mem[tokenAt:]) {
 				t.Fatalf("a segment is taken whose header is %x", segment.mem[:len(header)])
 			}
 			if n, _ := io.Copy(io.Discard, io.LimitReader(c, 2*int64(size))); n > int64(size) {
@@ -79,15 +83,19 @@ func FuzzACallersAnswerIsNeverDataAndLeavesNoFile(f *testing.F) {
 	for _, answer := range [][]byte{{}, oneRing, {0}, []byte("GET / HTTP/1.1\r\n\r\n"), make([]byte, 1000)} {
 		f.Add(answer)
 	}
-	l := &listener{cfg: ListenConfig{Dir: f.TempDir(), Capacity: smallCapacity, Mode: 0o600}}
+	l := &listener{kind: stream, cfg: ListenConfig{Dir: f.TempDir(), Capacity: smallCapacity, Mode: 0o600}}
 	f.Fuzz(func(t *testing.T, answer []byte) {
 		testwire.Frugal(t, len(answer), func() {
-			c, err := l.sendGreeting(monologue{said: bytes.NewReader(answer)})
+			e, err := l.sendGreeting(monologue{said: bytes.NewReader(answer)})
 			if (err == nil) != (len(answer) > 0) {
 				t.Fatalf("an answer of %d bytes gives %v", len(answer), err)
 			}
 			if err != nil {
 				return
+			}
+			c, err := newConn(e)
+			if err != nil {
+				t.Fatal(err)
 			}
 			defer c.Close()
 			_ = c.SetDeadline(time.Now().Add(time.Minute))

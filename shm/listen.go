@@ -15,13 +15,7 @@ import (
 	"github.com/weft/weft/internal/transport/ring"
 )
 
-const (
-	defaultCapacity = 64 << 10
-
-	// backlog is how many callers may be set up, or waiting for Accept, at a time.
-	backlog   = 128
-	greetTime = 10 * time.Second
-)
+const greetTime = 10 * time.Second
 
 // ListenConfig holds the settings of a listener. Its zero value is what [Listen] uses.
 type ListenConfig struct {
@@ -50,28 +44,42 @@ func Listen(path string) (net.Listener, error) { return new(ListenConfig).Listen
 
 // Listen is [Listen] with settings.
 func (lc *ListenConfig) Listen(path string) (net.Listener, error) {
-	l, err := lc.listen(path)
+	l, err := lc.listen(stream, path)
 	if err != nil {
 		return nil, addr(path).wrap("listen", err)
 	}
-	return l, nil
+	return streamListener{l}, nil
 }
 
+type streamListener struct{ *listener }
+
+func (l streamListener) Accept() (net.Conn, error) {
+	e, err := l.accept(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return newConn(e)
+}
+
+func (l streamListener) Addr() net.Addr { return l.addr }
+
+// A listener greets callers at a meeting point, for connections of one kind.
 type listener struct {
+	kind    *connKind
 	cfg     ListenConfig
 	path    string // absolute
 	addr    addr
 	sockets net.Listener
 	placed  fs.FileInfo
-	ready   chan net.Conn
+	ready   chan *endpoint
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-func (lc *ListenConfig) listen(path string) (l *listener, err error) {
-	l = &listener{cfg: *lc, addr: addr(path), ready: make(chan net.Conn)}
-	l.cfg.Capacity, l.cfg.Mode = cmp.Or(lc.Capacity, defaultCapacity), cmp.Or(lc.Mode.Perm(), 0o600)
+func (lc *ListenConfig) listen(kind *connKind, path string) (l *listener, err error) {
+	l = &listener{kind: kind, cfg: *lc, addr: addr(path), ready: make(chan *endpoint)}
+	l.cfg.Capacity, l.cfg.Mode = cmp.Or(lc.Capacity, kind.defaultCapacity), cmp.Or(lc.Mode.Perm(), 0o600)
 	if !ring.ValidCapacity(l.cfg.Capacity) {
 		return nil, fmt.Errorf("the capacity is %d, and must be a power of two from %d to %d", lc.Capacity, ring.MinCapacity, ring.MaxCapacity)
 	}
@@ -122,7 +130,7 @@ func checkVacant(path string) error {
 }
 
 func (l *listener) admit() {
-	places := make(chan struct{}, backlog)
+	places := make(chan struct{}, l.kind.backlog)
 	for {
 		select {
 		case places <- struct{}{}:
@@ -147,27 +155,27 @@ func (l *listener) admit() {
 func (l *listener) serve(socket net.Conn) {
 	ctx, cancel := context.WithTimeout(l.ctx, greetTime)
 	defer cancel()
-	c, err := within(ctx, socket, func() (*conn, error) { return l.sendGreeting(socket) })
+	e, err := within(ctx, socket, func() (*endpoint, error) { return l.sendGreeting(socket) })
 	if err != nil {
 		return // the caller has been told, or has gone
 	}
 	select {
-	case l.ready <- c:
+	case l.ready <- e:
 	case <-l.ctx.Done():
-		c.Close()
+		_ = e.close()
 	}
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l *listener) accept(ctx context.Context) (*endpoint, error) {
 	select {
-	case c := <-l.ready:
-		return c, nil
+	case e := <-l.ready:
+		return e, nil
 	case <-l.ctx.Done():
 		return nil, l.addr.wrap("accept", net.ErrClosed)
+	case <-ctx.Done():
+		return nil, l.addr.wrap("accept", ctx.Err())
 	}
 }
-
-func (l *listener) Addr() net.Addr { return l.addr }
 
 func (l *listener) Close() error {
 	if now, err := os.Lstat(l.path); err == nil && l.ctx.Err() == nil && l.placed != nil && os.SameFile(now, l.placed) {

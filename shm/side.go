@@ -30,9 +30,12 @@ var spinner atomic.Bool
 
 // A side is the reading or the writing half of a connection.
 type side struct {
+	flags *directionFlags
+	body  []byte
+	wake  chan struct{}
+
+	// A stream's calls use these. Those of a MessageConn have contexts instead.
 	mu       sync.Mutex // held by the one call that uses the ring
-	flags    *directionFlags
-	wake     chan struct{}
 	deadline deadline
 
 	yields         cpu.YieldPolicy
@@ -47,8 +50,9 @@ func (s *side) wakeLocal() {
 	}
 }
 
-// await returns when ready may have become true.
-func (s *side) await(asleep *atomic.Uint32, ready func() bool) {
+// await returns when ready may have become true, or done is closed. One call at a time
+// may be in it.
+func (s *side) await(asleep *atomic.Uint32, done <-chan struct{}, ready func() bool) {
 	if s.resting > 0 {
 		s.resting--
 	} else if spinner.CompareAndSwap(false, true) {
@@ -62,7 +66,10 @@ func (s *side) await(asleep *atomic.Uint32, ready func() bool) {
 	}
 	asleep.Store(1)
 	if !ready() {
-		<-s.wake
+		select {
+		case <-s.wake:
+		case <-done:
+		}
 	}
 	asleep.Store(0)
 }
