@@ -32,6 +32,8 @@ var services = map[string]func(net.Conn){
 	"sink": func(c net.Conn) {
 		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{c}, make([]byte, streamBytes))
 	},
+	"glance": func(c net.Conn) { readFrames(c, glance) },
+	"scan":   func(c net.Conn) { readFrames(c, scan) },
 }
 
 // serveIfAsked turns the process into a server, which ends with its standard input.
@@ -39,6 +41,9 @@ func serveIfAsked() {
 	service := os.Getenv(envService)
 	if service == "" {
 		return
+	}
+	if os.Getenv(envNetwork) == "messages" {
+		serveMessages(os.Getenv(envPath), service)
 	}
 	listen := shm.Listen
 	if os.Getenv(envNetwork) == "unix" {
@@ -48,11 +53,7 @@ func serveIfAsked() {
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println("listening")
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(0)
-	}()
+	announce()
 	if service == "http" {
 		panic(http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") })))
 	}
@@ -66,6 +67,15 @@ func serveIfAsked() {
 			services[service](c)
 		}()
 	}
+}
+
+// announce tells the test that the server listens, and ends the server with its input.
+func announce() {
+	fmt.Println("listening")
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
 }
 
 func init() { serveIfAsked() }

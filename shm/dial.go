@@ -29,6 +29,20 @@ func (d *Dialer) Dial(ctx context.Context, path string) (net.Conn, error) {
 	return newConn(e)
 }
 
+// DialMessages is [Dial] for a [MessageConn]; see [ListenMessages].
+func DialMessages(ctx context.Context, path string) (*MessageConn, error) {
+	return new(Dialer).DialMessages(ctx, path)
+}
+
+// DialMessages is [DialMessages] with settings.
+func (d *Dialer) DialMessages(ctx context.Context, path string) (*MessageConn, error) {
+	e, err := d.dial(ctx, messages, path)
+	if err != nil {
+		return nil, err
+	}
+	return newMessageConn(e)
+}
+
 func (d *Dialer) dial(ctx context.Context, kind *connKind, path string) (*endpoint, error) {
 	socket, err := awaitMeetingPoint(ctx, path)
 	if err != nil {

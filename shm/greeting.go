@@ -64,7 +64,12 @@ func (k *connKind) readGreeting(r io.Reader) (dir, name string, token Token, err
 	if err := binary.Read(r, binary.LittleEndian, &g); err != nil {
 		return "", "", token, fmt.Errorf("waiting for the listener's greeting: %w", err)
 	}
-	if string(g.Magic[:]) != k.magic {
+	if magic := string(g.Magic[:]); magic != k.magic {
+		for _, other := range []*connKind{stream, messages} {
+			if magic == other.magic {
+				return "", "", token, fmt.Errorf("the listener's connections carry %s", other.carries)
+			}
+		}
 		return "", "", token, errors.New("what listens there does not use shared memory")
 	}
 	if g.Version != layoutVersion {

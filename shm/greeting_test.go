@@ -18,6 +18,7 @@ func FuzzAGreetingIsReadWholeOrRefused(f *testing.F) {
 	seed(Token{1}, "/dev/shm\x00"+newName())
 	seed(Token{1}, "no separator")
 	seed(Token{}, "no room")
+	f.Add(append([]byte(messages.magic), make([]byte, 19)...))
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bytes.NewReader(input)

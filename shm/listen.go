@@ -22,8 +22,10 @@ type ListenConfig struct {
 	// Dir is the folder for the connections' segments. The default is [DefaultDir].
 	Dir string
 
-	// Capacity is the size of each of a connection's two rings: a power of two from
-	// 1 KiB to 1 GiB. The default is 64 KiB, so that a connection takes 132 KiB.
+	// Capacity is the room in each of a connection's two directions: a power of two from
+	// 1 KiB to 1 GiB, all reserved when the connection is made. For a stream the default is
+	// 64 KiB, so that a connection takes 132 KiB. For messages it is 16 MiB, and no slot
+	// can be longer than the capacity.
 	Capacity int
 
 	// Mode gives the permissions of the meeting point and of the segments, and so

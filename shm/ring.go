@@ -2,7 +2,8 @@ package shm
 
 import "github.com/weft/weft/internal/transport/ring"
 
-// ErrCorrupt reports that a ring holds something that no Writer wrote.
+// ErrCorrupt reports that a ring holds something that no Writer wrote, or that
+// the records of a [MessageConn] make no sense.
 var ErrCorrupt = ring.ErrCorrupt
 
 // RingBytes returns how much memory a ring of the given capacity needs. The

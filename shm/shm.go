@@ -2,8 +2,9 @@
 // It needs no job.
 //
 // [Listen] and [Dial] give a [net.Listener] and a [net.Conn], so that any Go server
-// and its clients can use shared memory by changing one line. They are made of two
-// simpler things, on which weft's ranks run too.
+// and its clients can use shared memory by changing one line. [ListenMessages] and
+// [DialMessages] give a [MessageConn], whose messages are written and read in place, with
+// no copy. Both are made of two simpler things, on which weft's ranks run too.
 //
 // A [Segment] is a mapped file whose pages are reserved before use, so that a
 // full file system is an error and never a fault. A ring, made of one [Writer]
