@@ -74,9 +74,10 @@ func All() []Benchmark {
 		b.Sizes, b.FixedSize, b.GoOnly = []int{8}, true, true
 		all = append(all, b)
 	}
-	return append(all, Benchmark{
+	all = append(all, Benchmark{
 		Name: "lone-pair", Summary: "one-way time between ranks 0 and 1 while the others sleep", Sizes: []int{8}, GoOnly: true, run: lonePair,
 	})
+	return append(all, frameBenchmarks()...)
 }
 
 func collectives() []Benchmark {

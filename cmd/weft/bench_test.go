@@ -147,7 +147,7 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 func TestAHabitIsComparedWithItsBaseline(t *testing.T) {
 	rows, _ := benchRows(t, "bench", "--habits", "--time", "1ms")
 	checkBenchRows(t, rows, "solver-listener shm 8", "solver-listener tcp 8", "server shm 8", "pingpongs-4 shm 8",
-		"pingpongs-64 shm 8", "server-load shm 8", "lone-pair shm 8", "lone-pair auto 8")
+		"pingpongs-64 shm 8", "server-load shm 8", "frames-borrowed shm 8M", "lone-pair shm 8", "lone-pair auto 8")
 	last := rows[len(rows)-1]
 	if ratio, err := strconv.ParseFloat(last[8], 64); err != nil || ratio <= 0 || strings.Join(last[9:], " ") != "times the mean of lone-pair, 2 ranks" {
 		t.Errorf("got the row %q", last)

@@ -84,6 +84,7 @@ var habitRows = []loneRow{
 	{row: fixedRow{"pingpongs-4", settings.Shm, 8, 2}, baseline: fixedRow{"pingpongs-1", settings.Shm, 8, 2}},
 	{row: fixedRow{"pingpongs-64", settings.Shm, 8, 2}, baseline: fixedRow{"pingpongs-1", settings.Shm, 8, 2}},
 	{row: fixedRow{"server-load", settings.Shm, 8, 2}},
+	{row: fixedRow{"frames-borrowed", settings.Shm, 8 << 20, 2}, baseline: fixedRow{"frames-socket", settings.Shm, 8 << 20, 2}},
 	{row: fixedRow{"lone-pair", settings.Shm, 8, 64}, baseline: fixedRow{"lone-pair", settings.Shm, 8, 2}},
 	{row: fixedRow{"lone-pair", settings.Auto, 8, 4}, hosts: 2, baseline: fixedRow{"lone-pair", settings.Shm, 8, 2}},
 }
