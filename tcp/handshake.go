@@ -33,7 +33,7 @@ const (
 	magic = "WEFT"
 
 	// version covers everything that ranks say to each other over TCP.
-	version = 3
+	version = 4
 
 	helloBytes = 40
 	tlsAt      = 8

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"path/filepath"
 	"testing"
+
+	"github.com/weft/weft/internal/test/testenv"
 )
 
 func newDoorbell(t *testing.T) (b *Doorbell, beside string) {
-	beside = filepath.Join(t.TempDir(), rand.Text())
+	beside = filepath.Join(testenv.TempDir(t), rand.Text())
 	b, err := New(beside, nil)
 	if err != nil {
 		t.Fatal(err)
