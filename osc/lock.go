@@ -1,6 +1,7 @@
 package osc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,6 +99,9 @@ func (w *window) acquire(ctx context.Context, t *target, kind LockKind, asserts 
 	switch {
 	case asserts&NoCheck != 0:
 		kind = 0
+		if err := w.catchUp(ctx, t); err != nil {
+			return err
+		}
 	case t.word != nil && t.word.take(kind, false):
 	default:
 		t.hold.stage = awaited
@@ -109,6 +113,19 @@ func (w *window) acquire(ctx context.Context, t *target, kind LockKind, asserts 
 	race.Acquire()
 	t.hold = hold{held, kind}
 	return nil
+}
+
+// catchUp stands in for the grant that NoCheck spares. The target may have postponed an update
+// of an epoch that Complete has ended, and a Put or a Get would overtake that.
+func (w *window) catchUp(ctx context.Context, t *target) error {
+	if !t.mayLag {
+		return nil
+	}
+	t.hold.stage = awaited
+	t.cover(true)
+	err := w.drain(ctx, []*target{t})
+	t.hold, t.mayLag = hold{}, err != nil
+	return cmp.Or(w.ended, err)
 }
 
 func (w *window) queueFor(ctx context.Context, t *target, kind LockKind) error {

@@ -139,6 +139,7 @@ func (w *window) complete(ctx context.Context) error {
 		}
 		// Only a confirmation brings a dynamic window's errors, or reopens the direct path.
 		t.cover(w.flavor == dynamic || t.word != nil)
+		t.mayLag = w.flavor != dynamic && t.word == nil
 		w.notify(t, codeComplete, 0, false, 0)
 	}
 	return w.completeEpoch(ctx, targets)

@@ -465,3 +465,31 @@ func TestProcessThatIsStoppedInLongAccumulatesCostsNoUpdateAndNoDeadline(t *test
 	}
 	p.Wait()
 }
+
+func TestALockWithNoCheckDoesNotOvertakeACompletedEpoch(t *testing.T) {
+	testjob.Config{Path: testjob.Mixed}.Run(t, 3, func(job *testjob.Rank) {
+		r := &rank{job, variant{allocated, noRank}}
+		w := newWindow[int64](r, 64)
+		switch r.ID {
+		case 0:
+			r.Must(errors.Join(w.Post([]int{2}), w.Wait(r.Ctx)))
+		case 1:
+			goOn := osc.StallLongUpdate(w.Window, 0)
+			r.Signal("stalled")
+			r.Await("completed")
+			time.Sleep(20 * time.Millisecond) // a slow machine can only make this miss a fault
+			goOn()
+		case 2:
+			r.Await("stalled")
+			r.Must(errors.Join(w.Start(r.Ctx, []int{0}), w.Accumulate(0, 0, []int64{5}, proc.Sum), w.Complete(r.Ctx)))
+			r.Signal("completed")
+			got := []int64{0}
+			r.Must(errors.Join(w.Lock(r.Ctx, osc.Shared, 0, osc.NoCheck), w.Get(0, 0, got), w.Unlock(r.Ctx, 0)))
+			if got[0] != 5 {
+				r.Fatalf("the next epoch reads %d", got[0])
+			}
+		}
+		r.barrier()
+		r.Must(w.Free(r.Ctx))
+	})
+}

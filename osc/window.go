@@ -78,6 +78,7 @@ type target struct {
 
 	channel *rma.Channel // made at the first operation that travels
 	flushTo rma.Ticket   // what the latest flush covers
+	mayLag  bool         // it has not confirmed what a Complete has ended
 
 	hold      hold // the caller's lock on it
 	posts     int  // its Posts that no Start has consumed

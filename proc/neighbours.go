@@ -24,12 +24,7 @@ var (
 	errOneSided   = errors.New("the sharing does not work in both directions, or with every rank of the host")
 )
 
-func (j *joiner) shmDir() string {
-	if j.ShmDir != "" {
-		return j.ShmDir
-	}
-	return shm.DefaultDir() // which may make a folder
-}
+func (j *joiner) shmDir() string { return settings.ShmDirOr(j.ShmDir) }
 
 func (j *joiner) makeProof(own *rankInfo) {
 	if j.Transport == settings.TCP {

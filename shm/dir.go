@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,51 +11,12 @@ import (
 	"strings"
 )
 
-// DefaultDir returns the folder for segments when none is named.
-//
-// On Linux it is /dev/shm. On Windows it is the temporary folder, where a segment's file
-// only names memory that the paging file backs. On macOS and FreeBSD it is weft-UID in
-// the temporary folder, which is made if need be, so that [Sweep] has little to list. If
-// that cannot be made, or is not this user's alone, the temporary folder itself serves;
-// and [Open] finds a segment in either, whichever it is given.
-func DefaultDir() string {
-	if err := makeUserDir(); err != nil {
-		return os.TempDir()
-	}
-	return defaultDir()
-}
+// DefaultDir returns the folder for segments when none is named: /dev/shm on
+// Linux, and the temporary folder elsewhere. On Windows a segment's file there
+// only names memory that the paging file backs.
+func DefaultDir() string { return defaultDir() }
 
-// orDefault also checks a default that was chosen earlier, since temporary files get cleaned.
-func orDefault(dir string) string {
-	if isDefault(dir) {
-		return DefaultDir()
-	}
-	return dir
-}
-
-func isDefault(dir string) bool { return dir == "" || dir == userDir() }
-
-func isTempDir(dir string) bool { return filepath.Clean(dir) == filepath.Clean(os.TempDir()) }
-
-// findFile opens a segment's file. The temporary folder and the user's folder within it
-// stand for each other, since either may be the default.
-func findFile(dir, name string) (*os.File, error) {
-	dir = orDefault(dir)
-	f, err := openFile(filepath.Join(dir, name))
-	if !errors.Is(err, fs.ErrNotExist) || userDir() == "" {
-		return f, err
-	}
-	other := os.TempDir()
-	if isTempDir(dir) {
-		other = defaultDir()
-	} else if dir != userDir() {
-		return nil, err
-	}
-	if f, otherErr := openFile(filepath.Join(other, name)); otherErr == nil {
-		return f, nil
-	}
-	return nil, err
-}
+func orDefault(dir string) string { return cmp.Or(dir, DefaultDir()) }
 
 func newName() string { return filePrefix + rand.Text() + fileSuffix }
 
@@ -80,16 +42,7 @@ func describeFree(dir string) string {
 // behind, and spares those of live ones. A file named after a segment, with a
 // further extension, goes with it.
 func Sweep(dir string) error {
-	if isDefault(dir) {
-		return sweep(defaultDir())
-	}
-	if isTempDir(dir) && defaultDir() == userDir() {
-		return errors.Join(sweep(dir), sweep(userDir()))
-	}
-	return sweep(dir)
-}
-
-func sweep(dir string) error {
+	dir = orDefault(dir)
 	names, err := listCandidates(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

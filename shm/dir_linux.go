@@ -3,7 +3,3 @@
 package shm
 
 func defaultDir() string { return "/dev/shm" }
-
-func userDir() string { return "" }
-
-func makeUserDir() error { return nil }

@@ -1,11 +1,7 @@
-//go:build !linux && !darwin && !freebsd
+//go:build !linux || weft_portable
 
 package shm
 
 import "os"
 
 func defaultDir() string { return os.TempDir() }
-
-func userDir() string { return "" }
-
-func makeUserDir() error { return nil }

@@ -2,11 +2,13 @@ package shm
 
 import (
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/transport/ring"
 )
 
@@ -51,7 +53,7 @@ func (k *connKind) capacityOf(size int) (capacity int, ok bool) {
 
 var (
 	errPeerDied   = errors.New("the other process ended without closing the connection")
-	errPeerClosed = errors.New("the other end has closed the connection")
+	errPeerClosed = errs.Describe(io.ErrClosedPipe, "the other end has closed the connection")
 )
 
 // An endpoint is one end of a connection of either kind. Its socket carries no data: a byte

@@ -170,6 +170,11 @@ func (l *listener) serve(socket net.Conn) {
 
 func (l *listener) accept(ctx context.Context) (*endpoint, error) {
 	select {
+	case e := <-l.ready: // even if the context has ended
+		return e, nil
+	default:
+	}
+	select {
 	case e := <-l.ready:
 		return e, nil
 	case <-l.ctx.Done():

@@ -15,7 +15,7 @@ import (
 // Messages arrive in the order in which they are sent. Several slots and messages may be
 // held at once, and be sent or released in any order. Every call is safe from any goroutine.
 // A context bounds only waiting: a call that need not wait succeeds with one that has ended,
-// and a call that gives up loses nothing.
+// though being behind another goroutine's call is waiting too. A call that gives up loses nothing.
 //
 // If the other end writes nonsense over the connection's records, calls fail from then on
 // with [ErrCorrupt]. Nothing stops it from changing a message that it has sent, so copy

@@ -64,13 +64,14 @@ func (o *outbox) reclaim() error {
 }
 
 // Borrow returns a slot of n bytes, from 0 to [MessageConn.Capacity], to be filled and sent.
-// It fails if the other end has closed or died.
+// It fails if the other end has died, and with [io.ErrClosedPipe] if that has closed.
 //
 // A slot takes room in the buffer, in multiples of 64 bytes, until it is released at either
 // end. Borrow waits until n bytes in a row are free and fewer than 1,024 slots are out.
 // Calls are served in order, so that short slots do not starve a long one. Slots that are
-// held can divide the free room: with k of them, of up to n bytes each, a capacity of
-// 2k+1 times n always has room for another.
+// held can divide the free room: with k of them, that take up to n bytes each, a capacity of
+// 2k+1 times n always has room for another. With less, a goroutine that borrows while it holds
+// a slot may wait for ever.
 func (c *MessageConn) Borrow(ctx context.Context, n int) (Slot, error) {
 	if n < 0 || n > c.capacity {
 		return Slot{}, c.wrap("borrow", fmt.Errorf("a slot cannot have %d bytes: the capacity is %d, and the listener's ListenConfig.Capacity sets it", n, c.capacity))

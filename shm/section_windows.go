@@ -35,7 +35,7 @@ var openFileMapping = windows.NewLazySystemDLL("kernel32.dll").NewProc("OpenFile
 // file is to hold the memory: in a folder that the user chose, or after any failure.
 func (s *section) create(f *os.File, size int) []byte {
 	var session uint32
-	if !isTempDir(filepath.Dir(f.Name())) || windows.ProcessIdToSessionId(windows.GetCurrentProcessId(), &session) != nil {
+	if filepath.Dir(f.Name()) != filepath.Clean(DefaultDir()) || windows.ProcessIdToSessionId(windows.GetCurrentProcessId(), &session) != nil {
 		return nil
 	}
 	var mem []byte

@@ -101,7 +101,7 @@ func Open(dir, name string, token Token) (*Segment, error) {
 	if err := pages.ClaimMapping(); err != nil {
 		return nil, fmt.Errorf("shm: %w", err)
 	}
-	file, err := findFile(dir, name)
+	file, err := openFile(filepath.Join(orDefault(dir), name))
 	if err != nil {
 		pages.ReturnMapping()
 		return nil, fmt.Errorf("shm: %w", err)

@@ -58,10 +58,7 @@ func describeHost(out io.Writer, s *settings.Settings) {
 	row := func(name, value string) { fmt.Fprintf(w, "%s\t%s\n", name, value) }
 	row("version", version())
 	row("processors", fmt.Sprintf("%d usable, GOMAXPROCS %d", cpu.Usable(), runtime.GOMAXPROCS(0)))
-	dir := s.ShmDir
-	if dir == "" {
-		dir = shm.DefaultDir() // which may make a folder
-	}
+	dir := settings.ShmDirOr(s.ShmDir)
 	row("shared memory", describeShm(dir))
 	row("addresses", describeAddresses(s.Network))
 	row("launcher", cmp.Or(s.Launcher, "none"))

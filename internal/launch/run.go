@@ -223,7 +223,7 @@ func (j *job) cleanUp() {
 
 // removeFiles removes what a job whose processes have all ended leaves behind.
 func removeFiles(scratch, shmDir string) error {
-	return errors.Join(shm.Sweep(shmDir), os.RemoveAll(scratch))
+	return errors.Join(shm.Sweep(settings.ShmDirOr(shmDir)), os.RemoveAll(scratch))
 }
 
 // flush waits until all output is written, and reports whether it was. A slow

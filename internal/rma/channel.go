@@ -44,6 +44,7 @@ type Channel struct {
 	open   list.List[*Op]  // those that have not finished, oldest first
 	unsent *list.Node[*Op] // the first of them that is not wholly sent; nor are those after it
 	sent   int             // how many of its bytes have gone, if it goes in pieces
+	turn   int             // bytes sent in pieces since others last had a turn
 	issued Ticket
 	steps  int64 // pieces sent, and things that operations have stopped waiting for
 

@@ -22,7 +22,7 @@ const (
 	maxPieceBytes = 32 << 10
 )
 
-// turnBytes is how much of one operation is sent before others have a turn, at the link and
+// turnBytes is how much a channel sends in pieces before others have a turn, at the link and
 // at the engine's lock. A link may never refuse a frame, and a rank's own never does.
 const turnBytes = 1 << 20
 
@@ -49,7 +49,9 @@ func (o *Op) sendPieces(p *engine.Peer, h engine.Header) engine.Pumped {
 		}
 		c.sent += n
 		c.steps++
-		if c.sent < size && c.sent%turnBytes < n {
+		c.turn += n
+		if c.turn >= turnBytes {
+			c.turn = 0
 			return engine.Yielded
 		}
 	}

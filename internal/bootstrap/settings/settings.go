@@ -107,3 +107,11 @@ func Defaults(env func(string) (string, bool)) *Given {
 		Limits: Limits{EagerBytes: 64 << 10, Blocks: ByJobSize, BlockBytes: 256 << 10},
 	}
 }
+
+// ShmDirOr returns the folder for a job's segments, given the one that is named, if any.
+func ShmDirOr(named string) string {
+	if named != "" {
+		return named
+	}
+	return defaultShmDir()
+}

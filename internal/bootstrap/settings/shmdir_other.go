@@ -1,0 +1,7 @@
+//go:build !darwin && !freebsd && !(linux && weft_portable)
+
+package settings
+
+import "github.com/weft/weft/shm"
+
+func defaultShmDir() string { return shm.DefaultDir() }
