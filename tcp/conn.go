@@ -24,8 +24,8 @@ type Conn struct {
 // Dial connects to a [Listener] and completes the handshake. The context bounds
 // both, and has no effect on the connection afterwards.
 func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
-	if len(cfg.Secret) == 0 {
-		return nil, errNoSecret
+	if err := cfg.checkSecret(); err != nil {
+		return nil, err
 	}
 	var dialer net.Dialer
 	c, err := dialer.DialContext(ctx, "tcp", address)

@@ -10,8 +10,6 @@ import (
 	"math/bits"
 	"net"
 	"strconv"
-
-	"github.com/weft/weft/internal/base/mac"
 )
 
 // The handshake keeps this shape in every version, so that any two versions
@@ -109,8 +107,14 @@ type transcript struct {
 
 func (t *transcript) encrypted() bool { return t.caller.tls() == "on" && t.listener.tls() == "on" }
 
-func (t *transcript) prove(role string) proof {
-	return mac.Sum(t.secret, []byte(role), t.caller[:], t.listener[:], t.session)
+func (t *transcript) prove(role string) (p proof) {
+	mac := hmac.New(sha256.New, t.secret)
+	mac.Write([]byte(role))
+	mac.Write(t.caller[:])
+	mac.Write(t.listener[:])
+	mac.Write(t.session)
+	mac.Sum(p[:0])
+	return p
 }
 
 func (t *transcript) verify(r io.Reader, role string) error {

@@ -41,8 +41,8 @@ type Listener struct {
 
 // Listen listens at a TCP address such as "127.0.0.1:0".
 func Listen(address string, cfg Config) (*Listener, error) {
-	if len(cfg.Secret) == 0 {
-		return nil, errNoSecret
+	if err := cfg.checkSecret(); err != nil {
+		return nil, err
 	}
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // its sockets are slower even when the caller does not use it
@@ -55,8 +55,8 @@ func Listen(address string, cfg Config) (*Listener, error) {
 
 // NewListener is [Listen] on a listener that the caller has made, which it takes over.
 func NewListener(inner net.Listener, cfg Config) (*Listener, error) {
-	if len(cfg.Secret) == 0 {
-		return nil, errNoSecret
+	if err := cfg.checkSecret(); err != nil {
+		return nil, err
 	}
 	l := &Listener{
 		tlsConfig: sync.OnceValues(newServerConfig),

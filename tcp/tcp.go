@@ -10,6 +10,7 @@
 package tcp
 
 import (
+	"crypto/fips140"
 	"errors"
 	"fmt"
 	"net"
@@ -40,6 +41,19 @@ var (
 
 	errNoSecret = errors.New("tcp: the secret is empty")
 )
+
+// minFIPSSecretBytes is the shortest key that crypto/hmac takes in FIPS 140-only mode.
+const minFIPSSecretBytes = 14
+
+func (cfg Config) checkSecret() error {
+	switch n := len(cfg.Secret); {
+	case n == 0:
+		return errNoSecret
+	case n < minFIPSSecretBytes && fips140.Enforced():
+		return fmt.Errorf("tcp: the secret has %d bytes, and GODEBUG=fips140=only requires %d", n, minFIPSSecretBytes)
+	}
+	return nil
+}
 
 // MismatchError reports that the other end knows the secret but cannot be
 // talked to.

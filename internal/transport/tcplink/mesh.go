@@ -16,15 +16,17 @@ package tcplink
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/binary"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weft/weft/internal/base/cpu"
-	"github.com/weft/weft/internal/base/mac"
 	"github.com/weft/weft/internal/base/redirect"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/transport"
@@ -109,8 +111,9 @@ func New(listener net.Listener, cfg Config) (*Mesh, error) {
 // secret is particular to that rank of this job, so an address that leads to
 // any other listener fails the handshake.
 func (m *Mesh) access(rank int) tcp.Config {
-	secret := mac.Sum(m.cfg.Secret, m.cfg.Job, binary.LittleEndian.AppendUint32(nil, uint32(rank)))
-	return tcp.Config{Secret: secret[:], TLS: m.cfg.TLS}
+	mac := hmac.New(sha256.New, m.cfg.Secret)
+	mac.Write(binary.LittleEndian.AppendUint32(slices.Clone(m.cfg.Job), uint32(rank)))
+	return tcp.Config{Secret: mac.Sum(nil), TLS: m.cfg.TLS}
 }
 
 // Add makes a link to a rank, without connecting. It comes before Start.
