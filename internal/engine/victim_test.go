@@ -26,6 +26,7 @@ const (
 	guard      = 0xA5
 
 	pairContext = 64
+	selfContext = 0x5E1F5E1F00 // which no frame names, since a member may revoke what it names
 )
 
 // The keys of regions are random, so a frame names its scope by one of these.
@@ -56,6 +57,7 @@ type rank struct {
 	mesh        *mockMesh
 	engine      *engine.Engine
 	world, pair *proc.Comm
+	self        *proc.Comm
 	windows     [3]*osc.Window[byte]
 	domain      *rdma.Domain
 	regions     [3]*rdma.Region
@@ -83,6 +85,7 @@ func newRank(t *testing.T, id int) *rank {
 	rma.New(r.engine, "")
 	world := ep.World()
 	r.world, r.pair = (*proc.Comm)(world), (*proc.Comm)(world.Derive(pairContext, []int{0, 1}))
+	r.self = (*proc.Comm)(world.Derive(selfContext, []int{id}))
 	check(r.engine.Start(t.Context()))
 	return r
 }
@@ -230,7 +233,7 @@ func (v *victim) finish() {
 	ctx, cancel := context.WithTimeout(v.t.Context(), time.Minute)
 	defer cancel()
 	got := make([]byte, 4)
-	if _, err := proc.Sendrecv(ctx, v.world, 0, 9, []byte("well"), 0, 9, got); err != nil || string(got) != "well" {
+	if _, err := proc.Sendrecv(ctx, v.self, 0, 9, []byte("well"), 0, 9, got); err != nil || string(got) != "well" {
 		v.t.Errorf("its message to itself gives %q, %v", got, err)
 	}
 	v.close()
