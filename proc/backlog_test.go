@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
@@ -28,11 +29,14 @@ func (e end) grewAtMost(limit, idle int, what string) {
 func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	const each, slack = 255, 1 << 20
-	n := 33_000 // just after the indexes have doubled
+	n := 49_200 // just after the indexes have doubled
 	if testjob.Long() {
-		n = 1_050_000
+		n = 790_000
 	}
 	bothTransports(t, func(t *testing.T, c testjob.Config) {
+		if testjob.Long() {
+			c.Timeout = 5 * time.Minute // each Issend takes a round trip
+		}
 		unacknowledged := 0
 		if c.Path == testjob.TCP { // the link keeps the frames that lie unread in its sockets
 			unacknowledged = min(n*(40+8), 12<<20)

@@ -169,7 +169,11 @@ func TestFinishedAndFailedCallsLeaveTheHeapAsItWas(t *testing.T) {
 
 // keepsNothing compares the heap of all the ranks after many cycles with that after a few.
 func keepsNothing(r *testjob.Rank, cycle func(*testjob.Rank)) {
-	const warming, allowedBytes = 1500, 96 << 10
+	const warming = 1500
+	allowedBytes := 96 << 10
+	if r.Config.Path != testjob.Shm {
+		allowedBytes += 6 * 256 << 10 // a longer burst may double a link's read-ahead, up to its limit
+	}
 	cycles := 4000
 	if testjob.Long() {
 		cycles = 50_000
@@ -193,6 +197,6 @@ func keepsNothing(r *testjob.Rank, cycle func(*testjob.Rank)) {
 	}
 	before := heapAfter(warming)
 	if kept := heapAfter(cycles) - before; kept > allowedBytes {
-		r.Fatalf("%d cycles have left %d bytes, or %d each on each rank", cycles, kept, kept/cycles/r.Size)
+		r.Fatalf("over %v, %d cycles have left %d bytes, or %d each on each rank", r.Config, cycles, kept, kept/cycles/r.Size)
 	}
 }

@@ -220,7 +220,7 @@ func TestALauncherKilledWhileBuildingLeavesNothing(t *testing.T) {
 	ok(t, write.Run()) // Written here, a parallel test's fork could keep it busy.
 
 	cmd := weftCommand(t, "run", ".")
-	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+tmp, "GOTMPDIR=")
+	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+tmp, "GOTMPDIR=", "WEFT_SHM_DIR="+t.TempDir())
 	stderr, err := cmd.StderrPipe()
 	ok(t, err)
 	ok(t, cmd.Start())

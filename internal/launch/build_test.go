@@ -25,6 +25,7 @@ func module(t *testing.T, source string) (dir string) {
 	}
 	t.Setenv("TMPDIR", tmp)
 	t.Setenv("GOTMPDIR", "")
+	t.Setenv("WEFT_SHM_DIR", t.TempDir()) // some systems keep a folder for segments in the other
 	t.Cleanup(func() {
 		if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
 			t.Errorf("the job left %v behind (%v)", left, err)

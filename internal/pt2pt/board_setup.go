@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
@@ -82,6 +83,15 @@ func (k *Call) awaitSetup() {
 	for k.usesBoard && k.comm.setup != nil && !k.halted {
 		k.owes = true
 		k.pause(nobody)
+	}
+}
+
+// dropSetup ends the setup of a freed communicator once no other call is left. It might never
+// end by itself, since a member whose calls have failed may not have begun it.
+func (c *Comm) dropSetup() {
+	if k := c.setup; k != nil && k.err == nil && c.underWay.Front() == c.underWay.Back() && c.deferred.Len() == 0 {
+		k.err, k.halted = errs.ErrClosed, true
+		k.wake()
 	}
 }
 

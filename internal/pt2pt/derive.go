@@ -114,6 +114,7 @@ func (c *Comm) FreeLocked() {
 // retire puts a freed communicator out of use if its last collective has ended, and reports whether it did.
 func (c *Comm) retire() bool {
 	ep := c.ep
+	c.dropSetup()
 	if !c.underWay.Empty() || c.blocked || c.agreeing || ep.comms[c.context] != c {
 		return false
 	}

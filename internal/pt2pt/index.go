@@ -66,7 +66,7 @@ func (x *index[T]) bucket(key envelope) *list.List[entry[T]] {
 	return &x.buckets[int(hash>>33)&(len(x.buckets)-1)]
 }
 
-// An index has from one to two items for each bucket as it grows, and gives back all
+// An index has up to three items for each bucket as it grows, and gives back all
 // but keptBuckets as it empties.
 const minBuckets, keptBuckets = 64, 1024
 
@@ -75,7 +75,7 @@ func (x *index[T]) add(n *list.Node[entry[T]]) { x.makeRoom(n.Value.key).PushBac
 // makeRoom counts one more item, and returns the bucket that it must be put in.
 func (x *index[T]) makeRoom(key envelope) *list.List[entry[T]] {
 	x.count++
-	if x.count > 2*len(x.buckets) {
+	if x.count > 3*len(x.buckets) {
 		x.resize(max(2*len(x.buckets), minBuckets))
 	}
 	return x.bucket(key)

@@ -22,20 +22,36 @@ func Listen(path string, mode fs.FileMode) (net.Listener, error) {
 		return nil, err
 	}
 	defer discard(private)
+	socket := filepath.Join(private, "s")
+	l, err := Bind(socket, mode)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Rename(socket, path); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Bind is Listen that leaves nothing else in the folder, even if the process is killed. For
+// a moment the socket has the permissions that the umask gives.
+func Bind(path string, mode fs.FileMode) (net.Listener, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
 	var l *net.UnixListener
-	err = viaShortPath(private, len("/s"), func(short string) (err error) {
-		l, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(short, "s")})
+	name := filepath.Base(path)
+	err = viaShortPath(dir, 1+len(name), func(short string) (err error) {
+		l, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(short, name)})
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false)
-	socket := filepath.Join(private, "s")
-	if err = os.Chmod(socket, mode); err == nil {
-		err = os.Rename(socket, path)
-	}
-	if err != nil {
+	if err := os.Chmod(path, mode); err != nil {
 		l.Close()
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weft/weft/shm"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -40,6 +42,9 @@ func (h *Host) Start(env []string, command ...string) *Process {
 
 	enter := []string{"--target", h.pid, "--net", "--mount", "--uts", "--ipc", "env", "-C", folder}
 	cmd := exec.Command("nsenter", append(enter, command...)...)
+	if shm.DefaultDir() != "/dev/shm" { // the hosts share the temporary folder
+		env = append([]string{"WEFT_SHM_DIR=/dev/shm"}, env...)
+	}
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), log, log
 	p := &Process{host: h, title: fmt.Sprintf("%q on %s", command, h.Name), cmd: cmd, log: log.Name(), ended: make(chan struct{})}
 	p.Stdin, err = cmd.StdinPipe()

@@ -38,7 +38,7 @@ type Remote struct {
 
 // New makes the doorbell that belongs with the file at the given path.
 func New(beside string, starved network.Starved) (*Doorbell, error) {
-	listener, err := unixsock.Listen(beside+suffix, 0o600)
+	listener, err := unixsock.Bind(beside+suffix, 0o600)
 	if err != nil {
 		return nil, err
 	}
