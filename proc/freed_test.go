@@ -176,7 +176,7 @@ func keepsNothing(r *testjob.Rank, cycle func(*testjob.Rank)) {
 	}
 	cycles := 4000
 	if testjob.Long() {
-		cycles = 50_000
+		cycles, allowedBytes = 50_000, allowedBytes+160<<10 // queues keep some room after a rare burst
 	}
 	heapAfter := func(n int) int {
 		for i := range n {
@@ -184,6 +184,13 @@ func keepsNothing(r *testjob.Rank, cycle func(*testjob.Rank)) {
 			if i%100 == 99 { // what a rank that runs ahead has sent is rightly kept
 				r.Must(coll.Barrier(r.Ctx, r.World))
 			}
+		}
+		// A barrier on a board can overtake frames that wait for room. The second round follows
+		// what the ranks pass on of those.
+		for i := range 2 * r.Size {
+			peer := with(r, (r.ID+i)%r.Size)
+			peer.mark()
+			with(r, (r.ID+2*r.Size-i)%r.Size).awaitMark()
 		}
 		r.Meet("cycled", n)
 		defer r.Meet("measured", n)
