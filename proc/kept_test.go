@@ -106,7 +106,7 @@ func TestReceiveThatGivesUpLeavesItsMessageInItsPlace(t *testing.T) {
 		},
 		"later": func(e end, want []byte) {
 			e.Signal("go on")
-			e.awaitMark()
+			e.Must(errOf(e.World.Probe(e.Ctx, e.peer, markTag)))
 			e.expectBy(e.peer, proc.AnyTag, 1, want)
 		},
 		"truncating": func(e end, want []byte) {
@@ -142,6 +142,7 @@ func TestReceiveThatGivesUpLeavesItsMessageInItsPlace(t *testing.T) {
 						e.expectBy(proc.AnySource, proc.AnyTag, 0, payload(0, 8))
 						second(e, payload(1, long(c)))
 						e.expect(1, payload(2, 8))
+						e.awaitMark()
 						e.same(mem, blank(len(mem)))
 					}))
 				}
