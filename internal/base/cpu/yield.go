@@ -28,11 +28,12 @@ const (
 	wakingTime = 400 * time.Microsecond
 	// Longer rounds of such turns count as this long.
 	maxRoundTime = time.Millisecond
-	// Each such loss counts as several quick returns, and enough of them stop the
-	// yields for a while.
-	lossWeight  = 4
-	lossLimit   = 10
-	suspendTime = 100 * time.Millisecond
+	// Each such loss counts as several quick returns, and enough of them stop the yields
+	// for a while. That is brief at first, since a phase of computing may just have ended.
+	lossWeight     = 4
+	lossLimit      = 10
+	minSuspendTime = 2 * time.Millisecond
+	maxSuspendTime = 100 * time.Millisecond
 
 	// The bounds of the pause after a move to another processor.
 	minMovePause = 100 * time.Microsecond
@@ -58,11 +59,12 @@ type YieldPolicy struct {
 	contended   bool
 	taken, free int // yields in a row that another thread took, or that none did
 
-	suspended clock.Time // until when there are no yields
-	losses    int
-	resumed   clock.Time    // when the last yield came back, or zero after a sleep
-	turn      time.Duration // about the longest that this goroutine has lately run between yields
-	round     time.Duration // about the longest that others which wait too have lately kept the processor
+	suspended   clock.Time // until when there are no yields
+	suspendTime time.Duration
+	losses      int
+	resumed     clock.Time    // when the last yield came back, or zero after a sleep
+	turn        time.Duration // about the longest that this goroutine has lately run between yields
+	round       time.Duration // about the longest that others which wait too have lately kept the processor
 
 	mayMoveAt clock.Time
 	movePause time.Duration
@@ -103,7 +105,7 @@ func (p *YieldPolicy) Returned(before, now clock.Time, crowd int) {
 		p.losses += lossWeight
 	}
 	if p.losses >= lossLimit {
-		p.losses, p.suspended = lossLimit-lossWeight, now+clock.Time(suspendTime)
+		p.suspend(before, now)
 	}
 
 	if away < switchTime+syscallTime() {
@@ -121,6 +123,15 @@ func (p *YieldPolicy) Returned(before, now clock.Time, crowd int) {
 		p.taken, p.mayMoveAt = 0, now+clock.Time(p.movePause)
 		moveAway()
 	}
+}
+
+// suspend stops the yields, and for longer each time that the next few fare no better.
+func (p *YieldPolicy) suspend(before, now clock.Time) {
+	if before.Sub(p.suspended) > p.suspendTime {
+		p.suspendTime = 0
+	}
+	p.suspendTime = min(max(4*p.suspendTime, minSuspendTime), maxSuspendTime)
+	p.losses, p.suspended = lossLimit-lossWeight, now+clock.Time(p.suspendTime)
 }
 
 // Spread follows a yield among more ranks than processors, all of them awake. While they only

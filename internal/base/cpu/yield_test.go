@@ -23,6 +23,28 @@ func TestALongYieldStopsTheYieldsUnlessACrowdExplainsIt(t *testing.T) {
 	}
 }
 
+func TestYieldsStopBrieflyAfterAPhaseOfComputingAndLongBesideEndlessComputing(t *testing.T) {
+	const slice = clock.Time(3 * time.Millisecond)
+	var p YieldPolicy
+	now := clock.Time(time.Second)
+	stopped := func() time.Duration {
+		for ; !p.Suspended(now); now += slice {
+			p.Returned(now, now+slice, 0)
+		}
+		length := p.suspended.Sub(now)
+		now = p.suspended
+		return length
+	}
+	first, last := stopped(), time.Duration(0)
+	for range 3 {
+		last = stopped()
+	}
+	now += clock.Time(time.Second)
+	if again := stopped(); first != minSuspendTime || last != maxSuspendTime || again != minSuspendTime {
+		t.Errorf("they stop for %v, then %v, and after a pause for %v", first, last, again)
+	}
+}
+
 func TestARoundIsMadeOfTurnsAndNotOfAComputingThreadsSlices(t *testing.T) {
 	for away, want := range map[time.Duration]time.Duration{300 * time.Microsecond: 300 * time.Microsecond, 3 * time.Millisecond: 0} {
 		if p, _ := afterYields(away, 4); p.Round() != want {
