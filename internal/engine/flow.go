@@ -71,6 +71,7 @@ func (f *Outflow) Pump(p *Peer) Pumped {
 		if f.lent && f.stage == nil {
 			flags |= transport.Lent
 		}
+		p.engine.BeforeCopy(len(body))
 		if !p.TrySend(&h, body, flags) {
 			return result
 		}
@@ -169,6 +170,7 @@ func (p *Peer) land(h *Header, n int) []byte {
 	if f == nil || n > f.Size-f.Received {
 		return nil
 	}
+	p.engine.BeforeCopy(n)
 	return f.Data.Direct(f.Received, n)
 }
 
@@ -180,6 +182,7 @@ func (e *Engine) onData(from *Peer, h *Header, body []byte) error {
 	if len(body) > f.Size-f.Received {
 		return errors.New("more data than was agreed")
 	}
+	e.BeforeCopy(len(body))
 	f.Data.Unpack(body, f.Received) // copying bytes that landed in place costs nothing
 	f.Received += len(body)
 	if f.Received == f.Size {

@@ -44,6 +44,8 @@ const (
 	// is near, so a busy rank makes few system calls for it and it never fires.
 	alarmTime = 200 * time.Microsecond
 	armTime   = 400 * time.Microsecond
+	// A caller that is making progress stops an alarm that is this near.
+	alarmMargin = alarmTime / 4
 
 	// A streak is a run of polls that are at most returnTime apart. It must have lasted
 	// streakTime to repay the alarm that fires after its end.
@@ -277,6 +279,26 @@ func (e *Engine) keepAlarm(now clock.Time, within time.Duration) {
 func (e *Engine) setAlarm(now clock.Time, after time.Duration) {
 	e.alarmAt = now + clock.Time(after)
 	e.alarm.set(after)
+}
+
+// stopAlarm is for a caller that is making progress, or is about to. The alarm would wake a
+// thread for what this one is doing. Unlock sets it again if need be.
+func (e *Engine) stopAlarm() {
+	e.alarmAt, e.armLater, e.chores = 0, false, true
+	e.alarm.stop()
+}
+
+// BeforeCopy comes before a long copy, during which the alarm should not fire.
+func (e *Engine) BeforeCopy(bytes int) {
+	const bytesPerNanosecond = 3 // through the kernel
+	if e.alarmAt == 0 || e.turn.long {
+		return
+	}
+	if left := e.alarmAt.Sub(clock.Now()); left <= 0 {
+		e.alarmAt = 0
+	} else if left < alarmMargin+time.Duration(bytes/bytesPerNanosecond) {
+		e.stopAlarm()
+	}
 }
 
 // Await counts completions that must happen promptly although no caller waits for

@@ -181,9 +181,8 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 		e.dirty = true // a link may find room as it knocks, and no event would tell of that again
 		w.knocked = e.knock(now, false) || w.knocked
 	}
-	if !e.turn.long && e.alarmAt > now && e.alarmAt.Sub(now) < max(alarmTime/4, 2*e.yields.Round()) {
-		e.alarmAt = 0
-		e.alarm.stop() // it would wake a thread for what this one is doing
+	if !e.turn.long && e.alarmAt > now && e.alarmAt.Sub(now) < max(alarmMargin, 2*e.yields.Round()) {
+		e.stopAlarm()
 	}
 	if moved {
 		return true
