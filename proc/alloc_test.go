@@ -133,6 +133,20 @@ func TestOrdinarySlicesArriveWholeWhereTheKernelMayCopyThem(t *testing.T) {
 	}, alwaysPull)
 }
 
+// On Linux the buffers are moved to huge pages meanwhile, and then pulled.
+func TestABufferThatIsExchangedAgainAndAgainArrivesAsItWasEachTime(t *testing.T) {
+	const rounds, size = 100, 512 << 10
+	overShm.Spawn(t, 2, func(r *testjob.Rank) {
+		e, all := with(r, 1-r.ID), payload(0, size+rounds+1)
+		out, in := make([]byte, size), make([]byte, size)
+		for round := range rounds {
+			copy(out, all[round+r.ID:])
+			e.wait(e.irecv(0, in), e.isend(0, out))
+			e.same(in, all[round+e.peer:][:size])
+		}
+	}).Wait()
+}
+
 func TestMoreAllocatedSendsThanSlotsAllArrive(t *testing.T) {
 	const count, size = 300, 70 << 10
 	overShm.Run(t, 2, roles(func(e end) {

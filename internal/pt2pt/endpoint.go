@@ -197,6 +197,9 @@ func (l *layer) Closing() {
 	for rank := range ep.peers {
 		ep.peers[rank].offers = idmap.Map[uint32, *message]{}
 	}
+	if ep.tickets != nil {
+		ep.tickets.Stop()
+	}
 	ep.allocator.Unlink()
 	ep.blocks.Close()
 }

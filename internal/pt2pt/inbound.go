@@ -8,6 +8,7 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/onecopy"
 )
 
 // An inbound is the flow of a message that has been accepted.
@@ -20,7 +21,7 @@ type inbound struct {
 	flow     engine.Inflow
 	diverted bool // the flow's memory is its own
 	pulling  bool // this rank copies it (pull.go)
-	byKernel bool
+	way      onecopy.Way
 	taken    bool // and has told its sender that it is done
 
 	op     *op      // the receive, if there is one

@@ -78,34 +78,51 @@ func (in *inbound) startPull() bool {
 	if in.ticket == 0 {
 		return false
 	}
-	may, byKernel := in.from.puller.MayCopy(in.ticket, &in.flow.Data)
-	in.byKernel = byKernel
-	in.pulling = may && (!byKernel || in.from.ep.AlwaysPull || in.flow.Size >= minKernelBytes && in.from.outbox.Bypasses())
+	p := in.from
+	in.way = p.puller.Way(in.ticket, &in.flow.Data)
+	switch {
+	case in.way == onecopy.NoWay:
+		in.pulling = false
+	case in.way == onecopy.Mapped || p.ep.AlwaysPull:
+		in.pulling = true
+	case in.flow.Size >= minKernelBytes:
+		in.pulling = in.way == onecopy.FromHugePages || p.outbox.Bypasses()
+		if p.ep.sendersAreBusy() {
+			p.puller.WishForHugePages(in.ticket)
+		}
+	}
 	if in.pulling {
-		in.from.ScheduleLater(in)
+		p.ScheduleLater(in)
 	}
 	return in.pulling
 }
 
-// worthPulling weighs the kernel's copy, which takes longer than both of those through a ring
-// if they are between processors that share a cache. The two also overlap, unless the sender
-// lacks a processor or has something else to copy.
+// sendersAreBusy reports whether a sender probably lacks a processor, or has something else to
+// copy. Otherwise the two copies through a ring overlap.
+func (ep *Endpoint) sendersAreBusy() bool { return ep.exposed > 0 || ep.Engine.Oversubscribed() }
+
+// worthPulling weighs the kernel's copy. From small pages it takes longer than both of those
+// through a ring, if they are between processors that share a cache.
 func (in *inbound) worthPulling() bool {
 	ep := in.from.ep
-	if !in.byKernel || ep.AlwaysPull {
+	switch {
+	case in.way == onecopy.Mapped || ep.AlwaysPull:
 		return true
+	case in.way == onecopy.FromHugePages:
+		return ep.sendersAreBusy()
 	}
 	ep.distantPulls++
-	return (ep.exposed > 0 || ep.Engine.Oversubscribed()) && ep.distantPulls%ringTrialPeriod != 0
+	return ep.sendersAreBusy() && ep.distantPulls%ringTrialPeriod != 0
 }
 
 // Pump implements engine.Sender.
 func (in *inbound) Pump(*engine.Peer) engine.Pumped {
 	p, f := in.from, &in.flow
 	n := min(f.Size-f.Received, mappedPullBytes)
-	if in.byKernel {
+	if in.way != onecopy.Mapped {
 		n = min(f.Size-f.Received, kernelPullBytes)
 	}
+	p.ep.Engine.BeforeCopy(n)
 	copied := (f.Received > 0 || in.worthPulling()) && p.puller.Copy(in.ticket, &f.Data, f.Received, n)
 	f.Received += n
 	if copied && f.Received < f.Size {

@@ -88,7 +88,7 @@ func TestTheKernelsCopyCountsOnlyFromTheProcessThatHoldsTheProof(t *testing.T) {
 	described := &p.Sender.table.slotOf(ticket).process
 	(*[unsafe.Sizeof(*described)]byte)(unsafe.Pointer(described))[unsafe.Sizeof(*described)-1]++
 	got := p.copied(ticket, len(ordinary))
-	if may, _ := p.MayCopy(ticket, &elem.Buffer{}); got != nil || may {
+	if got != nil || p.Way(ticket, &elem.Buffer{}) != NoWay {
 		t.Errorf("with a wrong proof it reads %q, or would try again", got)
 	}
 }

@@ -11,6 +11,7 @@ import (
 type Receiver struct {
 	table    *table
 	mappings *Mappings
+	allowed  bool // the kernel has copied from it
 	denied   bool // the kernel has refused, and is not asked again
 }
 
@@ -22,10 +23,22 @@ func NewReceiver(mem []byte, mappings *Mappings) *Receiver {
 // Holds reports whether the sender has yet to retract a ticket.
 func (r *Receiver) Holds(ticket Ticket) bool { return r.table.holds(ticket) }
 
-// MayCopy reports whether Copy is worth trying, and whether it would need the kernel.
-func (r *Receiver) MayCopy(ticket Ticket, to *elem.Buffer) (may, byKernel bool) {
-	byKernel = r.table.slotOf(ticket).memory.Name[0] == 0
-	return !byKernel || kernelCopies && !r.denied && !to.Scattered(), byKernel
+// Way returns how Copy would get a message.
+func (r *Receiver) Way(ticket Ticket, to *elem.Buffer) Way {
+	way := r.table.slotOf(ticket).way
+	if way != Mapped && (!kernelCopies || r.denied || to.Scattered()) {
+		return NoWay
+	}
+	return way
+}
+
+// WishForHugePages tells the sender that the message would be copied sooner from those, provided
+// that the kernel copies at all.
+func (r *Receiver) WishForHugePages(ticket Ticket) {
+	r.allowed = r.allowed || r.Copy(ticket, new(elem.Raw(make([]byte, 1))), 0, 1)
+	if r.allowed {
+		r.table.slotOf(ticket).wish.Store(uint32(ticket))
+	}
 }
 
 // Copy copies n bytes of a message, from a position on, and reports whether it could. They are
@@ -37,7 +50,7 @@ func (r *Receiver) Copy(ticket Ticket, to *elem.Buffer, at, n int) bool {
 		return false
 	case n == 0:
 		return true
-	case from.memory.Name[0] == 0:
+	case from.way != Mapped:
 		room := to.Direct(at, n)
 		copied := room != nil && from.process.read(room, from.offset+uint64(at))
 		r.denied = r.denied || !copied && r.table.holds(ticket)

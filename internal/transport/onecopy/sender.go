@@ -10,11 +10,19 @@ type Sender struct {
 	allocator *Allocator
 	self      process
 	next      []Ticket // for each free slot
+	exposed   [slotCount]span
+	huge      hugePages
+}
+
+// A span is memory that the kernel may copy. A neighbour could change its slot.
+type span struct {
+	pages pageRun
+	size  int
 }
 
 // NewSender returns the sender whose slots are in mem, which is zeroed.
 func NewSender(mem []byte, allocator *Allocator) *Sender {
-	s := &Sender{table: tableIn(mem), allocator: allocator, self: thisProcess()}
+	s := &Sender{table: tableIn(mem), allocator: allocator, self: thisProcess(), huge: hugePages{collapse: collapse}}
 	for i := range Ticket(slotCount) {
 		s.next = append(s.next, TicketBit|i)
 	}
@@ -28,14 +36,19 @@ func (s *Sender) Expose(mem []byte, rank int) Ticket {
 	if last < 0 {
 		return 0
 	}
+	ticket, pages := s.next[last], pagesOf(addressOf(mem), len(mem))
 	from, allocated := s.allocator.find(mem, rank)
-	if !allocated && !kernelCopies {
+	switch {
+	case allocated:
+		from.way, pages = Mapped, pageRun{}
+	case !kernelCopies || s.huge.isMoving(pages):
 		return 0
-	} else if !allocated {
-		from = source{offset: addressOf(mem), process: s.self}
+	case s.huge.cover(pages):
+		from = source{way: FromHugePages, offset: addressOf(mem), process: s.self}
+	default:
+		from = source{way: ByKernel, offset: addressOf(mem), process: s.self}
 	}
-	ticket := s.next[last]
-	s.next = s.next[:last]
+	s.next, s.exposed[ticket%slotCount] = s.next[:last], span{pages, len(mem)}
 	slot := s.table.slotOf(ticket)
 	slot.source = from
 	slot.ticket.Store(uint32(ticket))
@@ -48,5 +61,11 @@ func addressOf(mem []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.
 // Retract ends a ticket, and reports whether the receiver has taken the message.
 func (s *Sender) Retract(ticket Ticket) (taken bool) {
 	s.next = append(s.next, TicketBit|(ticket+slotCount))
+	if sent := &s.exposed[ticket%slotCount]; s.table.slotOf(ticket).wish.Load() == uint32(ticket) {
+		s.huge.count(sent.pages, sent.size)
+	}
 	return !s.table.clear(ticket)
 }
+
+// Stop waits for what the sender does in the background.
+func (s *Sender) Stop() { s.huge.wait() }

@@ -22,6 +22,17 @@ type Ticket uint32
 // TicketBit is set in every ticket.
 const TicketBit = 1 << 31
 
+// A Way is how a message can be copied from its sender.
+type Way uint64
+
+// The ways, from the slowest.
+const (
+	NoWay Way = iota
+	ByKernel
+	FromHugePages // by the kernel too
+	Mapped
+)
+
 const (
 	slotCount = 128
 	slotBytes = 128
@@ -32,14 +43,15 @@ const (
 
 type slot struct {
 	ticket atomic.Uint32
-	_      uint32
+	wish   atomic.Uint32 // the ticket, if its receiver would have liked huge pages
 	source
 	_ [slotBytes - 8 - unsafe.Sizeof(source{})]byte
 }
 
 // A source says where a message is. The ranks that share it have one word size.
 type source struct {
-	offset  uint64         // in the allocation, or else the address in the process
+	offset  uint64 // in the allocation, or else the address in the process
+	way     Way
 	memory  mapped.Address // of the allocation, if it is one
 	process process
 }

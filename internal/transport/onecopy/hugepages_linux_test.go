@@ -1,0 +1,107 @@
+//go:build !weft_portable
+
+package onecopy
+
+import (
+	"bytes"
+	"os"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/weft/weft/internal/elem"
+)
+
+const messageBytes = 1 << 20
+
+// kernelPair returns a pair whose collapses are the test's, and a message that the kernel copies.
+func kernelPair(t *testing.T, collapse func(pageRun) bool) (pair, []byte) {
+	p, mem := newPair(t), bytes.Repeat([]byte("weft"), messageBytes/4)
+	p.huge.collapse = collapse
+	ticket := p.Expose(mem, 1)
+	if p.copied(ticket, 1) == nil {
+		t.Skip("the kernel does not copy between processes here")
+	}
+	p.Retract(ticket)
+	return p, mem
+}
+
+// send offers mem until so many bytes have gone, and returns the way of the next offer.
+func (p pair) send(mem []byte, total int, wish bool) Way {
+	for range total / len(mem) {
+		ticket := p.Expose(mem, 1)
+		if wish {
+			p.WishForHugePages(ticket)
+		}
+		p.Retract(ticket)
+		p.Stop()
+	}
+	ticket := p.Expose(mem, 1)
+	defer p.Retract(ticket)
+	return p.Way(ticket, &elem.Buffer{})
+}
+
+func TestMemoryIsCollapsedOnlyOnceReceiversHaveOftenWishedIt(t *testing.T) {
+	collapses, succeeds := 0, true
+	p, mem := kernelPair(t, func(pageRun) bool { collapses++; return succeeds })
+	for i, step := range []struct {
+		bytes          int
+		wish, succeeds bool
+		way            Way
+		collapses      int
+	}{
+		{4 * firstCollapseBytes, false, true, ByKernel, 0},
+		{firstCollapseBytes - messageBytes, true, true, ByKernel, 0},
+		{messageBytes, true, true, FromHugePages, 1},
+		{nextCollapseBytes - messageBytes, true, true, FromHugePages, 1},
+		{messageBytes, true, false, ByKernel, 2},
+		{nextCollapseBytes, true, true, FromHugePages, 3},
+	} {
+		succeeds = step.succeeds
+		if way := p.send(mem, step.bytes, step.wish); way != step.way || collapses != step.collapses {
+			t.Fatalf("step %d: the way is %d after %d collapses", i, way, collapses)
+		}
+	}
+}
+
+func TestNothingIsCollapsedForAReceiverThatTheKernelRefuses(t *testing.T) {
+	p, mem := kernelPair(t, func(pageRun) bool { t.Error("it is collapsed"); return true })
+	p.self.proof[0]++
+	if way := p.send(mem, 2*firstCollapseBytes, true); way != NoWay {
+		t.Errorf("the way is %d", way)
+	}
+}
+
+func TestMemoryGetsNoTicketWhileItIsCollapsed(t *testing.T) {
+	finish := make(chan bool)
+	p, mem := kernelPair(t, func(pageRun) bool { return <-finish })
+	for p.huge.collapsed == nil {
+		p.huge.count(pagesOf(addressOf(mem), len(mem)), len(mem))
+	}
+	if p.Expose(mem, 1) != 0 {
+		t.Error("a neighbour may pin it")
+	}
+	finish <- true
+	p.Stop()
+	if p.Expose(mem, 1) == 0 {
+		t.Error("it has none afterwards either")
+	}
+}
+
+func TestCollapsedMemoryIsHugeAndUnchanged(t *testing.T) {
+	p, mem := kernelPair(t, collapse)
+	want := bytes.Clone(mem)
+	if p.send(mem, firstCollapseBytes, true) != FromHugePages {
+		t.Skip("the system gives no huge pages")
+	}
+	summary, err := os.ReadFile("/proc/self/smaps_rollup")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if kib, _ := strconv.Atoi(string(regexp.MustCompile(`AnonHugePages: +(\d+)`).FindSubmatch(summary)[1])); kib<<10 < hugePageBytes {
+		t.Errorf("the process has %d KiB of huge pages", kib)
+	}
+	if !bytes.Equal(p.copied(p.Expose(mem, 1), len(mem)), want) {
+		t.Error("the message has changed")
+	}
+}
