@@ -77,6 +77,8 @@ func (t *team) bcastAcrossHosts(root int, buf []byte) {
 
 func (t *team) bcast(root int, buf []byte) {
 	switch {
+	case t.mayGoDirect(len(buf)) && t.allAllocated(elem.Raw(buf), root, root+1):
+		t.from(root).bcastDirect(buf)
 	case t.maxPost > 0:
 		t.bcastBoard(root, buf)
 	case t.size > 4 && t.large(len(buf), bcastBytes) && !t.oversubscribed(): // with four, the tree too has the root send only twice
@@ -117,17 +119,29 @@ func (t *team) allgatherInPieces(own, all []byte) {
 	blocks := t.blocks(len(own))
 	if t.maxPost == 0 {
 		t.allgather(own, all, &blocks)
-		return
+	} else if !t.allgatherIfAllocated(own, all, &blocks, len(own)) {
+		for p := range t.call.Pieces(len(own), t.pieceBytes(1)) {
+			t.allgatherBoard(own, all, &blocks, p)
+		}
 	}
-	for p := range t.call.Pieces(len(own), t.pieceBytes(1)) {
-		t.allgatherBoard(own, all, &blocks, p)
+}
+
+// allgatherIfAllocated reports whether it has taken the place of the board.
+func (t *team) allgatherIfAllocated(own, all []byte, blocks *division, longest int) bool {
+	if !t.mayGoDirect(longest) || !t.allAllocated(elem.Raw(own), 0, t.size) {
+		return false
 	}
+	t.call.Copy(blocks.of(all, t.me, 1), own)
+	t.allgatherDirect(elem.Raw(own), func(member int) elem.Buffer { return elem.Raw(blocks.of(all, member, 1)) })
+	return true
 }
 
 // allgather puts every rank's block into every rank's all, which own may overlap.
 func (t *team) allgather(own, all []byte, blocks *division) {
 	if t.maxPost > 0 {
-		t.allgatherBoard(own, all, blocks, pt2pt.Span{End: blocks.longest(t.size)})
+		if longest := blocks.longest(t.size); !t.allgatherIfAllocated(own, all, blocks, longest) {
+			t.allgatherBoard(own, all, blocks, pt2pt.Span{End: longest})
+		}
 		return
 	}
 	t.call.Copy(blocks.of(all, t.me, 1), own)

@@ -59,6 +59,10 @@ func (t *team) allgatherParts(own elem.Buffer, parts *elem.Parts) {
 		for member := range t.size {
 			longest = max(longest, parts.At(member).Len())
 		}
+		if t.mayGoDirect(longest) && t.allAllocated(own, 0, t.size) {
+			t.allgatherDirect(own, parts.At)
+			return
+		}
 		for p := range t.call.Pieces(longest, t.pieceBytes(1)) {
 			t.allgatherPartsBoard(parts, p)
 		}

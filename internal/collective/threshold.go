@@ -24,6 +24,9 @@ const (
 	moveBoardBytes          = 128 << 10 // of what a rank posts in Gather, Scatter and Alltoall
 )
 
+// From this size of one rank's data, Bcast and Allgather leave the board if that is from proc.Alloc.
+const allocatedBytes = 256 << 10
+
 // Long buffers go in pieces, which bounds the scratch, and on the board in stretches of those.
 const (
 	pieceBytes = 2 << 20

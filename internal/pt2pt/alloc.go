@@ -47,6 +47,12 @@ func (ep *Endpoint) Alloc(t *elem.Type, n int) ([]byte, error) {
 	return piece.Bytes, err
 }
 
+// IsMapped reports whether neighbours can copy a message from buf through a mapping. The
+// caller holds the lock.
+func (ep *Endpoint) IsMapped(buf elem.Buffer) bool {
+	return !buf.Scattered() && ep.allocator.Holding(buf.Mem) != nil
+}
+
 // Free gives back the memory from Alloc that starts where mem does.
 func (ep *Endpoint) Free(mem []byte) error {
 	e := ep.Engine

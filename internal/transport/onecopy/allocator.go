@@ -48,17 +48,26 @@ func (a *Allocator) Remove(mem []byte) *Allocation {
 	return piece
 }
 
-// find says where mem is if it lies in a shared allocation, which the rank may then map.
-func (a *Allocator) find(mem []byte, rank int) (source, bool) {
+// Holding returns the shared allocation that mem lies in, or nil.
+func (a *Allocator) Holding(mem []byte) *Allocation {
 	if len(a.byStart) == 0 {
-		return source{}, false
+		return nil
 	}
 	ref, ok := a.shared.Find(mem, 0)
 	if !ok {
-		return source{}, false
+		return nil
 	}
 	piece := ref.Handle()
 	_ = a.shared.Release(ref)
+	return piece
+}
+
+// find says where mem is if it lies in a shared allocation, which the rank may then map.
+func (a *Allocator) find(mem []byte, rank int) (source, bool) {
+	piece := a.Holding(mem)
+	if piece == nil {
+		return source{}, false
+	}
 	if !slices.Contains(piece.Readers, rank) {
 		piece.Readers = append(piece.Readers, rank)
 	}
