@@ -10,10 +10,11 @@
 package tcp
 
 import (
-	"crypto/fips140"
 	"errors"
 	"fmt"
 	"net"
+
+	"github.com/weft/weft/internal/base/fips"
 )
 
 // Config is what both ends of a connection must agree on.
@@ -42,17 +43,11 @@ var (
 	errNoSecret = errors.New("tcp: the secret is empty")
 )
 
-// minFIPSSecretBytes is the shortest key that crypto/hmac takes in FIPS 140-only mode.
-const minFIPSSecretBytes = 14
-
 func (cfg Config) checkSecret() error {
-	switch n := len(cfg.Secret); {
-	case n == 0:
+	if len(cfg.Secret) == 0 {
 		return errNoSecret
-	case n < minFIPSSecretBytes && fips140.Enforced():
-		return fmt.Errorf("tcp: the secret has %d bytes, and GODEBUG=fips140=only requires %d", n, minFIPSSecretBytes)
 	}
-	return nil
+	return fips.CheckKey("tcp: the secret", cfg.Secret)
 }
 
 // MismatchError reports that the other end knows the secret but cannot be

@@ -3,7 +3,6 @@ package settings
 import (
 	"bytes"
 	"cmp"
-	"crypto/fips140"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weft/weft/internal/base/fips"
 	"github.com/weft/weft/internal/bootstrap/network"
 )
 
@@ -24,7 +24,6 @@ const (
 	maxBlocks          = 1 << 14
 	maxAllBlocksBytes  = 1 << 30
 	maxSecretFileBytes = 64 << 10
-	minFIPSSecretBytes = 14
 )
 
 // Resolve checks what was given and fills in the rest. Its error names every
@@ -160,8 +159,8 @@ func (r *resolver) secret() []byte {
 		r.reject("%s: %s is empty", EnvSecretFile, path)
 	} else if len(secret) == 0 {
 		r.reject("%s is not set; give every rank the same random text, there or in %s", EnvSecret, EnvSecretFile)
-	} else if len(secret) < minFIPSSecretBytes && fips140.Enforced() {
-		r.reject("%s has %d bytes, and GODEBUG=fips140=only requires %d", EnvSecret, len(secret), minFIPSSecretBytes)
+	} else if err := fips.CheckKey(EnvSecret, secret); err != nil {
+		r.reject("%w", err)
 	}
 	return secret
 }

@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"rcache", "internal/transport", "internal/value"},
 	{"internal/elem", "internal/transport/ring"},
 	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/idmap", "internal/base/list", "internal/base/pages", "internal/base/pool"},
-	{"internal/base/clock", "internal/base/errs", "internal/base/race", "internal/base/redirect", "internal/base/unixsock"},
+	{"internal/base/clock", "internal/base/errs", "internal/base/fips", "internal/base/race", "internal/base/redirect", "internal/base/unixsock"},
 }
 
 // forTests lists the packages that may import anything, and that only test
