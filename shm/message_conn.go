@@ -3,6 +3,7 @@ package shm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -48,7 +49,16 @@ func newMessageConn(e *endpoint) (*MessageConn, error) {
 
 // Capacity returns the size of each direction's buffer, which is also the length of the
 // longest slot. The listener chooses it, by [ListenConfig.Capacity].
-func (c *MessageConn) Capacity() int { return c.capacity }
+func (c *MessageConn) Capacity() int {
+	if c.isZero() {
+		return 0
+	}
+	return c.capacity
+}
+
+var errZero = fmt.Errorf("shm: a nil or zero connection or listener: %w", net.ErrClosed)
+
+func (c *MessageConn) isZero() bool { return c == nil || c.endpoint == nil }
 
 // Close ends the connection, and makes waiting and later calls fail with [net.ErrClosed].
 // The other end still receives all that has been sent.
@@ -56,6 +66,9 @@ func (c *MessageConn) Capacity() int { return c.capacity }
 // Slots and messages that the program holds stay valid, and must still be released: the
 // connection's memory is unmapped with the last of them.
 func (c *MessageConn) Close() error {
+	if c.isZero() {
+		return errZero
+	}
 	c.mu.Lock() // so that a Send either fails, or comes before the other end's io.EOF
 	again := c.closed.Swap(true)
 	c.mu.Unlock()

@@ -21,6 +21,9 @@ func (lc *ListenConfig) ListenMessages(path string) (*MessageListener, error) {
 
 // Accept waits for the next caller.
 func (l *MessageListener) Accept(ctx context.Context) (*MessageConn, error) {
+	if l.isZero() {
+		return nil, errZero
+	}
 	e, err := l.l.accept(ctx)
 	if err != nil {
 		return nil, err
@@ -30,4 +33,11 @@ func (l *MessageListener) Accept(ctx context.Context) (*MessageConn, error) {
 
 // Close removes the meeting point, and makes Accept fail with [net.ErrClosed]. Connections
 // that have been accepted go on.
-func (l *MessageListener) Close() error { return l.l.Close() }
+func (l *MessageListener) Close() error {
+	if l.isZero() {
+		return errZero
+	}
+	return l.l.Close()
+}
+
+func (l *MessageListener) isZero() bool { return l == nil || l.l == nil }

@@ -30,6 +30,9 @@ func (in *inbox) init(body []byte, capacity int) error {
 // Receive waits for the next message. When it has given all that were sent, it returns
 // [io.EOF] if the other end has closed, and another error if that process has died.
 func (c *MessageConn) Receive(ctx context.Context) (Message, error) {
+	if c.isZero() {
+		return Message{}, errZero
+	}
 	h, err := c.acquire(ctx, c.receiving, func() (handle, error) {
 		for {
 			if h, err := c.tryReceive(); h.conn != nil || err != nil {

@@ -73,6 +73,9 @@ func (o *outbox) reclaim() error {
 // 2k+1 times n always has room for another. With less, a goroutine that borrows while it holds
 // a slot may wait for ever.
 func (c *MessageConn) Borrow(ctx context.Context, n int) (Slot, error) {
+	if c.isZero() {
+		return Slot{}, errZero
+	}
 	if n < 0 || n > c.capacity {
 		return Slot{}, c.wrap("borrow", fmt.Errorf("a slot cannot have %d bytes: the capacity is %d, and the listener's ListenConfig.Capacity sets it", n, c.capacity))
 	}

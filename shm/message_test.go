@@ -306,6 +306,24 @@ func TestLengthsOutOfRangeAreErrors(t *testing.T) {
 	wantErrWith(t, err, "power of two")
 }
 
+func TestNilAndZeroConnectionsAndListenersAreClosed(t *testing.T) {
+	var failures []error
+	for _, c := range []*shm.MessageConn{nil, {}} {
+		_, borrowing := c.Borrow(t.Context(), c.Capacity())
+		_, receiving := c.Receive(t.Context())
+		failures = append(failures, borrowing, receiving, c.Close())
+	}
+	for _, l := range []*shm.MessageListener{nil, {}} {
+		_, accepting := l.Accept(t.Context())
+		failures = append(failures, accepting, l.Close())
+	}
+	for i, err := range failures {
+		if !errors.Is(err, net.ErrClosed) {
+			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+}
+
 func TestZeroSlotsAndMessagesHoldNothing(t *testing.T) {
 	var slot shm.Slot
 	var m shm.Message
