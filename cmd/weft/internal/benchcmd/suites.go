@@ -103,6 +103,7 @@ var (
 	}
 	loneTransferRows = []loneRow{
 		{row: fixedRow{"lone-pair", settings.Shm, 1 << 20, 64}, baseline: fixedRow{"lone-pair", settings.Shm, 1 << 20, 2}},
+		{row: fixedRow{"lone-pair", settings.Auto, 8, 4}, hosts: 2, tls: true, baseline: fixedRow{"lone-pair", settings.Shm, 8, 2}},
 		{row: fixedRow{"latency", settings.TCP, 8, 2}, tls: true, baseline: fixedRow{"latency", settings.TCP, 8, 2}},
 		{row: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}, tls: true, baseline: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}},
 	}
