@@ -17,7 +17,7 @@ func (t *team) allgatherDirect(own elem.Buffer, part func(member int) elem.Buffe
 		t.call.StartSend(t.rank(t.me+i), own)
 	}
 	for i := 1; i < t.size; i++ {
-		src := t.wrap(t.me - i)
-		t.recvInTurn(i, src, part(src))
+		t.call.StartRecv(t.rank(t.me-i), part(t.wrap(t.me-i)))
 	}
+	t.call.Wait()
 }

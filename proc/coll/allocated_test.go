@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weft/weft/internal/test/testjob"
+	"github.com/weft/weft/internal/transport/board"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
 )
@@ -93,7 +94,7 @@ func TestLongBlocksLeaveTheBoardIfAllThatAreSentAreAllocated(t *testing.T) {
 							m.spread(s, all[count/2:][:count], all)
 						}
 						want := s.rootOnly && lacking != 1 && m.me != 1 || !s.rootOnly && lacking == -1
-						if direct := m.spread(s, own, all); c.Path == testjob.Shm && direct != want {
+						if direct := m.spread(s, own, all); board.Supported && c.Path == testjob.Shm && direct != want {
 							m.Fatalf("%s without member %d's allocation: direct is %v", s.name, lacking, direct)
 						}
 					}
@@ -102,4 +103,15 @@ func TestLongBlocksLeaveTheBoardIfAllThatAreSentAreAllocated(t *testing.T) {
 			}))
 		})
 	}
+}
+
+// Ten are more than exchange at once in an all-to-all.
+func TestTenRanksGatherAllocatedBlocks(t *testing.T) {
+	const count = 1 << 16
+	testjob.Config{Path: testjob.Shm}.Run(t, 10, inWorld(func(m member) {
+		own, err := proc.Alloc[int32](m.comm, count)
+		m.Must(err)
+		m.spread(spreadings[slices.IndexFunc(spreadings, func(s spreading) bool { return !s.rootOnly })], own, make([]int32, m.size*count))
+		m.Must(proc.Free(m.comm, own))
+	}))
 }
