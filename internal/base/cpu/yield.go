@@ -104,7 +104,9 @@ func (p *YieldPolicy) Returned(before, now clock.Time, crowd int) {
 	} else {
 		p.losses += lossWeight
 	}
-	if p.losses >= lossLimit {
+	if p.losses == 0 {
+		p.suspendTime = 0
+	} else if p.losses >= lossLimit {
 		p.suspend(before, now)
 	}
 
@@ -125,9 +127,9 @@ func (p *YieldPolicy) Returned(before, now clock.Time, crowd int) {
 	}
 }
 
-// suspend stops the yields, and for longer each time that the next few fare no better.
+// suspend stops the yields, and for longer each time unless they have fared well in between.
 func (p *YieldPolicy) suspend(before, now clock.Time) {
-	if before.Sub(p.suspended) > p.suspendTime {
+	if before.Sub(p.suspended) > maxSuspendTime {
 		p.suspendTime = 0
 	}
 	p.suspendTime = min(max(4*p.suspendTime, minSuspendTime), maxSuspendTime)

@@ -28,6 +28,7 @@ func TestYieldsStopBrieflyAfterAPhaseOfComputingAndLongBesideEndlessComputing(t 
 	var p YieldPolicy
 	now := clock.Time(time.Second)
 	stopped := func() time.Duration {
+		p.Returned(now, now, 0) // the computing thread may be elsewhere just then
 		for ; !p.Suspended(now); now += slice {
 			p.Returned(now, now+slice, 0)
 		}
