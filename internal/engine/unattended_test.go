@@ -102,3 +102,24 @@ func TestCloseHeedsItsContextWhileADrainedLinkIsBusy(t *testing.T) {
 		t.Fatal("Close outlived its context")
 	}
 }
+
+func TestALongCopyStopsTheAlarmUntilTheCallerLeaves(t *testing.T) {
+	e := startWithMutePeer(t)
+	e.Lock()
+	defer e.Unlock()
+	e.Peer(1).Post(&Header{Kind: kindDepartures}, nil, transport.Urgent)
+	e.setAlarm(clock.Now(), time.Hour)
+	e.BeforeCopy(1 << 30)
+	if e.alarmAt == 0 {
+		t.Error("it has stopped an alarm that is far off")
+	}
+	e.setAlarm(clock.Now(), 100*time.Millisecond)
+	e.BeforeCopy(1 << 30)
+	if e.alarmAt != 0 {
+		t.Error("the alarm will fire during the copy")
+	}
+	e.leave(callerRounds, false)
+	if e.alarmAt == 0 {
+		t.Error("nothing is left to send the pending knock")
+	}
+}
