@@ -1,6 +1,9 @@
 package onecopy
 
-import "math"
+import (
+	"math"
+	"sync/atomic"
+)
 
 // The kernel pins each page that it copies from, which for small pages takes longer than the
 // copy. So memory that is sent again and again is moved to huge pages, once the pinning has cost
@@ -30,6 +33,7 @@ type hugePages struct {
 	// A goroutine does the moving, since the kernel may have to compact memory first.
 	collapsing pageRun
 	collapsed  chan bool // nil unless it runs
+	stopped    atomic.Bool
 }
 
 type pageState struct {
@@ -64,8 +68,23 @@ func (h *hugePages) count(run pageRun, size int) {
 	if soonest == 0 && h.collapsed == nil {
 		collapsed := make(chan bool, 1)
 		h.collapsing, h.collapsed = run, collapsed
-		go func() { collapsed <- h.collapse(run) }()
+		go func() { collapsed <- h.collapseInSteps(run) }()
 	}
+}
+
+func (h *hugePages) collapseInSteps(run pageRun) bool {
+	const stepPages = 4 // so that stop never waits long
+	for at := run.first; at < run.end; at += stepPages {
+		if h.stopped.Load() || !h.collapse(pageRun{at, min(at+stepPages, run.end)}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (h *hugePages) stop() {
+	h.stopped.Store(true)
+	h.wait()
 }
 
 // isMoving reports whether any of the run is on its way to huge pages. That fails if it is pinned.

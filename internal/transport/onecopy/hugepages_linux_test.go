@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"regexp"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -34,7 +35,7 @@ func (p pair) send(mem []byte, total int, wish bool) Way {
 			p.WishForHugePages(ticket)
 		}
 		p.Retract(ticket)
-		p.Stop()
+		p.huge.wait()
 	}
 	ticket := p.Expose(mem, 1)
 	defer p.Retract(ticket)
@@ -82,7 +83,7 @@ func TestMemoryGetsNoTicketWhileItIsCollapsed(t *testing.T) {
 		t.Error("a neighbour may pin it")
 	}
 	finish <- true
-	p.Stop()
+	p.huge.wait()
 	if p.Expose(mem, 1) == 0 {
 		t.Error("it has none afterwards either")
 	}
@@ -103,5 +104,24 @@ func TestCollapsedMemoryIsHugeAndUnchanged(t *testing.T) {
 	}
 	if !bytes.Equal(p.copied(p.Expose(mem, 1), len(mem)), want) {
 		t.Error("the message has changed")
+	}
+}
+
+func TestStopEndsALongCollapseEarly(t *testing.T) {
+	var h hugePages
+	steps := 0
+	h.collapse = func(pageRun) bool {
+		for steps++; !h.stopped.Load(); {
+			runtime.Gosched()
+		}
+		return true
+	}
+	run := pageRun{0, 512}
+	for h.collapsed == nil {
+		h.count(run, 1<<30)
+	}
+	h.stop()
+	if steps > 1 || h.cover(run) {
+		t.Errorf("it took %d steps, or counts as done", steps)
 	}
 }

@@ -67,5 +67,5 @@ func (s *Sender) Retract(ticket Ticket) (taken bool) {
 	return !s.table.clear(ticket)
 }
 
-// Stop waits for what the sender does in the background.
-func (s *Sender) Stop() { s.huge.wait() }
+// Stop ends what the sender does in the background.
+func (s *Sender) Stop() { s.huge.stop() }
