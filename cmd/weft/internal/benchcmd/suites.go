@@ -103,7 +103,7 @@ var (
 	}
 	loneTransferRows = []loneRow{
 		{row: fixedRow{"lone-pair", settings.Shm, 1 << 20, 64}, baseline: fixedRow{"lone-pair", settings.Shm, 1 << 20, 2}},
-		{row: fixedRow{"lone-pair", settings.Auto, 8, 4}, hosts: 2, tls: true, baseline: fixedRow{"lone-pair", settings.Shm, 8, 2}},
+		{row: fixedRow{"lone-pair", settings.Auto, 8, 4}, hosts: 2, tls: true, baseline: fixedRow{"lone-pair", settings.Auto, 8, 4}},
 		{row: fixedRow{"latency", settings.TCP, 8, 2}, tls: true, baseline: fixedRow{"latency", settings.TCP, 8, 2}},
 		{row: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}, tls: true, baseline: fixedRow{"bandwidth", settings.TCP, 1 << 20, 2}},
 	}
@@ -119,6 +119,9 @@ func (r loneRow) job(budget time.Duration) jobSpec {
 	job.hosts, job.tls = r.hosts, r.tls
 	if r.baseline.name != "" {
 		job.baseline = new(r.baseline.job(budget))
+		if r.tls {
+			job.baseline.hosts = r.hosts
+		}
 	}
 	return job
 }
