@@ -4,29 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/pt2pt"
 )
 
 // Job is one rank's membership of a job.
-type Job struct {
-	world *Comm
+type Job pt2pt.Membership
 
-	// detach ends the connection to the launcher, if there is one, and names the
-	// rank whose end has made this one fail, if any.
-	detach func(blame int)
+func (j *Job) inner() *pt2pt.Membership { return (*pt2pt.Membership)(j) }
+
+// Job returns the job that c belongs to, or nil if c is nil. So a function under [Main] can
+// reach [Job.Stats].
+func (c *Comm) Job() *Job {
+	if c == nil {
+		return nil
+	}
+	return (*Job)(c.inner().Endpoint().Membership())
 }
 
 // Init joins the job that the options or the environment describe, and returns
 // when every rank has. With neither, it is a job of one rank; with only some of
 // the settings, it is an error. The context bounds only the joining.
+//
+// A program that a rank starts while it is in its job inherits the rank's variables, but
+// does not take its place: it too is a job of one rank.
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	if clock.Faked() {
 		return nil, fmt.Errorf("weft: Init: %w inside a synctest bubble, whose clock stands still while a rank waits on real sockets", errors.ErrUnsupported)
 	}
-	given := settings.Defaults(os.LookupEnv)
+	given := settings.OfProcess()
 	for _, opt := range opts {
 		if opt != nil {
 			opt(given)
@@ -44,7 +52,7 @@ func Init(ctx context.Context, opts ...Option) (*Job, error) {
 }
 
 // World returns the communicator of all the job's ranks.
-func (j *Job) World() *Comm { return j.world }
+func (j *Job) World() *Comm { return (*Comm)(j.inner().World()) }
 
 // Close leaves the job. Pending calls and requests fail with [ErrClosed]. Close
 // returns once every live peer holds every completed send, so the process may
@@ -53,7 +61,7 @@ func (j *Job) World() *Comm { return j.world }
 // If the context ends first, what is undelivered is dropped, and peers see this
 // rank die. Close may be called again, and while other calls are under way.
 func (j *Job) Close(ctx context.Context) error {
-	world := j.world.inner()
-	defer j.detach(Undefined)
+	world := j.inner().World()
+	defer j.inner().Detach(Undefined)
 	return world.Wrap("Close", world.Endpoint().Engine.Close(ctx))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weft/weft/internal/base/cpu"
@@ -88,12 +89,12 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 	if cause := context.Cause(ctx); err != nil && network.Exhausted(cause) {
 		err = cause // the peers can tell only that their links have failed
 	}
-	job := &Job{detach: func(int) {}}
+	detach := func(int) {}
 	if j.session != nil {
 		if err != nil {
 			err = j.session.Abandon(err)
 		} else if j.Served && j.pmi == nil {
-			job.detach = j.session.ServeReports(j.engine.Describe)
+			detach = j.session.ServeReports(j.engine.Describe)
 		}
 		j.session.Close()
 	}
@@ -113,8 +114,8 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		j.undo()
 		return nil, err
 	}
-	job.world = (*Comm)(world)
-	return job, nil
+	unmark := sync.OnceFunc(s.MarkJoined())
+	return (*Job)(world.Endpoint().Admit(world, func(blame int) { unmark(); detach(blame) })), nil
 }
 
 func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {

@@ -38,7 +38,7 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 		// The exit itself is the death that peers see. Anything earlier could let
 		// one of them fail first, and be taken for the cause.
 		if gone, ok := errors.AsType[*PeerError](err); ok && !errors.Is(gone, ErrLeft) {
-			job.detach(gone.Rank)
+			job.inner().Detach(gone.Rank)
 		}
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))

@@ -86,7 +86,7 @@ func WithLogger(l *slog.Logger) Option { return func(g *settings.Given) { g.Logg
 
 // WithEnv reads the environment through lookup instead of [os.LookupEnv].
 func WithEnv(lookup func(name string) (string, bool)) Option {
-	return func(g *settings.Given) { g.Env = lookup }
+	return func(g *settings.Given) { g.Env, g.Ancestors = lookup, nil }
 }
 
 // WithEagerLimit lowers the size of the longest message that is sent before its

@@ -30,7 +30,7 @@ type PeerStats struct {
 
 // Stats returns the rank's counters. It also works after Close.
 func (j *Job) Stats() Stats {
-	ep := j.world.inner().Endpoint()
+	ep := j.inner().World().Endpoint()
 	e := ep.Engine
 	e.Lock()
 	defer e.Unlock()

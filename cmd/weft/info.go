@@ -39,7 +39,7 @@ func infoCommand(args []string) int {
 	if len(args) > 0 {
 		return cli.UsageError("weft info", fmt.Errorf("unexpected argument %q", args[0]))
 	}
-	s, err := settings.Defaults(os.LookupEnv).Resolve()
+	s, err := settings.OfProcess().Resolve()
 	if err != nil || s.Size == 1 && s.PMI == nil {
 		describeHost(os.Stdout, s)
 	} else {

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -12,14 +15,17 @@ import (
 	"github.com/weft/weft/internal/launch"
 )
 
-const runHelp = `Usage: weft run [OPTION...] PROGRAM [ARG...]
+const runHelp = `Usage: weft run [OPTION...] PROGRAM [ARG...] [: -n N PROGRAM [ARG...]]...
 
 Start PROGRAM as the ranks of one job, here or on other hosts. PROGRAM is an
 executable, or a Go package folder or file, which is built once. What follows it
-is its own.
+is its own, up to a colon and -n, which add another program's ranks to the job.
 
 Options:
   -n, -np, --np N       start N ranks (default: one per processor, or per slot)
+      --per-host N      start N ranks on each host
+      --bind-to WHAT    core deals each host's processors out among its ranks, on
+                        Linux; none, the default, leaves them free
       --transport KIND  connect the ranks by auto, shm or tcp
       --fake-hosts K    deal the ranks in blocks onto K pretended hosts, which
                         share no memory with each other
@@ -28,6 +34,7 @@ Options:
       --keep-going      let the other ranks run on when one fails
       --timeout D       after D, as in 90s or 5m, print what each rank is
                         waiting for, stop the job and exit with status 124
+      --grace D         give a rank D to end before it is killed (default: 3s)
       --dry-run         print "RANK HOST" for each rank and start nothing
   -h, --help            print this help
 
@@ -46,6 +53,7 @@ rank is waiting for, and lets the job go on.
 Examples:
   weft run -n 4 ./examples/heat
   weft run -n 8 --fake-hosts 2 --tag-output ./solver --steps 100
+  weft run -n 1 ./master : -n 2 ./worker
   weft run --hosts a:4,b:4 --ship ./examples/heat
 `
 
@@ -54,6 +62,7 @@ type runOptions struct {
 	spec         launch.Spec
 	hosts        hostOptions
 	exports      []string
+	bindTo       string
 	dryRun, help bool
 }
 
@@ -94,6 +103,9 @@ func (o *runOptions) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, "")
 	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
 	flags.DurationVar(&o.spec.Timeout, "timeout", 0, "")
+	flags.DurationVar(&o.spec.Grace, "grace", 0, "")
+	flags.StringVar(&o.bindTo, "bind-to", "none", "")
+	flags.Bool(needless, false, "")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "")
 	flags.BoolVarP(&o.help, "help", "h", false, "")
 	flags.StringArrayVarP(&o.exports, "env", "x", nil, "")
@@ -103,11 +115,18 @@ func (o *runOptions) flags() *pflag.FlagSet {
 
 func (o *runOptions) parse(args []string) error {
 	flags := o.flags()
-	if err := flags.Parse(cli.RespellNP(flags, args)); err != nil || o.help {
+	if err := cli.Parse(flags, args, mpirunOption); err != nil || o.help {
 		return err
 	}
-	if flags.NArg() > 0 {
-		o.spec.Program, o.spec.Args = flags.Arg(0), flags.Args()[1:]
+	if err := o.setPrograms(flags.Args()); err != nil {
+		return err
+	}
+	if o.bindTo != "core" && o.bindTo != "none" {
+		return fmt.Errorf("cannot bind to %q: --bind-to takes core or none", o.bindTo)
+	}
+	o.spec.Bind = o.bindTo == "core"
+	if flags.Changed("grace") && o.spec.Grace <= 0 {
+		return errors.New("--grace takes a positive time, as in 30s")
 	}
 	env, err := exported(o.exports)
 	if err != nil {
@@ -121,8 +140,24 @@ func (o *runOptions) parse(args []string) error {
 	} else {
 		o.spec.Env = env
 	}
-	if o.spec.Ranks == 0 {
-		o.spec.Ranks = max(cpu.Usable(), o.spec.FakeHosts)
-	}
+	o.spec.Ranks = cmp.Or(o.spec.Ranks, o.hosts.perHost*max(o.spec.FakeHosts, 1), max(cpu.Usable(), o.spec.FakeHosts))
 	return o.spec.Check()
+}
+
+// setPrograms takes what follows the options.
+func (o *runOptions) setPrograms(words []string) (err error) {
+	if len(words) == 0 {
+		return nil
+	}
+	o.spec.Program = words[0]
+	if o.spec.Args, o.spec.Others, err = splitApps(words[1:]); err != nil {
+		return err
+	}
+	if len(o.spec.Others) > 0 && o.spec.Ranks == 0 {
+		return errors.New("with several programs, each needs its -n")
+	}
+	for _, app := range o.spec.Others {
+		o.spec.Ranks = min(o.spec.Ranks, math.MaxInt32/2) + min(app.Ranks, math.MaxInt32/2) // Check refuses far fewer.
+	}
+	return nil
 }

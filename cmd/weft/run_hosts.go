@@ -10,19 +10,23 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/weft/weft/cmd/weft/internal/cli"
 	"github.com/weft/weft/internal/launch"
 	"github.com/weft/weft/internal/launch/hostlist"
 )
 
 // hostOptions is the part of "weft run" that concerns other hosts.
 type hostOptions struct {
-	list, file, ssh string
-	remote          launch.Remote
+	lists, files []string
+	perHost      int
+	ssh          string
+	remote       launch.Remote
 }
 
 func (o *hostOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.list, "hosts", "", "")
-	flags.StringVar(&o.file, "hostfile", "", "")
+	flags.StringArrayVar(&o.lists, "hosts", nil, "")
+	flags.StringArrayVar(&o.files, "hostfile", nil, "")
+	flags.Var((*cli.Positive)(&o.perHost), "per-host", "")
 	flags.StringVar(&o.ssh, "ssh", "", "")
 	flags.StringVar(&o.remote.Agent, "agent", "", "")
 	flags.BoolVar(&o.remote.Ship, "ship", false, "")
@@ -41,9 +45,9 @@ func (o *hostOptions) place(flags *pflag.FlagSet, ranks int) (*launch.Remote, er
 	case list && file:
 		return nil, errors.New("give --hosts or --hostfile, not both")
 	case list:
-		hosts, err = hostlist.ParseList(o.list)
+		hosts, err = hostlist.ParseList(o.lists...)
 	case file:
-		hosts, err = hostlist.ParseFile(o.file)
+		hosts, err = hostlist.ParseFile(o.files...)
 	default:
 		for _, name := range []string{"ssh", "agent", "ship", "wdir"} {
 			if flags.Changed(name) {
@@ -55,11 +59,14 @@ func (o *hostOptions) place(flags *pflag.FlagSet, ranks int) (*launch.Remote, er
 	if err != nil {
 		return nil, err
 	}
+	if o.perHost > 0 {
+		hosts = hostlist.WithSlots(hosts, o.perHost)
+	}
 	if hosts, err = hostlist.Place(hosts, ranks); err != nil {
 		return nil, err
 	}
 	for _, h := range hosts {
-		o.remote.Hosts = append(o.remote.Hosts, launch.Login{Name: h.Name, User: h.User})
+		o.remote.Hosts = append(o.remote.Hosts, launch.Login{Name: h.Name, User: h.User, Port: h.Port})
 	}
 	if o.remote.SSH, err = splitWords(cmp.Or(o.ssh, os.Getenv(launch.EnvSSH))); err != nil {
 		return nil, fmt.Errorf("the ssh command %w", err)

@@ -238,7 +238,7 @@ func TestPartOfAnotherTypeNamesItsRank(t *testing.T) {
 
 func TestRunsOfRanksAreAbbreviated(t *testing.T) {
 	for want, ranks := range map[string][]int{"rank 2": {2}, "ranks 1, 2": {1, 2}, "ranks 0-2, 4, 6-9": {0, 1, 2, 4, 6, 7, 8, 9}} {
-		if got := nameRanks(ranks); got != want {
+		if got := NameRanks(ranks); got != want {
 			t.Errorf("%v is written %q, want %q", ranks, got, want)
 		}
 	}

@@ -1,16 +1,20 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft/weft/internal/base/errs"
@@ -25,6 +29,11 @@ const (
 	dialTime   = 5 * time.Second
 )
 
+// A rank that has waited this long says what for, and again each time that the wait has doubled.
+const firstWarning = 5 * time.Second
+
+const noRejoining = "if the job has formed already, a rank that is started again cannot rejoin it"
+
 // Config says which job to join, and as whom.
 type Config struct {
 	Root       string
@@ -32,6 +41,9 @@ type Config struct {
 	Secret     []byte
 	Network    network.Policy
 	Served     bool // a Server listens at Root already; otherwise rank 0 starts one
+	Logger     *slog.Logger
+
+	warnAfter time.Duration // only tests set it, in place of firstWarning
 }
 
 // Session is one rank's part in the forming of a job.
@@ -47,6 +59,7 @@ type Session struct {
 
 // Join returns once every rank of the job has come.
 func Join(ctx context.Context, cfg Config) (*Session, error) {
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	s := &Session{cfg: cfg}
 	if err := s.join(ctx); err != nil {
 		s.Close()
@@ -93,16 +106,22 @@ func serverFor(cfg Config, root string) ServerConfig {
 
 // isFinal reports whether every address has given an answer that will not change.
 func isFinal(err error) bool {
-	failures, _ := errors.AsType[network.DialErrors](err)
-	return !slices.ContainsFunc(failures, func(err error) bool { return !errors.Is(err, tcp.ErrSecret) && !errors.Is(err, tcp.ErrProtocol) })
+	if failures, several := errors.AsType[network.DialErrors](err); several {
+		return !slices.ContainsFunc(failures, func(err error) bool { return !isFinal(err) })
+	}
+	return errors.Is(err, tcp.ErrSecret) || errors.Is(err, tcp.ErrProtocol)
 }
 
 func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, error) {
 	var last error
+	var failure atomic.Pointer[string] // the text of that
+	failure.Store(new("no answer yet"))
+	defer s.whileWaiting(func(waited time.Duration) {
+		s.cfg.Logger.Warn("still waiting for rank 0 to listen at WEFT_ROOT; it may not have started, or "+noRejoining,
+			"root", s.cfg.Root, "waited", waited, "error", *failure.Load())
+	})()
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		attempt, cancel := context.WithTimeout(ctx, dialTime)
-		c, err := network.Dial(attempt, addresses, tcp.Config{Secret: s.cfg.Secret, TLS: s.cfg.Network.TLS})
-		cancel()
+		c, err := network.DialNames(ctx, addresses, dialTime, tcp.Config{Secret: s.cfg.Secret, TLS: s.cfg.Network.TLS})
 		if err == nil {
 			return c, nil
 		}
@@ -114,12 +133,34 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 		}
 		if last == nil || ctx.Err() == nil {
 			last = err
+			failure.Store(new(err.Error()))
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("%w; missing rank 0, at WEFT_ROOT %s: %s", context.Cause(ctx), s.cfg.Root, last.Error())
+			return nil, fmt.Errorf("%w; missing rank 0, at WEFT_ROOT %s (%s): %s", context.Cause(ctx), s.cfg.Root, noRejoining, last.Error())
 		}
+	}
+}
+
+// whileWaiting calls warn at ever longer intervals, until stop is called.
+func (s *Session) whileWaiting(warn func(waited time.Duration)) (stop func()) {
+	stopped := make(chan struct{})
+	var warning sync.WaitGroup
+	warning.Go(func() {
+		for waited, pause := time.Duration(0), cmp.Or(s.cfg.warnAfter, firstWarning); ; pause = waited {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(pause):
+				waited += pause
+				warn(waited)
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		warning.Wait()
 	}
 }
 
@@ -159,7 +200,11 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 		defer close(gaveUp)
 		s.giveUp(context.Cause(ctx))
 	})
+	stopAsking := s.whileWaiting(func(time.Duration) {
+		_ = send(s.conn, &request{WhoIsMissing: true}) // as above
+	})
 	r, err := s.receive()
+	stopAsking()
 	if !stop() {
 		<-gaveUp
 	}
@@ -183,6 +228,13 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 // reason, since programs use a PeerError's rank as an index.
 func (s *Session) receive() (*reply, error) {
 	r, err := receive[reply](s.conn, maxReplyBytes)
+	for ; err == nil && r.Missing != ""; r, err = receive[reply](s.conn, maxReplyBytes) {
+		text := "still waiting for other ranks; they may be slow or stopped"
+		if s.Job == nil {
+			text = "still waiting for other ranks to join; they may not have called Init, or " + noRejoining
+		}
+		s.cfg.Logger.Warn(text, "missing", r.Missing)
+	}
 	if err == nil && r.Failure != nil && !isRank(r.Failure.Dead, s.cfg.Size) {
 		r.Failure.Dead = nil
 	}

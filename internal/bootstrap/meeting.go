@@ -78,6 +78,11 @@ func (m *meeting) failIfMismatched() {
 func (m *meeting) handle(rank int, r *request) {
 	switch {
 	case m.over || m.failure != nil:
+	case r.WhoIsMissing:
+		if missing := m.missing(rank); missing != "" {
+			_ = m.conns[rank].NetConn().SetWriteDeadline(time.Now().Add(replyTime))
+			_ = send(m.conns[rank], &reply{Missing: missing}) // its reader reports a loss
+		}
 	case r.GiveUp != "":
 		m.fail(&failure{Reason: m.explain(rank, r.GiveUp), Dead: r.Dead})
 	case m.admitted < len(m.conns) || r.Part == nil || m.parts[rank] != nil:
@@ -94,17 +99,25 @@ func (m *meeting) handle(rank int, r *request) {
 	}
 }
 
-// explain adds to a rank's reason for giving up the ranks it was waiting for.
-func (m *meeting) explain(rank int, reason string) string {
+// missing names the ranks that one is waiting for, if there are any.
+func (m *meeting) missing(rank int) string {
 	var missing []int
 	for r, c := range m.conns {
 		if r != rank && (c == nil || m.admitted == len(m.conns) && m.parts[r] == nil && m.parts[rank] != nil) {
 			missing = append(missing, r)
 		}
 	}
+	if len(missing) == 0 {
+		return ""
+	}
+	return NameRanks(missing)
+}
+
+// explain adds to a rank's reason for giving up the ranks it was waiting for.
+func (m *meeting) explain(rank int, reason string) string {
 	text := fmt.Sprintf("rank %d gave up: %s", rank, reason)
-	if len(missing) > 0 {
-		text += "; missing " + nameRanks(missing)
+	if missing := m.missing(rank); missing != "" {
+		text += "; missing " + missing
 	}
 	if m.lastRefusal != "" {
 		text += " (" + m.lastRefusal + ")"

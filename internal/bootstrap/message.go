@@ -32,6 +32,9 @@ type request struct {
 	GiveUp     string          `json:",omitempty"` // why this rank stops waiting
 	Dead       *int            `json:",omitempty"` // the rank whose death makes it give up
 
+	// WhoIsMissing is answered only while the last request is not, and if anybody is.
+	WhoIsMissing bool `json:",omitempty"`
+
 	// Once the job has formed; see report.go.
 	Report string `json:",omitempty"`
 	Blame  *int   `json:",omitempty"`
@@ -42,6 +45,7 @@ type reply struct {
 	Job     []byte            `json:",omitempty"` // a random name for the job
 	Parts   []json.RawMessage `json:",omitempty"`
 	Failure *failure          `json:",omitempty"`
+	Missing string            `json:",omitempty"` // alone, it answers WhoIsMissing
 }
 
 // A failure says why a rank cannot join, or why the job cannot form.
@@ -84,8 +88,8 @@ func decode[M request | reply](frame []byte) (*M, error) {
 	return m, nil
 }
 
-// nameRanks spells an ascending list as "rank 2" or "ranks 1, 4-7".
-func nameRanks(ranks []int) string {
+// NameRanks spells an ascending list as "rank 2" or "ranks 1, 4-7".
+func NameRanks(ranks []int) string {
 	var runs []string
 	for i := 0; i < len(ranks); i++ {
 		first := i

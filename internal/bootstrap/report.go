@@ -44,7 +44,7 @@ type member struct {
 func (s *Server) follow(rank int, r *request) {
 	if isRank(r.Blame, len(s.meeting.conns)) {
 		s.blames[rank] = *r.Blame
-	} else if a := s.members[rank]; a != nil {
+	} else if a := s.members[rank]; a != nil && !r.WhoIsMissing {
 		select {
 		case a.reports <- r.Report:
 		default:

@@ -40,11 +40,11 @@ type agent struct {
 	stage    stage
 	finished chan struct{} // closed when the last output has been sent
 
-	dirErr     error    // why the working folder could not be entered
-	sent       *os.File // the executable that is arriving, if any
-	sentErr    error
-	executable string
-	server     *bootstrap.Server
+	dirErr      error            // why the working folder could not be entered
+	sent        map[int]*os.File // by app, the executables that are arriving
+	sentErr     error
+	executables map[int]string // by app
+	server      *bootstrap.Server
 
 	ranks   []*process
 	running sync.WaitGroup // done when no process of theirs is left
@@ -102,7 +102,7 @@ func newAgent(d *description, l *link) *agent {
 			_ = os.Setenv("PWD", dir)
 		}
 	}
-	a := agentOf(d, l, newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, grace: d.Grace}))
+	a := agentOf(d, l, newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, Grace: d.Grace, Bind: d.Bind}))
 	a.dirErr = dirErr
 	return a
 }
@@ -110,6 +110,7 @@ func newAgent(d *description, l *link) *agent {
 // agentOf is the part of newAgent that leaves the process as it is.
 func agentOf(d *description, l *link, j *job) *agent {
 	a := &agent{description: d, job: j, link: l, input: make(chan message, windowUnits), finished: make(chan struct{})}
+	a.sent, a.executables = map[int]*os.File{}, map[int]string{}
 	for c := range a.windows {
 		a.windows[c] = newWindow(l)
 	}
@@ -180,7 +181,7 @@ func (a *agent) followOrders(signals <-chan os.Signal) error {
 func (a *agent) expects(m message) bool {
 	switch m.Kind {
 	case kindProgram, kindPrepare:
-		return a.stage == described
+		return a.stage == described && m.App >= 0 && m.App < len(a.Apps)
 	case kindStart:
 		return a.stage == prepared
 	case kindInput:
@@ -199,7 +200,7 @@ func (a *agent) expects(m message) bool {
 func (a *agent) follow(m message) {
 	switch m.Kind {
 	case kindProgram:
-		a.sentErr = cmp.Or(a.sentErr, a.store(m.Data))
+		a.sentErr = cmp.Or(a.sentErr, a.store(m.App, m.Data))
 	case kindPrepare:
 		answer := a.prepare()
 		a.stage = refused
@@ -209,8 +210,8 @@ func (a *agent) follow(m message) {
 		a.link.send(answer)
 	case kindStart:
 		a.stage = started
-		for _, rank := range a.Ranks {
-			a.start(rank, m.Text)
+		for i, processors := range a.job.processors(len(a.Ranks)) {
+			a.start(a.Ranks[i], processors, m.Text)
 		}
 	case kindInput:
 		a.input <- m

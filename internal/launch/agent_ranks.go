@@ -8,20 +8,24 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/weft/weft/internal/base/cpu"
 )
 
-// store appends to the executable that the launcher sends.
-func (a *agent) store(piece []byte) (err error) {
-	if a.sent == nil {
+// store appends to an executable that the launcher sends.
+func (a *agent) store(app int, piece []byte) error {
+	if a.sent[app] == nil {
 		if err := a.job.makeScratch(); err != nil {
 			return err
 		}
-		path := filepath.Join(a.job.scratch, filepath.Base(a.Program))
-		if a.sent, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700); err != nil {
+		path := filepath.Join(a.job.scratch, scratchName(app, filepath.Base(a.Apps[app].Program)))
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+		if err != nil {
 			return err
 		}
+		a.sent[app] = f
 	}
-	_, err = a.sent.Write(piece)
+	_, err := a.sent[app].Write(piece)
 	return err
 }
 
@@ -38,7 +42,10 @@ func (a *agent) prepare() message {
 		}
 		a.job.out.say(err.Error() + "; the ranks run in the login folder")
 	}
-	if err := a.findExecutable(); err != nil {
+	if a.Bind && !cpu.CanBind {
+		return refuse(statusFailed, errCannotBind)
+	}
+	if err := a.findExecutables(); err != nil {
 		return refuse(startStatus(err), err)
 	}
 	if !a.Serve {
@@ -51,30 +58,36 @@ func (a *agent) prepare() message {
 	return message{Kind: kindReady, Text: a.server.Addr()}
 }
 
-func (a *agent) findExecutable() error {
-	if a.sent != nil {
-		a.executable, a.sentErr = a.sent.Name(), cmp.Or(a.sentErr, a.sent.Close())
+// findExecutables finds those of the apps that have a rank here.
+func (a *agent) findExecutables() error {
+	for app, f := range a.sent {
+		a.executables[app], a.sentErr = f.Name(), cmp.Or(a.sentErr, f.Close())
 	}
 	if a.sentErr != nil {
 		return fmt.Errorf("cannot store the program: %w", a.sentErr)
 	}
-	if a.sent != nil {
-		return nil
+	for _, rank := range a.Ranks {
+		app := appOf(a.Apps, rank)
+		if a.executables[app] != "" {
+			continue
+		}
+		found, err := findProgram(a.Apps[app].Program)
+		if err != nil {
+			return err
+		} else if found.source {
+			return errors.New("cannot run " + a.Apps[app].Program + ": it is source, which has to be on the launcher's host")
+		}
+		a.executables[app] = found.path
 	}
-	found, err := findProgram(a.Program)
-	if err == nil && found.source {
-		err = errors.New("cannot run " + a.Program + ": it is source, which has to be on the launcher's host")
-	}
-	a.executable = found.path
-	return err
+	return nil
 }
 
 // start starts a rank and reports on it until it is gone. One that cannot be
 // started fails as it would under a shell.
-func (a *agent) start(rank int, root string) {
+func (a *agent) start(rank int, on cpu.Set, root string) {
 	out := uplink{a, rank, channelOut}
 	errs := uplink{a, rank, channelErr}
-	p, err := a.spawn(rank, root, stdio{out: out, err: errs, tag: a.job.tag(rank)})
+	p, err := a.spawn(rank, on, root, stdio{out: out, err: errs, tag: a.job.tag(rank)})
 	if err != nil {
 		a.job.out.say(fmt.Sprintf("cannot start rank %d: %v", rank, err))
 		a.link.send(message{Kind: kindExited, Rank: rank, Status: startStatus(err)})
@@ -84,7 +97,9 @@ func (a *agent) start(rank int, root string) {
 		a.running.Go(func() {
 			e := exitOf(rank, p.wait())
 			a.link.send(message{Kind: kindExited, Rank: rank, Status: e.status, Signal: int(e.signal)})
-			p.clear(a.job.grace)
+			if p.clear(a.job.Grace) {
+				a.job.out.say(leftoversKilled(rank, a.job.Grace))
+			}
 			a.link.send(message{Kind: kindCleared, Rank: rank})
 		})
 	}
@@ -97,7 +112,7 @@ func (a *agent) start(rank int, root string) {
 	})
 }
 
-func (a *agent) spawn(rank int, root string, files stdio) (*process, error) {
+func (a *agent) spawn(rank int, on cpu.Set, root string, files stdio) (*process, error) {
 	if rank == 0 {
 		r, w, err := os.Pipe()
 		if err != nil {
@@ -107,9 +122,10 @@ func (a *agent) spawn(rank int, root string, files stdio) (*process, error) {
 		files.in, files.typed = r, a.Typed
 		go a.feed(w)
 	}
-	cmd := exec.Command(a.executable, a.Args...)
-	cmd.Env = a.job.rankEnv(rank, root, a.Secret)
-	return startProcess(cmd, files, a.job.watchdog)
+	app := appOf(a.Apps, rank)
+	cmd := exec.Command(a.executables[app], a.Apps[app].Args...)
+	cmd.Env = a.job.rankEnv(rank, a.Ranks, root, a.Secret)
+	return startProcess(cmd, files, on, a.job.watchdog)
 }
 
 // feed writes the launcher's input to rank 0.

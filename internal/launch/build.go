@@ -10,12 +10,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 )
 
-// build compiles the Go package folder or file at the absolute path source and
-// returns the executable, which is for this host if target is zero.
-func (j *job) build(ctx context.Context, source string, target system) (string, error) {
+// build compiles a program that is source, and returns the executable, which is for this host
+// if target is zero.
+func (j *job) build(ctx context.Context, p program, target system) (string, error) {
+	source := p.path
 	// Building in the source's own folder selects the module that holds it.
 	dir, what := sourceFolder(source), source
 	if dir == source {
@@ -25,7 +27,19 @@ func (j *job) build(ctx context.Context, source string, target system) (string, 
 	if target != (system{}) {
 		name += "-" + target.label()
 	}
-	return j.compile(ctx, dir, what, name, target.buildEnv(j.getenv("CGO_ENABLED")))
+	path, err := j.compile(ctx, dir, what, scratchName(p.app, name), target.buildEnv(j.getenv("CGO_ENABLED")))
+	if err != nil {
+		return "", fmt.Errorf("cannot build %s: %w", p.name, err)
+	}
+	return path, nil
+}
+
+// scratchName keeps apart the executables of apps that have one name.
+func scratchName(app int, name string) string {
+	if app == 0 {
+		return name
+	}
+	return strconv.Itoa(app) + "-" + name
 }
 
 func sourceFolder(source string) string {
@@ -57,7 +71,7 @@ func (j *job) compile(ctx context.Context, dir, what, name string, env []string)
 	cmd.Env = append(append(j.environ(), env...), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
 
 	compiler := newProcessSet(j)
-	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}); err != nil {
+	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}, nil); err != nil {
 		return "", err
 	}
 	if first := compiler.wait(ctx).first; first.failed() {

@@ -9,6 +9,12 @@ import (
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
+// These tell a program its place among the ranks of its host, as for choosing a device.
+const (
+	envLocalRank = "WEFT_LOCAL_RANK"
+	envLocalSize = "WEFT_LOCAL_SIZE"
+)
+
 // environ returns the launcher's environment with the spec's additions. Where
 // a name repeats, os/exec keeps the last value.
 func (s *Spec) environ() []string {
@@ -43,7 +49,7 @@ func lastValue(env []string, name string) (string, bool) {
 func (s *Spec) passedEnv() []string {
 	private := []string{
 		settings.EnvRank, settings.EnvSize, settings.EnvRoot, settings.EnvServed,
-		settings.EnvSecret, settings.EnvSecretFile, envMark, EnvSSH,
+		settings.EnvSecret, settings.EnvSecretFile, settings.EnvJoined, envMark, EnvSSH,
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -53,12 +59,16 @@ func (s *Spec) passedEnv() []string {
 }
 
 // rankEnv returns the environment with which a rank joins the rendezvous at root.
-func (s *Spec) rankEnv(rank int, root, secret string) []string {
+// Local lists the ranks of its host, in order.
+func (s *Spec) rankEnv(rank int, local []int, root, secret string) []string {
 	// An inherited secret file belongs to some other job.
 	env := slices.DeleteFunc(s.environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, settings.EnvSecretFile+"=")
 	})
+	localRank, _ := slices.BinarySearch(local, rank)
 	env = append(env,
+		envLocalRank+"="+strconv.Itoa(localRank),
+		envLocalSize+"="+strconv.Itoa(len(local)),
 		settings.EnvRank+"="+strconv.Itoa(rank),
 		settings.EnvSize+"="+strconv.Itoa(s.Ranks),
 		settings.EnvRoot+"="+root,

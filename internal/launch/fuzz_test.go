@@ -30,11 +30,12 @@ func wire(t testing.TB, messages ...message) []byte {
 }
 
 func FuzzAMessageIsRefusedOrSurvivesBeingSentOn(f *testing.F) {
-	job := description{Version: protocolVersion, Size: 3, Ranks: []int{0, 2}, Args: []string{"\xff"}, Beat: time.Second}
+	job := description{Version: protocolVersion, Size: 3, Ranks: []int{0, 2}, Apps: []App{{Args: []string{"\xff"}, Ranks: 3}}, Beat: time.Second}
 	f.Add(wire(f, message{Kind: kindDescribe, Job: &job}, message{}, message{Kind: kindProgram, Data: []byte("\x7fELF")}))
 	f.Add(wire(f, message{Kind: kindReport, Texts: []string{"", "waits"}, Serial: 1}, message{Kind: kindTaken, Cost: -1, Broken: true}))
 	for _, alter := range []func(*description){
 		func(d *description) { d.Beat = 0 },
+		func(d *description) { d.Apps = nil },
 		func(d *description) { d.Size = 1 << 30 },
 		func(d *description) { d.Ranks = []int{3} },
 		func(d *description) { d.Ranks = []int{0, 0} },
@@ -76,7 +77,7 @@ func messagesOf(script []byte) (all []message) {
 	for b := range slices.Chunk(script[:len(script)/4*4], 4) {
 		n := int(int8(b[3]))
 		all = append(all, message{
-			Kind: kind(b[0]), Rank: int(int8(b[1])), Channel: channel(b[2]), Data: bytes.Repeat([]byte{'\n'}, max(n, 0)),
+			Kind: kind(b[0]), Rank: int(int8(b[1])), App: int(int8(b[1])), Channel: channel(b[2]), Data: bytes.Repeat([]byte{'\n'}, max(n, 0)),
 			Status: n, Signal: n, Cost: n, Serial: n, Broken: n < 0, Texts: make([]string, n&3),
 		})
 	}
@@ -105,7 +106,7 @@ func FuzzOrdersAreFollowedOrEndTheAgent(f *testing.F) {
 		l := newLink(bytes.NewReader(wire(t, messagesOf(script)...)), io.Discard)
 		defer l.close()
 		go l.transmit(time.Hour)
-		d := &description{Size: 2, Secret: "fuzz", Serve: serve, Alone: true, Program: dir + "/absent", Beat: time.Hour}
+		d := &description{Size: 2, Secret: "fuzz", Serve: serve, Alone: true, Apps: []App{{Program: dir + "/absent", Ranks: 2}}, Beat: time.Hour}
 		a := agentOf(d, l, &job{Spec: Spec{Ranks: d.Size, Env: []string{"GOTMPDIR=" + dir}}, shmDir: dir, out: newOutput(io.Discard, io.Discard)})
 		ended := make(chan error, 1)
 		go func() { ended <- a.followOrders(nil) }()
@@ -118,8 +119,8 @@ func FuzzOrdersAreFollowedOrEndTheAgent(f *testing.F) {
 			t.Fatal("the agent outlives its input")
 		}
 		a.cleanUp()
-		if a.sent != nil {
-			a.sent.Close()
+		for _, sent := range a.sent {
+			sent.Close()
 		}
 	})
 }

@@ -28,7 +28,7 @@ func shell(t *testing.T, ranks int, script string) Spec {
 	return Spec{
 		Program: "sh", Args: []string{"-c", prelude + script}, Ranks: ranks,
 		Env:   []string{"DIR=" + t.TempDir(), "WEFT_SHM_DIR=" + t.TempDir()},
-		grace: forever,
+		Grace: forever,
 	}
 }
 

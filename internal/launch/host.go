@@ -18,7 +18,7 @@ import (
 // file takes it as far as being ready to start its ranks.
 type host struct {
 	job    *job
-	name   string
+	login  Login
 	ranks  map[int]*remoteRank
 	ssh    *session
 	link   *link
@@ -34,7 +34,8 @@ type host struct {
 	truncated atomic.Bool  // ranks ended by themselves, but not all their output came
 }
 
-func (j *job) dial(to Login) (*host, error) {
+func (h *host) dial() error {
+	j := h.job
 	line := shellQuote(cmp.Or(j.Remote.Agent, "weft"))
 	if rest, ok := strings.CutPrefix(j.Remote.Agent, "~/"); ok {
 		line = "~/" + shellQuote(rest)
@@ -43,19 +44,28 @@ func (j *job) dial(to Login) (*host, error) {
 	if j.Remote.Ship {
 		line = "sh -c " + shellQuote(installScript)
 	}
-	s, err := j.startSession(to, line)
+	s, err := j.startSession(h.login, line)
 	if err != nil {
-		return nil, startError{statusHostLost, fmt.Errorf("cannot reach host %s: %w", to.Name, err)}
+		return startError{statusHostLost, fmt.Errorf("cannot reach host %s: %w", h.login.Name, err)}
 	}
-	return &host{
-		job: j, name: to.Name, ranks: map[int]*remoteRank{}, ssh: s, link: s.link,
-		input: newWindow(s.link), answers: make(chan message, 1),
-	}, nil
+	h.ssh, h.link, h.input = s, s.link, newWindow(s.link)
+	return nil
+}
+
+// runs reports whether any of the host's ranks is of an app.
+func (h *host) runs(app int) bool {
+	apps := h.job.apps()
+	for rank := range h.ranks {
+		if appOf(apps, rank) == app {
+			return true
+		}
+	}
+	return false
 }
 
 // unreachable explains a connection that failed before the ranks started.
 func (h *host) unreachable(err error) error {
-	err = fmt.Errorf("cannot start on host %s: %w", h.name, h.ssh.explain(err))
+	err = fmt.Errorf("cannot start on host %s: %w", h.login.Name, h.ssh.explain(err))
 	switch status := h.ssh.cmd.ProcessState.ExitCode(); {
 	case status == statusNotFound && !h.job.Remote.Ship:
 		err = fmt.Errorf("%w\n\tInstall weft there, give its path with --agent, or use --ship", err)
@@ -89,7 +99,7 @@ func (h *host) greet(d description) error {
 	if len(words) != 3 || words[0] != strconv.Itoa(protocolVersion) {
 		version, _, _ := strings.Cut(strings.Join(words, " "), " ")
 		return startError{statusHostLost, fmt.Errorf(
-			"cannot start on host %s: its weft speaks protocol %s, and this one %d; use one version everywhere", h.name, version, protocolVersion)}
+			"cannot start on host %s: its weft speaks protocol %s, and this one %d; use one version everywhere", h.login.Name, version, protocolVersion)}
 	}
 	if !h.job.Remote.Ship {
 		h.system = system{os: words[1], arch: words[2]}
@@ -101,10 +111,14 @@ func (h *host) greet(d description) error {
 	return nil
 }
 
-// prepare sends the executable, if there is one, and waits until the agent is ready.
-func (h *host) prepare(executable []byte) error {
-	for piece := range slices.Chunk(executable, pieceBytes) {
-		h.link.send(message{Kind: kindProgram, Data: piece})
+// prepare sends the host those of the apps' executables that it needs, and waits until the agent is ready.
+func (h *host) prepare(executables []map[system][]byte) error {
+	for app, bySystem := range executables {
+		if h.runs(app) {
+			for piece := range slices.Chunk(bySystem[h.system], pieceBytes) {
+				h.link.send(message{Kind: kindProgram, App: app, Data: piece})
+			}
+		}
 	}
 	h.link.send(message{Kind: kindPrepare})
 	for {
@@ -118,12 +132,12 @@ func (h *host) prepare(executable []byte) error {
 			h.root = m.Text
 			return nil
 		default:
-			return startError{m.Status, fmt.Errorf("host %s: %s", h.name, m.Text)}
+			return startError{m.Status, fmt.Errorf("host %s: %s", h.login.Name, m.Text)}
 		}
 	}
 }
 
 // printNotice passes on what the agent says, without waiting for the reader.
 func (h *host) printNotice(text string) {
-	h.job.writers.Go(func() { h.job.out.say("host " + h.name + ": " + text) })
+	h.job.writers.Go(func() { h.job.out.say("host " + h.login.Name + ": " + text) })
 }

@@ -72,7 +72,7 @@ func (h *host) listen(c *processSet, queues [outputChannels]chan message) error 
 			queues[m.Channel] <- m
 		case m.Kind == kindExited && r != nil && !r.exited:
 			r.exited = true
-			c.exits <- exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: h.name}
+			c.exits <- exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: h.login.Name}
 		case m.Kind == kindCleared && r != nil && r.exited && !r.cleared:
 			r.cleared = true
 			h.uncleared.Add(-1)
@@ -97,7 +97,7 @@ func (h *host) abandon(c *processSet, queues [outputChannels]chan message, err e
 		}
 		if !r.exited {
 			running = true
-			c.exits <- exit{rank: rank, status: statusHostLost, host: h.name, lost: true}
+			c.exits <- exit{rank: rank, status: statusHostLost, host: h.login.Name, lost: true}
 		}
 		if !r.cleared {
 			c.cleared <- struct{}{}
@@ -107,7 +107,7 @@ func (h *host) abandon(c *processSet, queues [outputChannels]chan message, err e
 	err = h.ssh.explain(err)
 	if (running || unheard) && !h.ssh.hungUp.Load() {
 		h.truncated.Store(!running)
-		h.job.writers.Go(func() { h.job.out.say(fmt.Sprintf("lost host %s: %v", h.name, err)) })
+		h.job.writers.Go(func() { h.job.out.say(fmt.Sprintf("lost host %s: %v", h.login.Name, err)) })
 	}
 }
 

@@ -1,11 +1,14 @@
 package launch
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weft/weft/internal/base/cpu"
 )
 
 // killWait bounds the wait for killed processes to vanish. One that is stuck
@@ -33,7 +36,8 @@ type process struct {
 	gone bool // the group's number may now belong to a stranger
 }
 
-func startProcess(cmd *exec.Cmd, files stdio, dog *watchdog) (*process, error) {
+// startProcess starts a child on the given processors, or with none wherever this process may run.
+func startProcess(cmd *exec.Cmd, files stdio, on cpu.Set, dog *watchdog) (*process, error) {
 	var ours, theirs []*os.File // the two ends of each pipe
 	defer func() { closeAll(theirs) }()
 	for range 2 {
@@ -58,7 +62,11 @@ func startProcess(cmd *exec.Cmd, files stdio, dog *watchdog) (*process, error) {
 	cmd.Stdin = files.in
 	interactive := files.typed || isTerminal(files.in)
 	cmd.SysProcAttr = memberAttr(files.in)
-	started, err := dog.start(cmd)
+	var started group
+	err := cpu.Within(on, func() (err error) {
+		started, err = dog.start(cmd)
+		return err
+	})
 	if err != nil {
 		closeAll(ours)
 		return nil, err
@@ -81,15 +89,16 @@ func closeAll(files []*os.File) {
 
 // wait blocks until the child itself has ended.
 func (p *process) wait() *os.ProcessState {
-	_ = p.cmd.Wait() // The state says more than the error.
+	awaitChild(p.cmd)
 	return p.cmd.ProcessState
 }
 
 // clear follows wait. It gives whatever the child left running the grace to
 // finish, since a shell dies of SIGTERM at once while its command tidies up,
-// and then kills it.
-func (p *process) clear(grace time.Duration) {
-	if !p.group.emptyWithin(grace) {
+// and then kills it. It reports whether it had to.
+func (p *process) clear(grace time.Duration) (killed bool) {
+	killed = !p.group.emptyWithin(grace)
+	if killed {
 		p.signal(syscall.SIGKILL)
 		p.group.emptyWithin(killWait)
 	}
@@ -100,6 +109,11 @@ func (p *process) clear(grace time.Duration) {
 	for _, s := range p.streams {
 		s.finish()
 	}
+	return killed
+}
+
+func leftoversKilled(rank int, grace time.Duration) string {
+	return fmt.Sprintf("killed what rank %d left running, after %v; --grace sets that time", rank, grace)
 }
 
 func (p *process) signal(sig syscall.Signal) {
@@ -113,9 +127,9 @@ func (p *process) signal(sig syscall.Signal) {
 // emptyWithin reports whether the group's last process ends in time. No system
 // announces that, so it polls; but a group whose leader left nothing running
 // is empty at the first look.
-func (dog group) emptyWithin(limit time.Duration) bool {
+func (g group) emptyWithin(limit time.Duration) bool {
 	deadline := time.Now().Add(limit)
-	for pause := time.Millisecond; !dog.empty(); pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; !g.empty(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

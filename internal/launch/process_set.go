@@ -7,6 +7,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weft/weft/internal/base/cpu"
+	"github.com/weft/weft/internal/bootstrap"
 )
 
 const (
@@ -56,8 +59,8 @@ func newProcessSet(j *job) *processSet {
 }
 
 // start adds the next rank. Once it has succeeded, wait must be called.
-func (c *processSet) start(cmd *exec.Cmd, files stdio) error {
-	p, err := startProcess(cmd, files, c.job.watchdog)
+func (c *processSet) start(cmd *exec.Cmd, files stdio, on cpu.Set) error {
+	p, err := startProcess(cmd, files, on, c.job.watchdog)
 	if err != nil {
 		return err
 	}
@@ -66,7 +69,9 @@ func (c *processSet) start(cmd *exec.Cmd, files stdio) error {
 	c.job.writers.Go(p.forwarding.Wait)
 	go func() {
 		c.exits <- exitOf(rank, p.wait())
-		p.clear(c.job.grace)
+		if p.clear(c.job.Grace) && c.observer != nil {
+			c.job.writers.Go(func() { c.job.out.say(leftoversKilled(rank, c.job.Grace)) })
+		}
 		c.cleared <- struct{}{}
 	}()
 	return nil
@@ -122,6 +127,7 @@ func (c *processSet) wait(ctx context.Context) outcome {
 		case <-statusReport:
 			statusReport = nil
 		case <-c.kill:
+			c.noteKills()
 			c.signal(syscall.SIGKILL)
 		case <-canceled:
 			canceled = nil
@@ -135,6 +141,19 @@ func (c *processSet) wait(ctx context.Context) outcome {
 		}
 	}
 	return result
+}
+
+// noteKills tells the user of the ranks that have outlasted the grace.
+func (c *processSet) noteKills() {
+	var running []int
+	for rank := range c.outputs {
+		if _, ended := c.ended[rank]; !ended {
+			running = append(running, rank)
+		}
+	}
+	if c.observer != nil && len(running) > 0 {
+		c.job.notices = append(c.job.notices, fmt.Sprintf("killed %s, still running %v after the order to stop; --grace sets that time", bootstrap.NameRanks(running), c.job.Grace))
+	}
 }
 
 // pass hands on a signal that was meant for the job as a whole.
@@ -152,7 +171,7 @@ func (c *processSet) pass(sig syscall.Signal) {
 // stop asks every member to end, and starts the grace unless it is running.
 func (c *processSet) stop(sig syscall.Signal) {
 	if !c.stopping {
-		c.stopping, c.kill = true, time.After(c.job.grace)
+		c.stopping, c.kill = true, time.After(c.job.Grace)
 	}
 	relay(sig, c.signal)
 }

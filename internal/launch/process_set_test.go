@@ -36,7 +36,7 @@ func TestAFailureStopsTheOtherRanks(t *testing.T) {
 
 func TestARankThatIgnoresTheStopIsKilled(t *testing.T) {
 	spec := shell(t, 2, `[ $WEFT_RANK = 1 ] && { await deaf; exit 1; }; trap '' TERM; : >"$DIR/deaf"; sleep 600; :`)
-	spec.grace = 50 * time.Millisecond
+	spec.Grace = 50 * time.Millisecond
 	run(t, spec).want(t, 1)
 }
 

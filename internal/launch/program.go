@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,10 +10,23 @@ import (
 	"path/filepath"
 )
 
-// A program is what the spec's Program turned out to be.
+// A program is what an app's Program turned out to be.
 type program struct {
+	app    int
+	name   string // as it was given
 	path   string // absolute, unless it came from PATH
 	source bool   // a Go package folder or file, which has to be built
+}
+
+// findPrograms returns each app's program on this host, and the first error. Those that
+// it cannot find have no path.
+func findPrograms(apps []App) (programs []program, first error) {
+	for i, app := range apps {
+		p, err := findProgram(app.Program)
+		p.app, p.name = i, app.Program
+		programs, first = append(programs, p), cmp.Or(first, err)
+	}
+	return programs, first
 }
 
 // findProgram looks a bare name up in PATH first, as a shell does, so that a

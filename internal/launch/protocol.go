@@ -26,7 +26,7 @@ const (
 	agentGreeting = "weft-agent"
 
 	// protocolVersion has to change with the meaning of any message.
-	protocolVersion = 1
+	protocolVersion = 2
 )
 
 // A kind says what a message means, and so which of its fields are set.
@@ -35,8 +35,8 @@ type kind uint8
 const (
 	kindBeat     kind = iota // the sender is alive
 	kindDescribe             // Job
-	kindProgram              // Data continues the executable
-	kindPrepare              // the executable is whole, if there is one
+	kindProgram              // Data continues App's executable
+	kindPrepare              // the executables are whole, if there are any
 	kindReady                // Text is the rendezvous, if this agent hosts it
 	kindRefused              // Text is why the ranks cannot start, and Status the job's
 	kindStart                // Text is the rendezvous
@@ -66,7 +66,7 @@ const (
 type message struct {
 	Kind           kind
 	Job            *description
-	Rank           int
+	Rank, App      int
 	Channel        channel
 	Data           []byte
 	Text           string
@@ -89,11 +89,12 @@ type description struct {
 	Serve bool // host the rendezvous
 	Alone bool // no other host needs to reach it
 
-	Program     string // sought on the host, unless an executable is sent
-	Args, Env   []string
+	Apps        []App // each is sought on the host, unless an executable is sent
+	Env         []string
 	Dir         string
 	DirOptional bool // without Dir, the login folder will do
 	Transport   string
+	Bind        bool
 
 	TagOutput bool
 	Typed     bool                 // the launcher's input is a terminal
@@ -112,8 +113,8 @@ func (d *description) check() error {
 	}
 	last := -1
 	for _, rank := range d.Ranks {
-		if rank <= last || rank >= d.Size {
-			return fmt.Errorf("the launcher names rank %d of %d out of order", rank, d.Size)
+		if rank <= last || rank >= d.Size || appOf(d.Apps, rank) < 0 {
+			return fmt.Errorf("the launcher names rank %d of %d out of order, or with no program", rank, d.Size)
 		}
 		last = rank
 	}

@@ -15,7 +15,7 @@ import (
 
 // Remote says on which hosts a job runs, and how they are reached.
 type Remote struct {
-	// Hosts holds each rank's host. Those with one name and user share a connection.
+	// Hosts holds each rank's host. Those with one name, user and port share a connection.
 	Hosts []Login
 	// SSH is the command and options that reach a host. It is given "--", the
 	// host and a line for the host's shell. Empty means "ssh -T".
@@ -55,10 +55,10 @@ type startError struct {
 	error
 }
 
-// runRemote runs the job through an agent on each host. The program p is what
-// the spec's Program means on this host, or zero.
-func (j *job) runRemote(ctx context.Context, p program) (int, error) {
-	if err := j.prepareHosts(ctx, p); err != nil || j.interrupt != 0 {
+// runRemote runs the job through an agent on each host. The programs are what
+// the apps' names mean on this host.
+func (j *job) runRemote(ctx context.Context, programs []program) (int, error) {
+	if err := j.prepareHosts(ctx, programs); err != nil || j.interrupt != 0 {
 		if j.interrupt != 0 {
 			return signalStatus(j.interrupt), context.Cause(ctx)
 		}
@@ -84,20 +84,24 @@ func (j *job) runRemote(ctx context.Context, p program) (int, error) {
 
 // prepareHosts brings every host to the point of starting its ranks, so that
 // none runs unless all can.
-func (j *job) prepareHosts(ctx context.Context, p program) error {
-	shipper := shipper{job: j, program: p}
-	common, err := j.describe(shipper.programName())
+func (j *job) prepareHosts(ctx context.Context, programs []program) error {
+	var shippers []shipper
+	apps := j.apps()
+	for i, p := range programs {
+		shippers = append(shippers, shipper{job: j, program: p})
+		apps[i].Program = shippers[i].programName()
+	}
+	common, err := j.describe(apps)
 	if err != nil {
 		return err
 	}
-	if err := j.dialHosts(); err != nil {
-		return err
-	}
+	j.listHosts()
 	if j.Remote.Ship {
 		if err := j.eachHost(ctx, (*host).learnSystem); err != nil {
 			return err
 		}
-		agents, err := shipper.load(ctx, shipper.agent)
+		anySource := shippers[max(slices.IndexFunc(programs, func(p program) bool { return p.source }), 0)]
+		agents, err := load(ctx, j.hosts, anySource.agent)
 		if err != nil {
 			return err
 		}
@@ -109,23 +113,24 @@ func (j *job) prepareHosts(ctx context.Context, p program) error {
 	if err := j.eachHost(ctx, func(h *host) error { return h.greet(common) }); err != nil {
 		return err
 	}
-	var executables map[system][]byte
-	if shipper.sendsProgram() {
-		if executables, err = shipper.load(ctx, shipper.executable); err != nil {
+	executables := make([]map[system][]byte, len(apps))
+	for app, s := range shippers {
+		needing := slices.DeleteFunc(slices.Clone(j.hosts), func(h *host) bool { return !s.sendsProgram() || !h.runs(app) })
+		if executables[app], err = load(ctx, needing, s.executable); err != nil {
 			return err
 		}
 	}
-	return j.eachHost(ctx, func(h *host) error { return h.prepare(executables[h.system]) })
+	return j.eachHost(ctx, func(h *host) error { return h.prepare(executables) })
 }
 
 // describe returns what is the same for every host.
-func (j *job) describe(program string) (description, error) {
+func (j *job) describe(apps []App) (description, error) {
 	d := description{
 		Version: protocolVersion, Secret: rand.Text(), Size: j.Ranks,
-		Program: program, Args: j.Args, Env: j.passedEnv(), Dir: j.Remote.Dir, Transport: j.Transport,
+		Apps: apps, Env: j.passedEnv(), Dir: j.Remote.Dir, Transport: j.Transport, Bind: j.Bind,
 		TagOutput: j.TagOutput, Typed: j.Stdin != nil && isTerminal(j.Stdin),
 		Watched: [outputChannels]bool{channelOut: j.out.stdout.terminal, channelErr: j.out.stderr.terminal},
-		Grace:   j.grace, Beat: j.beat,
+		Grace:   j.Grace, Beat: j.beat,
 	}
 	if d.Dir == "" {
 		var err error
@@ -137,35 +142,46 @@ func (j *job) describe(program string) (description, error) {
 	return d, nil
 }
 
-// dialHosts opens one connection to each host, in the order of their first ranks.
-func (j *job) dialHosts() error {
-	dialled := map[[2]string]*host{}
-	for rank, place := range j.Remote.Hosts {
-		key := [2]string{place.User, strings.ToLower(place.Name)}
-		if dialled[key] == nil {
-			h, err := j.dial(place)
-			if err != nil {
-				return err
-			}
-			dialled[key], j.hosts = h, append(j.hosts, h)
+// listHosts makes a record of each host, in the order of their first ranks.
+func (j *job) listHosts() {
+	listed := map[Login]*host{}
+	for rank, login := range j.Remote.Hosts {
+		key := login
+		key.Name = strings.ToLower(key.Name)
+		if listed[key] == nil {
+			listed[key] = &host{job: j, login: login, ranks: map[int]*remoteRank{}, answers: make(chan message, 1)}
+			j.hosts = append(j.hosts, listed[key])
 		}
-		dialled[key].ranks[rank] = new(remoteRank)
+		listed[key].ranks[rank] = new(remoteRank)
 	}
-	return nil
 }
 
-// eachHost runs step for all hosts at once. The first error, or a signal that
-// ends the job, breaks every connection and so cuts the other steps short.
+// maxLogins is how many hosts are logged in to at once. They may all be behind one jump host,
+// whose sshd by default refuses some callers once 10 have yet to authenticate.
+const maxLogins = 8
+
+// eachHost runs step for all hosts at once, or if they have yet to be dialled, for a few at a
+// time. The first error, or a signal that ends the job, breaks every connection and so cuts the
+// other steps short.
 func (j *job) eachHost(ctx context.Context, step func(*host) error) (first error) {
-	results := make(chan error)
-	for _, h := range j.hosts {
-		go func() { results <- step(h) }()
-	}
 	fail := func(err error) {
 		if first == nil && err != nil {
 			first = err
-			for _, h := range j.hosts {
+			for _, h := range j.dialled() {
 				h.ssh.hangUp()
+			}
+		}
+	}
+	results, waiting, running := make(chan error), j.hosts, 0
+	begin := func() {
+		for ; first == nil && len(waiting) > 0 && (waiting[0].ssh != nil || running < maxLogins); waiting = waiting[1:] {
+			h := waiting[0]
+			if h.ssh == nil {
+				fail(h.dial())
+			}
+			if first == nil {
+				running++
+				go func() { results <- step(h) }()
 			}
 		}
 	}
@@ -173,10 +189,11 @@ func (j *job) eachHost(ctx context.Context, step func(*host) error) (first error
 		j.interrupt = cmp.Or(j.interrupt, sig)
 		fail(errors.New("interrupted"))
 	}
-	for left, canceled := len(j.hosts), ctx.Done(); left > 0; {
+	canceled := ctx.Done()
+	for begin(); running > 0; begin() {
 		select {
 		case err := <-results:
-			left--
+			running--
 			fail(err)
 		case <-canceled:
 			canceled = nil
@@ -192,16 +209,20 @@ func (j *job) eachHost(ctx context.Context, step func(*host) error) (first error
 	return first
 }
 
+func (j *job) dialled() []*host {
+	return slices.DeleteFunc(slices.Clone(j.hosts), func(h *host) bool { return h.ssh == nil })
+}
+
 // hangUp ends every connection, and reports output that was lost with one.
 func (j *job) hangUp() error {
-	for _, h := range j.hosts {
+	for _, h := range j.dialled() {
 		h.ssh.hangUp()
 	}
-	for _, h := range j.hosts {
+	for _, h := range j.dialled() {
 		h.ssh.wait()
 	}
 	if i := slices.IndexFunc(j.hosts, func(h *host) bool { return h.truncated.Load() }); i >= 0 {
-		return fmt.Errorf("some of the output of host %s was lost", j.hosts[i].name)
+		return fmt.Errorf("some of the output of host %s was lost", j.hosts[i].login.Name)
 	}
 	return nil
 }

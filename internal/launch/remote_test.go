@@ -93,7 +93,7 @@ func TestAFailureStopsTheRanksOfOtherHosts(t *testing.T) {
 func TestSignalsOvertakeOutputThatNobodyReads(t *testing.T) {
 	spec := across(t, "a", `trap ': >"$DIR/usr1"' USR1; (trap '' USR1; exec yes) & while :; do wait; done`)
 	signals := make(chan os.Signal, 1)
-	spec.Signals, spec.grace = signals, 100*time.Millisecond
+	spec.Signals, spec.Grace = signals, 100*time.Millisecond
 	next := watch(t, &spec)
 	wait := begin(t, spec)
 	next(1)
@@ -178,7 +178,7 @@ func TestNoRankStartsUnlessEveryHostCan(t *testing.T) {
 	}{
 		{"a mute down", nil, 255, "host down: %s exited with status 255: ssh: connect to host down port 22: Connection refused"},
 		{"mute", func(s *Spec) { s.beat = time.Millisecond }, 255, "host mute: it said nothing for 12ms"},
-		{"a newer", nil, 255, "host newer: its weft speaks protocol 999, and this one 1"},
+		{"a newer", nil, 255, "host newer: its weft speaks protocol 999, and this one 2"},
 		{"a", func(s *Spec) { s.Remote.Agent = "/absent/it's weft" }, 255, "or use --ship"},
 		{"a", func(s *Spec) { s.Remote.SSH = []string{"/absent/ssh"} }, 255, "cannot reach host a: "},
 		{"a", func(s *Spec) { s.Remote.Dir = "/absent" }, 1, "host a: cannot enter the working folder /absent: no such file"},
@@ -208,7 +208,7 @@ func TestAnInterruptEndsTheWaitForAHost(t *testing.T) {
 func TestAnAgentLeavesALauncherThatIsForeignOrSilent(t *testing.T) {
 	for want, d := range map[string]description{
 		"the launcher speaks protocol 999":            {Version: 999},
-		"lost the launcher: it said nothing for 12ms": {Version: protocolVersion, Size: 1, Ranks: []int{0}, Beat: time.Millisecond},
+		"lost the launcher: it said nothing for 12ms": {Version: protocolVersion, Size: 1, Ranks: []int{0}, Apps: []App{{Ranks: 1}}, Beat: time.Millisecond},
 	} {
 		in, w := pipe(t)
 		d.Env = []string{"WEFT_SHM_DIR=" + t.TempDir()}

@@ -227,7 +227,7 @@ func TestATimeoutEndsAJobWhoseOutputNobodyReads(t *testing.T) {
 	spec := shell(t, 1, "exec yes")
 	unread, w := io.Pipe()
 	defer unread.Close()
-	spec.Stdout, spec.Stderr, spec.Timeout, spec.grace = w, w, 100*time.Millisecond, 100*time.Millisecond
+	spec.Stdout, spec.Stderr, spec.Timeout, spec.Grace = w, w, 100*time.Millisecond, 100*time.Millisecond
 	run(t, spec).want(t, 124)
 }
 

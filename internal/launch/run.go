@@ -28,6 +28,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/bootstrap/settings"
@@ -51,7 +52,7 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 	if ctx.Err() != nil {
 		return signalStatus(syscall.SIGTERM), context.Cause(ctx)
 	}
-	program, err := findProgram(spec.Program)
+	programs, err := findPrograms(spec.apps())
 	if err != nil && spec.Remote == nil { // Other hosts may have what this one lacks.
 		return startStatus(err), err
 	}
@@ -61,8 +62,9 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
+	defer reapOrphans()()
 	j := newJob(spec)
-	status, err := j.run(ctx, program)
+	status, err := j.run(ctx, programs)
 	j.cleanUp()
 	flushed := j.flush(ctx)
 	lostOutput := j.hangUp()
@@ -84,7 +86,7 @@ type job struct {
 	watchdog *watchdog
 	shmDir   string
 	scratch  string  // the folder of the built program, if there is one
-	hosts    []*host // in a job across hosts, those that were dialled
+	hosts    []*host // in a job across hosts
 
 	writers   sync.WaitGroup // the goroutines that may still write to out
 	notices   []string       // what the launcher says after the ranks' last line
@@ -92,7 +94,7 @@ type job struct {
 }
 
 func newJob(spec Spec) *job {
-	spec.grace = cmp.Or(spec.grace, defaultGrace)
+	spec.Grace = cmp.Or(spec.Grace, defaultGrace)
 	spec.stopDelay = cmp.Or(spec.stopDelay, defaultStopDelay)
 	spec.beat = cmp.Or(spec.beat, defaultBeat)
 	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr)}
@@ -108,24 +110,29 @@ func newJob(spec Spec) *job {
 	return j
 }
 
-func (j *job) run(ctx context.Context, p program) (int, error) {
+func (j *job) run(ctx context.Context, programs []program) (int, error) {
 	if j.Remote != nil {
-		return j.runRemote(ctx, p)
+		return j.runRemote(ctx, programs)
 	}
-	if !p.source {
-		return j.runRanks(ctx, p.path)
+	var executables []string
+	for _, p := range programs {
+		var err error
+		if p.source {
+			p.path, err = j.build(ctx, p, system{})
+		}
+		switch {
+		case j.interrupt != 0:
+			return signalStatus(j.interrupt), context.Cause(ctx)
+		case err != nil:
+			return statusFailed, err
+		}
+		executables = append(executables, p.path)
 	}
-	executable, err := j.build(ctx, p.path, system{})
-	switch {
-	case j.interrupt != 0:
-		return signalStatus(j.interrupt), context.Cause(ctx)
-	case err != nil:
-		return statusFailed, fmt.Errorf("cannot build %s: %w", j.Program, err)
-	}
-	return j.runRanks(ctx, executable)
+	return j.runRanks(ctx, executables)
 }
 
-func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
+// runRanks is given each app's executable.
+func (j *job) runRanks(ctx context.Context, executables []string) (int, error) {
 	secret := rand.Text()
 	server, err := j.serve(secret, false)
 	if err != nil {
@@ -134,16 +141,29 @@ func (j *job) runRanks(ctx context.Context, executable string) (int, error) {
 	defer server.Close()
 
 	ranks := j.newRanks(localObserver{server}, func(e exit) { server.Exited(e.rank, errors.New("it "+e.how())) })
+	apps, processors, byHost := j.apps(), j.processors(j.Ranks), map[string][]int{}
 	for rank := range j.Ranks {
-		cmd := exec.Command(executable, j.Args...)
-		cmd.Env = j.rankEnv(rank, server.Addr(), secret)
-		if err := ranks.start(cmd, j.rankStdio(rank)); err != nil {
+		byHost[j.Host(rank)] = append(byHost[j.Host(rank)], rank)
+	}
+	for rank := range j.Ranks {
+		app := appOf(apps, rank)
+		cmd := exec.Command(executables[app], apps[app].Args...)
+		cmd.Env = j.rankEnv(rank, byHost[j.Host(rank)], server.Addr(), secret)
+		if err := ranks.start(cmd, j.rankStdio(rank), processors[rank]); err != nil {
 			ranks.stop(syscall.SIGKILL)
 			ranks.wait(ctx)
 			return startStatus(err), fmt.Errorf("cannot start rank %d: %w", rank, err)
 		}
 	}
 	return j.supervise(ctx, ranks)
+}
+
+// processors returns those of each of this machine's ranks, which are none unless they are bound.
+func (j *job) processors(ranks int) []cpu.Set {
+	if !j.Bind {
+		return make([]cpu.Set, ranks)
+	}
+	return cpu.Deal(cpu.Cores(), ranks)
 }
 
 // serve starts the rendezvous, which other hosts can reach only if remote.
@@ -241,7 +261,7 @@ func (j *job) flush(ctx context.Context) bool {
 	var giveUp <-chan time.Time
 	for canceled := ctx.Done(); ; {
 		if j.interrupt != 0 && giveUp == nil {
-			giveUp = time.After(j.grace)
+			giveUp = time.After(j.Grace)
 		}
 		select {
 		case <-written:

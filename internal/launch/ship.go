@@ -34,7 +34,7 @@ func (h *host) learnSystem() error {
 		return err
 	}
 	if h.system, err = parseSystem(uname); err != nil {
-		return fmt.Errorf("cannot start on host %s: %w", h.name, err)
+		return fmt.Errorf("cannot start on host %s: %w", h.login.Name, err)
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (h *host) install(agent []byte, parent string) error {
 // A shipper finds or builds the executables that are sent to the hosts.
 type shipper struct {
 	job     *job
-	program program // as found on this host, or zero
+	program program // as found on this host
 }
 
 // sendsProgram is false for a program that each host has to have. A command
@@ -66,22 +66,22 @@ func (c shipper) sendsProgram() bool {
 	if c.program.source {
 		return true
 	}
-	here, err := filepath.Abs(c.job.Program)
+	here, err := filepath.Abs(c.program.name)
 	return c.job.Remote.Ship && err == nil && c.program.path == here
 }
 
 // programName returns what the hosts seek, or else call the file that is sent.
 func (c shipper) programName() string {
 	if !c.sendsProgram() {
-		return c.job.Program
+		return c.program.name
 	}
 	return strings.TrimSuffix(filepath.Base(c.program.path), ".go")
 }
 
 // load calls find once for each system among the hosts, and reads the files.
-func (c shipper) load(ctx context.Context, find func(context.Context, system) (string, error)) (map[system][]byte, error) {
+func load(ctx context.Context, hosts []*host, find func(context.Context, system) (string, error)) (map[system][]byte, error) {
 	files := map[system][]byte{}
-	for _, h := range c.job.hosts {
+	for _, h := range hosts {
 		if files[h.system] != nil {
 			continue
 		}
@@ -90,7 +90,7 @@ func (c shipper) load(ctx context.Context, find func(context.Context, system) (s
 			files[h.system], err = os.ReadFile(path)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w (for host %s, which runs %v)", err, h.name, h.system)
+			return nil, fmt.Errorf("%w (for host %s, which runs %v)", err, h.login.Name, h.system)
 		}
 	}
 	return files, nil
@@ -100,11 +100,7 @@ func (c shipper) executable(ctx context.Context, target system) (string, error) 
 	if !c.program.source {
 		return c.program.path, nil
 	}
-	path, err := c.job.build(ctx, c.program.path, target)
-	if err != nil {
-		return "", fmt.Errorf("cannot build %s: %w", c.job.Program, err)
-	}
-	return path, nil
+	return c.job.build(ctx, c.program, target)
 }
 
 // agent prefers the source that this executable was built from, which speaks

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
 
@@ -17,6 +19,8 @@ type Spec struct {
 	Program string
 	// Args follow the program's name on every rank's command line.
 	Args []string
+	// Others are further programs, which take the last of the ranks, in order.
+	Others []App
 	// Env holds NAME=VALUE entries that add to the launcher's own environment.
 	Env []string
 
@@ -34,6 +38,10 @@ type Spec struct {
 	// Timeout, if positive, is how long the ranks may run. The launcher then
 	// prints what each is waiting for, and stops them.
 	Timeout time.Duration
+	// Grace is how long a rank has to end before it is killed. Zero selects defaultGrace.
+	Grace time.Duration
+	// Bind deals each host's processors out among its ranks.
+	Bind bool
 
 	// Stdin is rank 0's standard input; nil is an empty one. It is a file so
 	// that the rank can inherit it, and the launcher takes no byte from it
@@ -49,10 +57,35 @@ type Spec struct {
 	// that SIGQUIT prints what each is waiting for.
 	Signals <-chan os.Signal
 
-	// Only tests set these. Zero selects defaultGrace, defaultStopDelay and
-	// defaultBeat.
-	grace, stopDelay, beat time.Duration
+	// Only tests set these. Zero selects defaultStopDelay and defaultBeat.
+	stopDelay, beat time.Duration
 }
+
+// An App is one program of a job, and how many consecutive ranks run it.
+type App struct {
+	Program string
+	Args    []string
+	Ranks   int
+}
+
+// apps returns all the job's programs.
+func (s *Spec) apps() []App {
+	first := App{s.Program, s.Args, s.Ranks}
+	for _, a := range s.Others {
+		first.Ranks -= a.Ranks
+	}
+	return append([]App{first}, s.Others...)
+}
+
+// appOf returns the index of the app that a rank runs, or -1.
+func appOf(apps []App, rank int) int {
+	return slices.IndexFunc(apps, func(a App) bool {
+		rank -= a.Ranks
+		return rank < 0
+	})
+}
+
+var errCannotBind = errors.New("ranks can be bound to cores only on Linux")
 
 // Check reports the first thing that keeps the spec from describing a job. It
 // looks at no file and no host.
@@ -64,6 +97,12 @@ func (s *Spec) Check() error {
 		return fmt.Errorf("cannot run %d ranks: a job has from 1 to %d", s.Ranks, settings.MaxRanks)
 	case s.Timeout < 0:
 		return fmt.Errorf("cannot run for %v: a timeout is positive, or 0 for none", s.Timeout)
+	case slices.ContainsFunc(s.apps(), func(a App) bool { return a.Program == "" || a.Ranks < 1 }):
+		return errors.New("each part of the job needs a program and a number of ranks")
+	case s.Grace < 0:
+		return fmt.Errorf("cannot give ranks %v to end", s.Grace)
+	case s.Bind && s.Remote == nil && !cpu.CanBind:
+		return errCannotBind
 	case s.FakeHosts < 0 || s.FakeHosts > s.Ranks:
 		return fmt.Errorf("cannot deal %d ranks onto %d fake hosts: each host needs a rank", s.Ranks, s.FakeHosts)
 	}

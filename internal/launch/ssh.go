@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -42,8 +43,11 @@ type session struct {
 	dropped atomic.Pointer[error] // why this end gave up on the host
 }
 
-// A Login is a host and, unless the choice is left to ssh, an account on it.
-type Login struct{ Name, User string }
+// A Login is a host and, unless the choice is left to ssh, an account on it and a port.
+type Login struct {
+	Name, User string
+	Port       int
+}
 
 // String spells the login as ssh takes it.
 func (l Login) String() string {
@@ -61,6 +65,9 @@ func (j *job) startSession(to Login, line string) (*session, error) {
 	words := j.Remote.SSH
 	if len(words) == 0 {
 		words = []string{"ssh", "-T"}
+	}
+	if to.Port != 0 {
+		words = append(slices.Clone(words), "-p", strconv.Itoa(to.Port))
 	}
 	theirIn, in, err := os.Pipe()
 	if err != nil {
@@ -85,7 +92,7 @@ func (j *job) startSession(to Login, line string) (*session, error) {
 		return nil, err
 	}
 	go func() {
-		_ = s.cmd.Wait() // The state says more than the error.
+		awaitChild(s.cmd)
 		j.watchdog.forget(started)
 		close(s.ended)
 	}()

@@ -98,7 +98,7 @@ func (w *slowWriter) Write(p []byte) (int, error) {
 func TestASlowReaderLosesNothing(t *testing.T) {
 	spec := shell(t, 1, `i=0; while [ $i -lt 2000 ]; do echo $i; i=$((i+1)); done; exit 2`)
 	var out slowWriter
-	spec.Stdout, spec.grace, spec.stopDelay = &out, time.Nanosecond, time.Nanosecond
+	spec.Stdout, spec.Grace, spec.stopDelay = &out, time.Nanosecond, time.Nanosecond
 	run(t, spec).want(t, 2)
 	var want []string
 	for i := range 2000 {
@@ -114,7 +114,7 @@ func TestAStalledReaderCannotKeepASignalledJobAlive(t *testing.T) {
 	r, w := io.Pipe()
 	defer r.Close()
 	signals := make(chan os.Signal, 1)
-	spec.Stdout, spec.Signals, spec.grace = w, signals, 50*time.Millisecond
+	spec.Stdout, spec.Signals, spec.Grace = w, signals, 50*time.Millisecond
 	wait := begin(t, spec)
 	if _, err := r.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)

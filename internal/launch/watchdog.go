@@ -62,7 +62,7 @@ func startWatchdog(shmDir string) (*watchdog, error) {
 	// and a bare root has no null device.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, r, r
 	cmd.SysProcAttr = detachedAttr()
-	if err := cmd.Start(); err != nil {
+	if err := startChild(cmd); err != nil {
 		_ = w.Close()
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (dog *watchdog) start(cmd *exec.Cmd) (group, error) {
 	mark := envMark + "=" + rand.Text()
 	cmd.Env = append(cmd.Env, mark)
 	dog.tell(orderExpect, mark)
-	if err := cmd.Start(); err != nil {
+	if err := startChild(cmd); err != nil {
 		return 0, err
 	}
 	dog.tell(orderWatch, strconv.Itoa(cmd.Process.Pid))
@@ -106,7 +106,7 @@ func (dog *watchdog) tell(o order, argument string) {
 func (dog *watchdog) stop() {
 	if dog != nil {
 		_ = dog.cmd.Process.Kill()
-		_ = dog.cmd.Wait() // It reports the kill.
+		awaitChild(dog.cmd)
 		_ = dog.orders.Close()
 	}
 }

@@ -81,6 +81,8 @@ type Endpoint struct {
 
 	pulling
 	communicators
+
+	membership Membership
 }
 
 // peerState is the point-to-point state for one peer.

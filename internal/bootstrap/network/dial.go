@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"time"
 
@@ -22,10 +23,28 @@ type attempt struct {
 // and returns the address to dial instead, or the error of that dial.
 type Detour func(ctx context.Context, peer int, address string) (via string, err error)
 
-// Dial dials a peer's addresses, best first, and returns the first connection whose
-// handshake shows that it leads to that peer. Its error is a DialErrors.
-func Dial(ctx context.Context, addresses []string, cfg tcp.Config) (*tcp.Conn, error) {
-	c, _, err := Detour(nil).Dial(ctx, 0, addresses, cfg)
+// DialNames is Detour.Dial for addresses whose hosts may be names. The limit bounds connecting, but not
+// looking a name up: the resolver gives one server its full time before it asks the next.
+func DialNames(ctx context.Context, addresses []string, limit time.Duration, cfg tcp.Config) (*tcp.Conn, error) {
+	c, _, err := race(ctx, addresses, func(ctx context.Context, address string) (*tcp.Conn, error) {
+		host, port, err := net.SplitHostPort(address)
+		if err != nil {
+			return nil, err
+		}
+		resolved := []string{host} // which is this one if it is empty
+		if host != "" {
+			if resolved, err = net.DefaultResolver.LookupHost(ctx, host); err != nil {
+				return nil, err
+			}
+		}
+		for i, ip := range resolved {
+			resolved[i] = net.JoinHostPort(ip, port)
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		c, _, err := Detour(nil).Dial(ctx, 0, resolved, cfg)
+		return c, err
+	})
 	return c, err
 }
 
@@ -38,9 +57,16 @@ func (d Detour) dialOne(ctx context.Context, peer int, address string, cfg tcp.C
 	return tcp.Dial(ctx, address, cfg)
 }
 
-// Dial is the function of that name by way of d, which may be nil. It also returns the
-// address that led to the peer.
+// Dial dials a peer's addresses, best first, by way of d, which may be nil. It returns the first
+// connection whose handshake shows that it leads to that peer, and its address. Its error is a DialErrors.
 func (d Detour) Dial(ctx context.Context, peer int, addresses []string, cfg tcp.Config) (*tcp.Conn, string, error) {
+	return race(ctx, addresses, func(ctx context.Context, address string) (*tcp.Conn, error) {
+		c, err := d.dialOne(ctx, peer, address, cfg)
+		return c, explainDial(address, err)
+	})
+}
+
+func race(ctx context.Context, addresses []string, dial func(context.Context, string) (*tcp.Conn, error)) (*tcp.Conn, string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	results := make(chan attempt)
@@ -53,8 +79,8 @@ func (d Detour) Dial(ctx context.Context, peer int, addresses []string, cfg tcp.
 			addresses, next = addresses[1:], time.After(stagger)
 			pending++
 			go func() {
-				c, err := d.dialOne(ctx, peer, address, cfg)
-				results <- attempt{c, address, explainDial(address, err)}
+				c, err := dial(ctx, address)
+				results <- attempt{c, address, err}
 			}()
 		}
 		select {

@@ -16,11 +16,14 @@ type launcher struct {
 	sign       string // the variable that shows it
 	rank, size string
 	hint       string // another way to join its jobs
+	asked      bool   // it speaks PMI, and is asked for the rest unless a root is given
 }
 
-// One launcher often runs inside another, so the innermost come first.
+// One launcher often runs inside another. Those that are likelier to be inside come first.
 var launchers = []launcher{
 	{name: "the environment", sign: EnvRank, rank: EnvRank, size: EnvSize},
+	{name: "a PMI launcher", sign: "PMI_FD", rank: "PMI_RANK", size: "PMI_SIZE", asked: true},
+	{name: "a PMI launcher", sign: "PMI_PORT", rank: "PMI_ID", asked: true},
 	{name: "a PMI launcher", sign: "PMI_RANK", rank: "PMI_RANK", size: "PMI_SIZE"},
 	{name: "Open MPI's mpirun", sign: "OMPI_COMM_WORLD_RANK", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", hint: "; pass them on with mpirun -x"},
 	{name: "torchrun", sign: "TORCHELASTIC_RUN_ID", rank: "RANK", size: "WORLD_SIZE"},
@@ -33,15 +36,19 @@ var launchers = []launcher{
 // identity finds out which job this is, and which rank of it.
 func (r *resolver) identity(s *Settings) {
 	s.Size = 1
-	s.Root, s.Served = r.text(EnvRoot), r.text(EnvServed) == "1"
-	if r.text(EnvRank)+s.Root == "" && r.pmi(s) {
+	if r.placeIsTaken() {
 		return
 	}
+	s.Root, s.Served = r.text(EnvRoot), r.text(EnvServed) == "1"
 	l, found := r.launcher()
 	if !found && r.text(EnvSize)+s.Root == "" {
 		return
 	}
-	s.Launcher = l.name
+	s.Launcher, s.Joined = l.name, r.joined()
+	if l.asked {
+		r.pmi(s, l)
+		return
+	}
 	if s.Served {
 		s.Launcher = "weft run"
 	}
@@ -62,29 +69,14 @@ func (r *resolver) identity(s *Settings) {
 	s.Secret = r.secret()
 }
 
-func (r *resolver) launcher() (launcher, bool) {
-	for _, l := range launchers {
-		if r.text(l.sign) != "" {
-			return l, true
-		}
+func (r *resolver) pmi(s *Settings, l launcher) {
+	if l.size == "" {
+		s.PMI = &pmi.Contact{Address: r.text(l.sign), ID: r.number(l.rank, 0, math.MaxInt32)}
+		return
 	}
-	return launchers[0], false
-}
-
-// pmi reports whether the launcher speaks PMI, and so can be asked for the rest.
-func (r *resolver) pmi(s *Settings) bool {
-	switch {
-	case r.text("PMI_FD") != "":
-		s.Size = r.number("PMI_SIZE", 1, MaxRanks)
-		s.Rank = r.number("PMI_RANK", 0, s.Size-1)
-		s.PMI = &pmi.Contact{FD: r.number("PMI_FD", 0, math.MaxInt32), Rank: s.Rank, Size: s.Size}
-	case r.text("PMI_PORT") != "":
-		s.PMI = &pmi.Contact{Address: r.text("PMI_PORT"), ID: r.number("PMI_ID", 0, math.MaxInt32)}
-	default:
-		return false
-	}
-	s.Launcher = "a PMI launcher"
-	return true
+	s.Size = r.number(l.size, 1, MaxRanks)
+	s.Rank = r.number(l.rank, 0, s.Size-1)
+	s.PMI = &pmi.Contact{FD: r.number(l.sign, 0, math.MaxInt32), Rank: s.Rank, Size: s.Size}
 }
 
 func (r *resolver) require(l launcher, names ...string) bool {

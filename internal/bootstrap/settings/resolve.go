@@ -42,7 +42,7 @@ func (g *Given) Resolve() (*Settings, error) {
 		Limits:      g.Limits,
 	}
 	var err error
-	if s.Network, err = network.FromEnv(func(name string) (string, bool) { return r.raw(name), true }); err != nil {
+	if s.Network, err = network.FromEnv(r.lookup); err != nil {
 		r.errs = append(r.errs, err)
 	}
 	r.identity(s)
@@ -70,6 +70,8 @@ func (r *resolver) raw(name string) string {
 	}
 	return value
 }
+
+func (r *resolver) lookup(name string) (string, bool) { return r.raw(name), true }
 
 func (r *resolver) text(name string) string { return strings.TrimSpace(r.raw(name)) }
 

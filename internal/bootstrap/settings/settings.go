@@ -3,7 +3,9 @@
 package settings
 
 import (
+	"iter"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap/network"
@@ -28,6 +30,10 @@ const (
 	// EnvServed is set to 1 by a launcher that listens at the root address
 	// itself, so that rank 0 dials it like any other rank.
 	EnvServed = "WEFT_ROOT_SERVED"
+
+	// EnvJoined is set by a rank while it is in the job that its environment describes, so
+	// that the programs which it starts do not take that place for theirs.
+	EnvJoined = "WEFT_JOINED"
 )
 
 // The values of EnvTransport.
@@ -49,13 +55,18 @@ const MaxRanks = 1 << 16
 // MinPeerTimeout is the shortest value of EnvPeerTimeout, apart from zero.
 const MinPeerTimeout = 10 * time.Millisecond
 
+// A Lookup reads an environment, as os.LookupEnv does.
+type Lookup = func(name string) (string, bool)
+
 // Given is what the options said. An option that mirrors a variable is kept as
 // that variable's text, so that both pass through one parser.
 type Given struct {
-	Vars   map[string]string
-	Env    func(string) (string, bool)
-	Logger *slog.Logger
-	Detour network.Detour
+	Vars map[string]string
+	Env  Lookup
+	// Ancestors are the environments of the parent, its parent and so on, if Env is this process's.
+	Ancestors iter.Seq[Lookup]
+	Logger    *slog.Logger
+	Detour    network.Detour
 	Limits
 }
 
@@ -84,6 +95,7 @@ type Settings struct {
 	Rank, Size  int
 	Root        string
 	Launcher    string       // what started the rank, or nothing
+	Joined      string       // the value for EnvJoined, if it is to be set
 	PMI         *pmi.Contact // if the launcher is to be asked for the rest
 	Network     network.Policy
 	Served      bool
@@ -100,12 +112,19 @@ type Settings struct {
 }
 
 // Defaults returns what holds before any option is applied.
-func Defaults(env func(string) (string, bool)) *Given {
+func Defaults(env Lookup) *Given {
 	return &Given{
 		Vars:   map[string]string{},
 		Env:    env,
 		Limits: Limits{EagerBytes: 64 << 10, Blocks: ByJobSize, BlockBytes: 256 << 10},
 	}
+}
+
+// OfProcess returns the Defaults for this process's environment.
+func OfProcess() *Given {
+	g := Defaults(os.LookupEnv)
+	g.Ancestors = ancestors
+	return g
 }
 
 // ShmDirOr returns the folder for a job's segments, given the one that is named, if any.

@@ -1,6 +1,7 @@
 package hostlist
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,48 +15,59 @@ import (
 // that never ends.
 const maxFileBytes = 8 << 20
 
-// ParseFile reads a host file and returns its occurrences of hosts in order. An
+// ParseFile reads host files and returns their occurrences of hosts in order. An
 // error about a line starts with the path and the line's number.
-func ParseFile(path string) ([]Host, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("host file: %w", err)
-	}
-	defer file.Close()
-	return read(path, file)
-}
-
-func read(path string, file io.Reader) ([]Host, error) {
-	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	data, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("host file: %w", err)
-	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s: a host file may hold at most %d MiB", path, maxFileBytes>>20)
-	}
-
-	var (
-		r        listBuilder
-		comments commentStripper
-		number   int
-	)
-	// Files that were joined with cat have byte-order marks in the middle.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(data))
-	for line := range strings.Lines(text) {
-		number++
-		if err := r.addLine(comments.strip(line, number)); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
+func ParseFile(paths ...string) ([]Host, error) {
+	var r listBuilder
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("host file: %w", err)
 		}
-	}
-	if comments.openedAt != 0 {
-		return nil, fmt.Errorf("%s:%d: the comment that starts with /* has no */", path, comments.openedAt)
+		err = r.addFile(path, file)
+		file.Close()
+		if err != nil {
+			return nil, err
+		}
 	}
 	hosts, err := r.hosts()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 	}
 	return hosts, nil
+}
+
+func (r *listBuilder) addFile(path string, file io.Reader) error {
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	if err != nil {
+		return fmt.Errorf("host file: %w", err)
+	}
+	if len(data) > maxFileBytes {
+		return fmt.Errorf("%s: a host file may hold at most %d MiB", path, maxFileBytes>>20)
+	}
+	if line, err := r.addText(string(data)); err != nil {
+		return fmt.Errorf("%s:%d: %w", path, line, err)
+	}
+	return nil
+}
+
+// Files that were joined with cat have byte-order marks in the middle.
+var lineCleaner = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "")
+
+// addText returns an error with the number of its line.
+func (r *listBuilder) addText(text string) (number int, err error) {
+	var comments commentStripper
+	for line := range strings.Lines(lineCleaner.Replace(text)) {
+		number++
+		if err := r.addLine(comments.strip(line, number)); err != nil {
+			return number, err
+		}
+	}
+	if comments.openedAt != 0 {
+		return comments.openedAt, errors.New("the comment that starts with /* has no */")
+	}
+	return 0, nil
 }
 
 // A commentStripper removes #, // and /* */ comments from successive lines.

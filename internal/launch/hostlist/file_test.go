@@ -3,6 +3,8 @@ package hostlist
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,19 +17,41 @@ import (
 )
 
 var goodFiles = map[string]string{
-	"a slots=2\nb slots=1 max_slots=4\n":          "a*2 b/4",
-	"a cpu=2\nb count=3 max-slots=3\n":            "a*2 b*3/3",
-	"a max_slots=3\n":                             "a*3/3",
-	"a slots=1\nb\na slots=2 max_slots=5":         "a/5 b a*2/5",
-	"a:2 user=ann binding=user:0,1\nb ifhn=b-ib":  "ann@a*2 b",
-	"n[1-2],m slots=2\n":                          "n1*2 n2*2 m*2",
-	"a\na\nb\nA\n":                                "a a b a",
-	"\t a\tSLOTS = 2\u00a0Max_Slots= 3 \n\n":      "a*2/3",
-	"head slots=0\nb\n":                           "b",
-	"^b\na\nb\n":                                  "a",
-	"fd00:: slots=2\n[fd00::2]:3\n":               "fd00::*2 fd00::2*3",
-	"# caf\xe9 /*\na#x\nb // y\n/* c\nd # */ e\n": "a b e",
-	"a/**/slots=2 /* x */ user=ann\n":             "ann@a*2",
+	"a slots=2\nb slots=1 max_slots=4\n":             "a*2 b/4",
+	"a cpu=2\nb count=3 max-slots=3\n":               "a*2 b*3/3",
+	"a max_slots=3\n":                                "a*3/3",
+	"a slots=1\nb\na slots=2 max_slots=5":            "a/5 b a*2/5",
+	"a:2 user=ann binding=user:0,1\nb ifhn=b-ib":     "ann@a*2 b",
+	"a:2 binding=map=0,3\n":                          "a*2",
+	"a port=2201 slots=2\na port=2202\nb port=1\n^b": "a:2201*2 a:2202",
+	"n[1-2],m slots=2\n":                             "n1*2 n2*2 m*2",
+	"a\na\nb\nA\n":                                   "a a b a",
+	"\t a\tSLOTS = 2\u00a0Max_Slots= 3 \n\n":         "a*2/3",
+	"head slots=0\nb\n":                              "b",
+	"^b\na\nb\n":                                     "a",
+	"fd00:: slots=2\n[fd00::2]:3\n":                  "fd00::*2 fd00::2*3",
+	"# caf\xe9 /*\na#x\nb // y\n/* c\nd # */ e\n":    "a b e",
+	"a/**/slots=2 /* x */ user=ann\n":                "ann@a*2",
+}
+
+func read(path string, file io.Reader) ([]Host, error) {
+	var r listBuilder
+	if err := r.addFile(path, file); err != nil {
+		return nil, err
+	}
+	hosts, err := r.hosts()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return hosts, nil
+}
+
+func TestAListReadsLikeTheFileThatItCameFrom(t *testing.T) {
+	for text, want := range goodFiles {
+		if hosts, err := ParseList(text); err != nil || show(hosts) != want {
+			t.Errorf("%q: got %q, %v; want %q", text, show(hosts), err, want)
+		}
+	}
 }
 
 func TestFilesAreReadInEachSpelling(t *testing.T) {
@@ -76,7 +100,9 @@ var badFiles = map[string]string{
 	"a\nslots=4\n":                    `hosts:2: "slots=4" is not a host`,
 	"a slots=\n":                      `hosts:1: the number of slots is ""`,
 	"a slot_count=2\n":                `hosts:1: unknown option "slot_count"`,
-	"a port=22\n":                     "hosts:1: port= is not supported",
+	"a port=ssh\n":                    `hosts:1: the port is "ssh"`,
+	"a port=22 port=23\n":             "hosts:1: the port is given twice",
+	"# by rank\nrank 0=a slot=0-3\n":  "hosts:2: this is a rank file",
 	"a binding= slots=2\n":            `hosts:1: "binding" has no value`,
 	"a:2 slots=2\n":                   `hosts:1: "a:2": the number of slots is given twice`,
 	"ann@a user=bob\n":                "hosts:1: the user is given twice",

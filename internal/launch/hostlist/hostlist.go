@@ -20,17 +20,28 @@ type Host struct {
 	Name string
 	// User is the account to log in to, or empty to leave the choice to ssh.
 	User string
+	// Port is that of its ssh server, or zero to leave the choice to ssh. One name with two
+	// ports is two hosts.
+	Port int
 	// Slots is how many consecutive ranks this occurrence takes.
 	Slots int
 	// MaxSlots limits the host's ranks over all its occurrences. Zero sets no limit.
 	MaxSlots int
 }
 
-// ParseList reads hosts that are separated by commas, as --hosts takes them.
-func ParseList(text string) ([]Host, error) {
+// An address tells one host from another.
+type address struct {
+	name string
+	port int
+}
+
+// ParseList reads what --hosts takes: each text is like a host file, though mostly of one line.
+func ParseList(texts ...string) ([]Host, error) {
 	var r listBuilder
-	if err := r.addLine(text); err != nil {
-		return nil, fmt.Errorf("host list: %w", err)
+	for _, text := range texts {
+		if _, err := r.addText(text); err != nil {
+			return nil, fmt.Errorf("host list: %w", err)
+		}
 	}
 	hosts, err := r.hosts()
 	if err != nil {
@@ -42,7 +53,8 @@ func ParseList(text string) ([]Host, error) {
 // A listBuilder gathers occurrences in order, and checks that those of one host agree.
 type listBuilder struct {
 	occurrences []occurrence
-	byName      map[string]*record
+	records     map[address]*record // by names in lower case
+	excluded    map[string]bool     // likewise
 	// expanded also counts exclusions, so that no input costs unbounded work.
 	expanded int
 }
@@ -54,10 +66,10 @@ type occurrence struct {
 
 // A record is what all the occurrences of a host have said so far.
 type record struct {
-	name, user string
-	slots      int64
-	maxSlots   int
-	excluded   bool
+	address
+	user     string
+	slots    int64
+	maxSlots int
 }
 
 func (r *listBuilder) addLine(line string) error {
@@ -81,11 +93,14 @@ func (r *listBuilder) addLine(line string) error {
 }
 
 func (r *listBuilder) add(name string, e entry) error {
-	h := r.record(name)
+	if r.records == nil {
+		r.records, r.excluded = map[address]*record{}, map[string]bool{}
+	}
 	if e.excluded {
-		h.excluded = true
+		r.excluded[strings.ToLower(name)] = true
 		return nil
 	}
+	h := r.record(address{name, e.port})
 	if e.user != "" && h.user != "" && e.user != h.user {
 		return fmt.Errorf("%s has the user %s here and %s before", name, e.user, h.user)
 	}
@@ -102,23 +117,20 @@ func (r *listBuilder) add(name string, e entry) error {
 }
 
 // record finds or makes a host's record, which keeps the first spelling.
-func (r *listBuilder) record(name string) *record {
-	key := strings.ToLower(name)
-	if r.byName == nil {
-		r.byName = map[string]*record{}
+func (r *listBuilder) record(a address) *record {
+	key := address{strings.ToLower(a.name), a.port}
+	if r.records[key] == nil {
+		r.records[key] = &record{address: a}
 	}
-	if r.byName[key] == nil {
-		r.byName[key] = &record{name: name}
-	}
-	return r.byName[key]
+	return r.records[key]
 }
 
 // hosts returns the occurrences that can take a rank.
 func (r *listBuilder) hosts() ([]Host, error) {
 	var hosts []Host
 	for _, m := range r.occurrences {
-		if m.slots > 0 && !m.host.excluded {
-			hosts = append(hosts, Host{Name: m.host.name, User: m.host.user, Slots: m.slots, MaxSlots: m.host.maxSlots})
+		if m.slots > 0 && !r.excluded[strings.ToLower(m.host.name)] {
+			hosts = append(hosts, Host{Name: m.host.name, User: m.host.user, Port: m.host.port, Slots: m.slots, MaxSlots: m.host.maxSlots})
 		}
 	}
 	switch {

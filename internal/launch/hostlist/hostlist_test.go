@@ -16,6 +16,9 @@ func show(hosts []Host) string {
 		if h.User != "" {
 			word = h.User + "@" + word
 		}
+		if h.Port != 0 {
+			word += fmt.Sprint(":", h.Port)
+		}
 		if h.Slots != 1 {
 			word += fmt.Sprint("*", h.Slots)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/weft/weft/internal/bootstrap/settings"
 )
@@ -15,9 +16,9 @@ const unset = -1
 
 // An entry is one item of a line, before its ranges are expanded.
 type entry struct {
-	pattern, user   string
-	slots, maxSlots int
-	excluded        bool
+	pattern, user         string
+	port, slots, maxSlots int
+	excluded              bool
 }
 
 // parseLine reads items separated by commas, and then options that apply to
@@ -29,6 +30,9 @@ func parseLine(line string) ([]entry, error) {
 	}
 	if strings.Contains(words[0], "=") {
 		return nil, fmt.Errorf("%s is not a host: write the host, a space and then its options", quote(words[0]))
+	}
+	if len(words) > 1 && strings.EqualFold(words[0], "rank") && unicode.IsDigit(rune(words[1][0])) {
+		return nil, errors.New("this is a rank file, which weft does not read: list each rank's host on a line of its own, and use --bind-to core")
 	}
 	options := entry{slots: unset}
 	for _, option := range words[1:] {
@@ -129,14 +133,29 @@ func (e *entry) setOption(option string) (err error) {
 		return e.setUser(value)
 	case "binding", "ifhn":
 		// These are MPICH's, and change neither who logs in nor where a rank runs.
-		if strings.Contains(value, "=") {
+		// A binding may hold an equals sign, but not that of the next option.
+		if inner, _, nested := strings.Cut(value, "="); nested && !errors.Is(new(entry).setOption(inner+"="), errUnknownOption) {
 			return fmt.Errorf("%s has no value of its own", quote(key))
 		}
 		return nil
 	case "port":
-		return errors.New("port= is not supported: set the host's Port in ssh's configuration")
+		return e.setPort(value)
 	}
-	return fmt.Errorf("unknown option %s: want slots, max_slots or user", quote(key))
+	return fmt.Errorf("%w %s: want slots, max_slots, user or port", errUnknownOption, quote(key))
+}
+
+var errUnknownOption = errors.New("unknown option")
+
+func (e *entry) setPort(text string) error {
+	if e.port != 0 {
+		return errors.New("the port is given twice")
+	}
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return fmt.Errorf("the port is %s: want a whole number from 1 to 65535", quote(text))
+	}
+	e.port = int(port)
+	return nil
 }
 
 func (e *entry) setSlots(text string) (err error) {

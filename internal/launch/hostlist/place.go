@@ -28,8 +28,8 @@ func Place(hosts []Host, n int) ([]Host, error) {
 	}
 
 	placed := make([]Host, 0, n)
-	taken := map[string]int{}
-	full := func(h Host) bool { return h.Slots < 1 || h.MaxSlots > 0 && taken[h.Name] >= h.MaxSlots }
+	taken := map[address]int{}
+	full := func(h Host) bool { return h.Slots < 1 || h.MaxSlots > 0 && taken[h.address()] >= h.MaxSlots }
 	for open := slices.Clone(hosts); len(placed) < n; open = slices.DeleteFunc(open, full) {
 		if len(open) == 0 {
 			return nil, fmt.Errorf("place %d ranks: the hosts' max_slots allow only %d", n, len(placed))
@@ -37,9 +37,23 @@ func Place(hosts []Host, n int) ([]Host, error) {
 		for _, h := range open {
 			for i := 0; i < h.Slots && len(placed) < n && !full(h); i++ {
 				placed = append(placed, h)
-				taken[h.Name]++
+				taken[h.address()]++
 			}
 		}
 	}
 	return placed, nil
 }
+
+// WithSlots returns each of the hosts once, with so many slots.
+func WithSlots(hosts []Host, slots int) (each []Host) {
+	seen := map[address]bool{}
+	for _, h := range hosts {
+		if !seen[h.address()] {
+			seen[h.address()], h.Slots = true, slots
+			each = append(each, h)
+		}
+	}
+	return each
+}
+
+func (h Host) address() address { return address{h.Name, h.Port} }

@@ -142,7 +142,7 @@ func (o *options) flags() *pflag.FlagSet {
 
 func (o *options) parse(args []string) (err error) {
 	flags := o.flags()
-	if err := flags.Parse(cli.RespellNP(flags, args)); err != nil || o.help {
+	if err := cli.Parse(flags, args, cli.NoOtherNames); err != nil || o.help {
 		return err
 	}
 	switch {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,24 +22,39 @@ func UsageError(name string, err error) int {
 	return launch.StatusUsage
 }
 
-// RespellNP turns mpirun's -np, which pflag would read as "-n p", into --np.
-// It stops at the program, whose own arguments must arrive unchanged.
-func RespellNP(flags *pflag.FlagSet, args []string) []string {
+// Parse parses options, of which long ones may have one hyphen, as -np does for MPI's launchers.
+// Rename gives the option that another name stands for, or "" if it is no other name, or an error.
+// The program's own arguments arrive unchanged.
+func Parse(flags *pflag.FlagSet, args []string, rename func(typed string) (string, error)) error {
 	args = slices.Clone(args)
-	for i := 0; i < len(args) && args[i] != "--" && strings.HasPrefix(args[i], "-"); i++ {
-		if args[i] == "-np" || strings.HasPrefix(args[i], "-np=") {
-			args[i] = "-" + args[i]
+	for i := 0; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
+		typed, value, attached := strings.Cut(args[i], "=")
+		name, err := rename(typed)
+		if err != nil {
+			return err
 		}
-		flag := flags.Lookup(strings.TrimPrefix(args[i], "--"))
-		if len(args[i]) == 2 {
-			flag = flags.ShorthandLookup(args[i][1:])
+		flag := flags.Lookup(cmp.Or(name, strings.TrimLeft(typed, "-")))
+		short := flags.ShorthandLookup(args[i][1:2])
+		switch {
+		case flag != nil:
+			args[i] = "--" + flag.Name
+			if attached {
+				args[i] += "=" + value
+			}
+		case short == nil || short.NoOptDefVal != "" && len(typed) > 2:
+			return fmt.Errorf("unknown option %s", typed)
+		default:
+			flag, attached = short, len(args[i]) > 2
 		}
-		if flag != nil && flag.NoOptDefVal == "" {
+		if !attached && flag.NoOptDefVal == "" {
 			i++ // The next argument is this option's value.
 		}
 	}
-	return args
+	return flags.Parse(args)
 }
+
+// NoOtherNames is for a command that gives Parse none.
+func NoOtherNames(string) (string, error) { return "", nil }
 
 // Positive is a count that stays 0 unless it is given. Unlike pflag's own
 // integers it is always decimal, so that "-n 010" is ten ranks.
