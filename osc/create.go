@@ -88,7 +88,7 @@ func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) 
 		}
 	}
 	e, t := b.parent.Endpoint().Engine, elem.Of[T]()
-	w := &window{engine: e, table: rma.Of(e), flavor: b.flavor, elemBytes: t.Size}
+	w := &window{engine: e, endpoint: b.parent.Endpoint(), table: rma.Of(e), flavor: b.flavor, elemBytes: t.Size}
 	b.window = w
 	own, refused := b.prepare(t)
 	if err := b.run(ctx, own, refused); err != nil {
@@ -107,6 +107,7 @@ func (b *builder) run(ctx context.Context, own rankInfo, refused error) error {
 		return err
 	}
 	b.comm = comm
+	comm.MakePrivate("window")
 	if err := b.agree(infos, refused); err != nil {
 		return err
 	}

@@ -1,34 +1,36 @@
 package osc
 
 import (
-	"fmt"
-
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/hang"
 )
 
 // Describe implements rma.Client.
 func (c *client) Describe(d *engine.Description) {
 	w := (*window)(c)
-	say := func(format string, rank int) {
-		d.Pending(&w.changed, "%s, on a window of %d ranks", fmt.Sprintf(format, rank), len(w.targets))
+	say := func(what string, peer *engine.Peer) {
+		d.Pending(&w.changed, hang.Item{What: what, Comm: w.comm.Name(), Peer: peer.Rank})
 	}
 	for rank := range w.targets {
 		switch t := &w.targets[rank]; {
 		case t.hold.stage == awaited:
-			say("Lock on rank %d", rank)
+			d.Pending(&w.changed, hang.Item{What: "Lock of {peer}", Comm: w.comm.Name(), Peer: t.peer.Rank, Lock: true})
 		case t.channel != nil && !t.channel.Finished(t.channel.Issued()):
-			say("operations on rank %d", rank)
+			say("operations on {peer}", t.peer)
 		case t.hold.stage == held && w.access.kind == locks:
-			d.Pending(new(engine.Signal), "a lock that it holds on rank %d of a window", rank)
+			d.Pending(nil, hang.Item{What: "a lock of {peer}", Comm: w.comm.Name(), Peer: t.peer.Rank, Lock: true})
 		}
 	}
+	if w.access.is(lockAll) {
+		d.Pending(nil, hang.Item{What: "a lock of every rank", Comm: w.comm.Name(), Peer: hang.Any, Lock: true})
+	}
 	for origin := range w.postponed {
-		say("updates from rank %d, which wait for another rank's long one", w.comm.Group().Rank(origin.Rank))
+		say("updates from {peer} that are behind another rank's long one", origin)
 	}
 	if e := &w.access; e.kind == start && e.changing && e.heard < len(e.group) {
-		say("Start, for the Post of rank %d", e.group[e.heard])
+		say("Start, for the Post of {peer}", w.targets[e.group[e.heard]].peer)
 	}
 	if e := &w.exposure; e.kind == post && !w.heardAll(e, completesOf) {
-		say("a Post epoch, for the Complete of rank %d", e.group[e.heard])
+		say("the Complete of {peer}", w.targets[e.group[e.heard]].peer)
 	}
 }

@@ -49,7 +49,9 @@ func (w *window) checkFence(asserts []Assert) (Assert, error) {
 // meet completes the caller's operations, and waits until every rank has. Any
 // failure but that of an operation's range breaks the window.
 func (w *window) meet(ctx context.Context, call string) error {
+	span := w.beginFlush(allTargets)
 	faulted := w.flush(ctx, w.active, true)
+	span.End()
 	err := w.wrap(call, faulted)
 	if faulted == nil || errors.Is(faulted, ErrRange) {
 		w.engine.Unlock()

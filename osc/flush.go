@@ -44,6 +44,7 @@ func (w *window) flushed(rank int) bool {
 
 func (w *window) flushOne(ctx context.Context, call string, rank int, remote bool) error {
 	w.engine.Lock()
+	span := w.beginFlush(rank)
 	t, err := w.target(rank)
 	switch {
 	case t == nil:
@@ -53,6 +54,7 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 	default:
 		err = w.flush(ctx, []*target{t}, remote)
 	}
+	span.End()
 	w.engine.Unlock()
 	if err != nil {
 		return w.wrapAt(call, rank, err)
@@ -63,6 +65,7 @@ func (w *window) flushOne(ctx context.Context, call string, rank int, remote boo
 func (w *window) flushAll(ctx context.Context, call string, remote bool) error {
 	w.engine.Lock()
 	defer w.engine.Unlock()
+	defer w.beginFlush(allTargets).End()
 	switch {
 	case w.ended != nil:
 		return w.wrap(call, w.ended)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/proc"
 )
@@ -54,7 +55,7 @@ func (w *window) release() {
 		m.Close()
 	}
 	w.memories, w.region.Mem, w.whole, w.attached = nil, nil, nil, attachments{}
-	w.postponed = nil
+	w.postponed, w.loans = nil, pt2pt.Loans{}
 	for rank := range w.targets {
 		w.targets[rank].mem, w.targets[rank].word = nil, nil
 	}

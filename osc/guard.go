@@ -53,7 +53,7 @@ func (g *guard) shut() {
 
 // openGuard follows a direct operation that the epoch has permitted.
 func (w *window) openGuard(t *target) {
-	if t.guard.allows(mayCopy) || t.channel != nil && !t.channel.Idle() {
+	if t.guard.allows(mayCopy) || t.channel != nil && !t.channel.Idle() || w.endpoint.Observed() {
 		return
 	}
 	passes := mayCopy

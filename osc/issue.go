@@ -51,7 +51,7 @@ func offsetOf(disp, elemBytes int) int64 {
 
 func (w *window) do(o *operation) error {
 	w.engine.Lock()
-	_, err := w.issue(o)
+	_, err := w.issueObserved(o)
 	w.engine.Unlock()
 	if err != nil {
 		return w.wrapAt(o.call, o.rank, err)
@@ -64,7 +64,7 @@ func (w *window) request(o *operation) *proc.Request {
 	defer w.engine.Unlock()
 	request := w.comm.Endpoint().NewRequest()
 	o.request = request
-	if travels, err := w.issue(o); !travels {
+	if travels, err := w.issueObserved(o); !travels {
 		request.Finish(w.wrapAt(o.call, o.rank, err))
 	}
 	return (*proc.Request)(request)

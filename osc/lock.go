@@ -43,6 +43,7 @@ const (
 func (w *Window[T]) Lock(ctx context.Context, kind LockKind, target int, asserts ...Assert) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginCall().End()
 	return w.w.wrapAt("Lock", target, w.w.lock(ctx, kind, target, asserts))
 }
 
@@ -151,6 +152,7 @@ func (w *window) queueFor(ctx context.Context, t *target, kind LockKind) error {
 func (w *Window[T]) LockAll(ctx context.Context, asserts ...Assert) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginCall().End()
 	return w.w.wrap("LockAll", w.w.lockAll(ctx, asserts))
 }
 
@@ -187,6 +189,7 @@ func (w *window) lockAll(ctx context.Context, asserts []Assert) error {
 func (w *Window[T]) Unlock(ctx context.Context, target int) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginFlush(target).End()
 	return w.w.wrapAt("Unlock", target, w.w.unlock(ctx, target))
 }
 
@@ -209,6 +212,7 @@ func (w *window) unlock(ctx context.Context, rank int) error {
 func (w *Window[T]) UnlockAll(ctx context.Context) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginFlush(allTargets).End()
 	return w.w.wrap("UnlockAll", w.w.unlockAll(ctx))
 }
 

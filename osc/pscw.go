@@ -13,6 +13,7 @@ import (
 func (w *Window[T]) Post(origins []int, asserts ...Assert) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginCall().End()
 	return w.w.wrap("Post", w.w.post(origins, asserts))
 }
 
@@ -48,6 +49,7 @@ func (w *window) post(origins []int, asserts []Assert) error {
 func (w *Window[T]) Start(ctx context.Context, targets []int, asserts ...Assert) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginCall().End()
 	return w.w.wrap("Start", w.w.start(ctx, targets, asserts))
 }
 
@@ -117,6 +119,7 @@ func (w *window) awaitNotice(ctx context.Context, e *epoch) error {
 func (w *Window[T]) Complete(ctx context.Context) error {
 	w.w.engine.Lock()
 	defer w.w.engine.Unlock()
+	defer w.w.beginFlush(allTargets).End()
 	return w.w.wrap("Complete", w.w.complete(ctx))
 }
 
@@ -162,6 +165,7 @@ func (w *Window[T]) Wait(ctx context.Context) error {
 	v := w.w
 	v.engine.Lock()
 	defer v.engine.Unlock()
+	defer v.beginCall().End()
 	for {
 		if done, err := v.test(); done || err != nil {
 			return v.wrap("Wait", err)
@@ -177,6 +181,7 @@ func (w *Window[T]) Test() (bool, error) {
 	v := w.w
 	v.engine.Lock()
 	defer v.engine.Unlock()
+	defer v.beginCall().End()
 	v.engine.Poll()
 	done, err := v.test()
 	return done, v.wrap("Test", err)

@@ -33,6 +33,7 @@ const (
 type window struct {
 	// These never change once the window is made.
 	engine    *engine.Engine
+	endpoint  *pt2pt.Endpoint
 	table     *rma.Table
 	comm      *pt2pt.Comm // a private duplicate
 	flavor    flavor
@@ -49,6 +50,8 @@ type window struct {
 	active         []*target     // those that have a channel
 	opened         []*target     // those whose guards may be open
 	changed        engine.Signal // anything that a call waits for has happened
+
+	loans pt2pt.Loans
 
 	region   rma.Region // this rank's part
 	pin      rma.Pin

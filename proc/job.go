@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/bootstrap/settings"
@@ -60,8 +61,16 @@ func (j *Job) World() *Comm { return (*Comm)(j.inner().World()) }
 //
 // If the context ends first, what is undelivered is dropped, and peers see this
 // rank die. Close may be called again, and while other calls are under way.
+//
+// Under [WithCheck] it also returns an error if checking has found a mistake.
 func (j *Job) Close(ctx context.Context) error {
-	world := j.inner().World()
-	defer j.inner().Detach(Undefined)
-	return world.Wrap("Close", world.Endpoint().Engine.Close(ctx))
+	return j.inner().World().Wrap("Close", j.inner().Leave(ctx))
+}
+
+// Report returns this rank's part of a hang report, in lines for people to read: what its
+// goroutines wait for and where, what is under way, and the messages that nothing has asked
+// for. It stops the process's goroutines for a moment, so it suits a debug page and not a loop.
+func (j *Job) Report() string {
+	e := j.inner().World().Endpoint().Engine
+	return strings.Join(e.Describe().Lines(e.Rank()), "\n") + "\n"
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/weft/weft/internal/bootstrap/pmi"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
@@ -37,6 +38,7 @@ type rankInfo struct {
 	Stack       string
 	TLS         bool `json:",omitempty"`
 	PeerTimeout time.Duration
+	Check       bool `json:",omitempty"`
 
 	// These only decide how politely a rank spins.
 	Machine string
@@ -72,6 +74,7 @@ type joiner struct {
 	shm     *shmlink.Mesh
 	tcp     *tcplink.Mesh
 	engine  *engine.Engine
+	profile *profile.Recorder
 }
 
 // join takes a rank into its job, or leaves nothing behind.
@@ -94,7 +97,7 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		if err != nil {
 			err = j.session.Abandon(err)
 		} else if j.Served && j.pmi == nil {
-			detach = j.session.ServeReports(j.engine.Describe)
+			detach = j.session.ServeReports(j.report)
 		}
 		j.session.Close()
 	}
@@ -114,6 +117,9 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		j.undo()
 		return nil, err
 	}
+	if j.profile != nil {
+		j.profile.Start()
+	}
 	unmark := sync.OnceFunc(s.MarkJoined())
 	return (*Job)(world.Endpoint().Admit(world, func(blame int) { unmark(); detach(blame) })), nil
 }
@@ -127,7 +133,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	}
 	j.infos = []rankInfo{{
 		Terms: pt2pt.TermsFor(j.Settings, j.blocks), WordBits: bits.UintSize, Transport: j.Transport, Host: j.Host,
-		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(), Quota: cpu.OwnQuota(),
+		TLS: j.Network.TLS, PeerTimeout: j.PeerTimeout, Check: j.Check, Machine: cpu.Machine(), Process: cpu.Process(), CPUs: cpu.Allowed(), Quota: cpu.OwnQuota(),
 	}}
 	if j.Size > 1 {
 		if err := j.link(ctx, j.infos[0]); err != nil {
@@ -142,7 +148,11 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	for rank, c := range j.infos {
 		terms[rank] = c.Terms
 	}
-	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords(), j.shmDir())
+	observers, err := j.observers()
+	if err != nil {
+		return nil, err
+	}
+	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords(), j.shmDir(), observers)
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
 	ep.AlwaysPull = j.AlwaysPull
 	rma.New(j.engine, j.shmDir())
@@ -231,6 +241,7 @@ func (j *joiner) meshes() (meshes []transport.Mesh) {
 
 // undo releases what a failed join has made.
 func (j *joiner) undo() {
+	j.profile.Close()
 	if j.engine != nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel()

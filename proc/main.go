@@ -31,15 +31,18 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if err != nil {
 		exit(err.Error())
 	}
+	defer job.inner().Abandon(Undefined) // for a panic
 	if err = fn(ctx, job.World()); err == nil {
 		err = job.Close(context.Background())
 	}
 	if err != nil {
 		// The exit itself is the death that peers see. Anything earlier could let
 		// one of them fail first, and be taken for the cause.
+		blame := Undefined
 		if gone, ok := errors.AsType[*PeerError](err); ok && !errors.Is(gone, ErrLeft) {
-			job.inner().Detach(gone.Rank)
+			blame = gone.Rank
 		}
+		job.inner().Abandon(blame)
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
 	}

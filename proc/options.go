@@ -84,6 +84,15 @@ func WithLogLevel(level slog.Level) Option { return set(settings.EnvLog, level.S
 // not call into the job.
 func WithLogger(l *slog.Logger) Option { return func(g *settings.Given) { g.Logger = l } }
 
+// WithProfile has the rank keep a record of its calls, and its CPU profile, in a folder, as
+// WEFT_PROFILE does. The command "weft profile" merges the ranks' records.
+func WithProfile(dir string) Option { return set(settings.EnvProfile, dir) }
+
+// WithCheck turns on the checking mode, as WEFT_CHECK does. It logs buffers that change while in
+// flight, requests never waited for, messages never received and collectives that the ranks disagree
+// about, and [Job.Close] then returns an error. It is slow, and holds for all ranks if any asks for it.
+func WithCheck(on bool) Option { return set(settings.EnvCheck, strconv.FormatBool(on)) }
+
 // WithEnv reads the environment through lookup instead of [os.LookupEnv].
 func WithEnv(lookup func(name string) (string, bool)) Option {
 	return func(g *settings.Given) { g.Env, g.Ancestors = lookup, nil }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weft/weft/cmd/weft/internal/benchcmd"
 	"github.com/weft/weft/cmd/weft/internal/cli"
+	"github.com/weft/weft/cmd/weft/internal/profilecmd"
 	"github.com/weft/weft/internal/launch"
 )
 
@@ -28,6 +29,7 @@ func commands() []command {
 	return []command{
 		{"bench", "measure weft, alone or beside MPI", func(args []string) int { return benchcmd.Run(args, version()) }},
 		{"info", "show what weft finds here, and how ranks are linked", infoCommand},
+		{"profile", "merge the records of a profiled job", profilecmd.Run},
 		{"run", "start a program as the ranks of a job", runCommand},
 	}
 }
@@ -63,7 +65,7 @@ func usage() string {
 	var b strings.Builder
 	b.WriteString("Usage: weft COMMAND [ARG...]\n\nCommands:\n")
 	for _, c := range commands() {
-		fmt.Fprintf(&b, "  %-7s%s\n", c.name, c.summary)
+		fmt.Fprintf(&b, "  %-9s%s\n", c.name, c.summary)
 	}
 	b.WriteString("\nRun 'weft COMMAND --help' for a command's options, and 'weft --version' for the build.\n")
 	return b.String()

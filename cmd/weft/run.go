@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
 	"github.com/weft/weft/cmd/weft/internal/cli"
+	"github.com/weft/weft/cmd/weft/internal/profilecmd"
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/launch"
 )
@@ -37,6 +39,12 @@ Options:
       --grace D         give a rank D to end before it is killed (default: 3s)
       --dry-run         print "RANK HOST" for each rank and start nothing
   -h, --help            print this help
+
+Options for finding faults:
+      --profile FOLDER  print where the time went, and write a trace, a picture of
+                        the traffic and CPU profiles to FOLDER
+      --check           report misused buffers, requests, messages and collectives
+      --debug RANK      run that rank under Delve, with every timeout off
 
 Options for other hosts:
       --hosts LIST      run on these hosts, as in a:4,b:4 or node[01-04]
@@ -82,11 +90,21 @@ func runCommand(args []string) int {
 		return 0
 	}
 
+	if o.spec.Profile != "" {
+		return profilecmd.Around(o.spec.Profile, func(dir string) int {
+			o.spec.Profile = dir
+			return runJob(o.spec)
+		})
+	}
+	return runJob(o.spec)
+}
+
+func runJob(spec launch.Spec) int {
 	signals, release := launch.CatchSignals()
 	defer release()
-	o.spec.Signals = signals
-	o.spec.Stdin, o.spec.Stdout, o.spec.Stderr = os.Stdin, os.Stdout, os.Stderr
-	status, err := launch.Run(context.Background(), o.spec)
+	spec.Signals = signals
+	spec.Stdin, spec.Stdout, spec.Stderr = os.Stdin, os.Stdout, os.Stderr
+	status, err := launch.Run(context.Background(), spec)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "weft:", err)
 	}
@@ -105,6 +123,15 @@ func (o *runOptions) flags() *pflag.FlagSet {
 	flags.DurationVar(&o.spec.Timeout, "timeout", 0, "")
 	flags.DurationVar(&o.spec.Grace, "grace", 0, "")
 	flags.StringVar(&o.bindTo, "bind-to", "none", "")
+	flags.StringVar(&o.spec.Profile, "profile", "", "")
+	flags.BoolVar(&o.spec.Checking, "check", false, "")
+	flags.Func("debug", "", func(rank string) (err error) {
+		o.spec.Debug = true
+		if o.spec.InputRank, err = strconv.Atoi(rank); err != nil {
+			return errors.New("want the number of a rank")
+		}
+		return nil
+	})
 	flags.Bool(needless, false, "")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "")
 	flags.BoolVarP(&o.help, "help", "h", false, "")
@@ -127,6 +154,9 @@ func (o *runOptions) parse(args []string) error {
 	o.spec.Bind = o.bindTo == "core"
 	if flags.Changed("grace") && o.spec.Grace <= 0 {
 		return errors.New("--grace takes a positive time, as in 30s")
+	}
+	if flags.Changed("profile") && o.spec.Profile == "" {
+		return errors.New("--profile takes the name of a folder")
 	}
 	env, err := exported(o.exports)
 	if err != nil {

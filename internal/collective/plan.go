@@ -33,6 +33,9 @@ func (p *Plan) Run(ctx context.Context, c *pt2pt.Comm, name string) error {
 	if err != nil {
 		return err
 	}
+	if p.Kind >= pt2pt.GathervInto {
+		k.CountParts(p.PartBytes)
+	}
 	p.Steps(k)
 	return k.End()
 }
@@ -147,6 +150,31 @@ func (p *Plan) Steps(k *pt2pt.Call) {
 	default:
 		x.inPieces(p.Kind, p.Root, send, recv)
 	}
+}
+
+// Input implements pt2pt.Observable.
+func (p *Plan) Input(rank int) elem.Buffer {
+	switch {
+	case p.Err != nil:
+	case p.Kind == pt2pt.Bcast && rank == p.Root:
+		return p.Recv
+	case p.Kind == pt2pt.Scatter && rank != p.Root:
+	case !elem.Overlap(p.Send.Mem, p.Recv.Mem) && p.RecvParts.Len() == 0:
+		return p.Send
+	}
+	return elem.Buffer{}
+}
+
+// PartBytes implements pt2pt.Observable.
+func (p *Plan) PartBytes(rank int) int {
+	switch {
+	case p.Err != nil:
+	case rank < p.SendParts.Len():
+		return p.SendParts.At(rank).Len()
+	case p.Kind == pt2pt.GathervInto || p.Kind == pt2pt.AllgathervInto:
+		return p.Send.Len()
+	}
+	return 0
 }
 
 // CallsUser implements pt2pt.Schedule.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -93,7 +94,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		p.hungUp = true
 		e.cfg.Logger.Debug("a peer has hung up", "peer", p.Rank)
 	default:
-		e.cfg.Logger.Info("a peer has died", "peer", p.Rank, "cause", cause)
+		e.cfg.Logger.Log(context.Background(), e.deathWarnings.Level(), "a peer has died", "peer", p.Rank, "cause", cause)
 		e.deaths = append(e.deaths, p)
 	}
 	if e.finished == nil {

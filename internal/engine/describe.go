@@ -1,90 +1,108 @@
 package engine
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/weft/weft/internal/base/callsite"
 	"github.com/weft/weft/internal/base/clock"
+	"github.com/weft/weft/internal/base/list"
+	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/hang"
 )
 
-// maxLines bounds each part of a description.
-const maxLines = 16
-
-// A Description says what a rank is waiting for, so that a program's own deadlock
-// can be found.
-type Description struct {
-	now                    clock.Time
-	waiting, pending, held part
+// waitLog knows the waits that have outlasted their first polls.
+type waitLog struct {
+	current list.List[*waitEntry]
+	spare   pool.Spares[waitEntry]
+	total   time.Duration // of those that are over
 }
 
-type part struct {
-	lines []string
-	more  int
+type waitEntry struct {
+	node   list.Node[*waitEntry]
+	signal *Signal
+	began  clock.Time
+	stack  callsite.Stack
 }
 
-// add keeps a line if there is room. It formats nothing otherwise.
-func (p *part) add(line func() string) {
-	if len(p.lines) == maxLines {
-		p.more++
-	} else {
-		p.lines = append(p.lines, line())
+func (l *waitLog) enter(s *Signal) *waitEntry {
+	w := l.spare.GetOrNew()
+	w.node.Value, w.signal, w.began = w, s, clock.Now()
+	w.stack.Capture()
+	l.current.PushBack(&w.node)
+	return w
+}
+
+func (l *waitLog) leave(w *waitEntry) {
+	l.total += clock.Now().Sub(w.began)
+	w.signal = nil
+	w.node.Remove()
+	l.spare.Put(w)
+}
+
+// Waited returns how long callers have waited, in all, beyond their first polls.
+func (e *Engine) Waited() time.Duration {
+	total, now := e.waits.total, clock.Now()
+	for w := range e.waits.current.All() {
+		total += now.Sub(w.began)
 	}
+	return total
 }
 
-// Pending describes something unfinished, for which callers may be waiting on s.
-func (d *Description) Pending(s *Signal, format string, args ...any) {
-	if s.waiters == 0 {
-		d.pending.add(func() string { return "has under way: " + fmt.Sprintf(format, args...) })
+// A Description gathers what a rank is waiting for, so that a program's own deadlock can be found.
+type Description struct {
+	hang.Collector
+	now       clock.Time
+	waits     map[*Signal][]*waitEntry
+	described map[*Signal]bool
+	sites     map[callsite.Stack]callsite.Site
+}
+
+// Pending describes something unfinished. Callers may be waiting for it on s, unless that is nil.
+func (d *Description) Pending(s *Signal, item hang.Item) {
+	if len(d.waits[s]) == 0 {
+		item.State = hang.UnderWay
+		d.Add(item)
 		return
 	}
-	since := cmp.Or(s.since, d.now)
-	d.waiting.add(func() string {
-		return fmt.Sprintf("has waited %v in ", d.now.Sub(since).Round(time.Millisecond)) + fmt.Sprintf(format, args...)
-	})
-}
-
-// Waiting is Pending for a call that only counts while somebody waits on s.
-func (d *Description) Waiting(s *Signal, call string) {
-	if s.waiters > 0 {
-		d.Pending(s, "%s", call)
+	d.described[s] = true
+	for _, w := range d.waits[s] {
+		site, known := d.sites[w.stack]
+		if !known {
+			site = w.stack.Site()
+			d.sites[w.stack] = site
+		}
+		item.State, item.Call, item.At, item.For = hang.Waiting, site.Call, site.String(), d.now.Sub(w.began)
+		if item.What != "" || item.Call != "" {
+			d.Add(item)
+		}
 	}
 }
 
-// Holds describes something that has arrived and that nothing has asked for.
-func (d *Description) Holds(format string, args ...any) {
-	d.held.add(func() string { return "holds, unmatched, " + fmt.Sprintf(format, args...) })
-}
-
-// Describe returns what the rank is waiting for and what it holds, a line for each.
-// It takes the lock itself.
-func (e *Engine) Describe() string {
+// Describe returns what the rank is waiting for, what it holds, and where the program's other
+// goroutines are. It takes the lock itself.
+func (e *Engine) Describe() hang.Part {
+	d := &Description{waits: map[*Signal][]*waitEntry{}, described: map[*Signal]bool{}, sites: map[callsite.Stack]callsite.Site{}}
+	for _, site := range callsite.Goroutines("engine.(*Engine).wait", "engine.(*Engine).Describe") {
+		d.Add(hang.Item{State: hang.Running, Peer: hang.None, Call: site.Call, At: site.String()})
+	}
 	e.Lock()
-	defer e.Unlock()
 	e.Poll()
-	d := &Description{now: clock.Now()}
+	d.now = clock.Now()
+	for w := range e.waits.current.All() {
+		d.waits[w.signal] = append(d.waits[w.signal], w)
+	}
 	if e.finished != nil {
-		d.Pending(&e.changed, "Close, until its peers hold what it has sent")
+		d.Pending(&e.changed, hang.Item{What: "Close", Detail: "its peers do not yet hold all that it has sent", Peer: hang.None})
 	} else {
 		for _, layer := range e.layers {
 			layer.Describe(d)
 		}
 	}
-	var lines []string
-	if len(d.waiting.lines) == 0 && e.sleeping.Empty() && e.standby.Empty() && !e.attended() {
-		lines = append(lines, "is in no call that waits")
-	}
-	slices.Sort(d.pending.lines)
-	for _, p := range []*part{&d.waiting, &d.pending, &d.held} {
-		lines = append(lines, p.lines...)
-		if p.more > 0 {
-			lines = append(lines, fmt.Sprintf("and %d more", p.more))
+	for w := range e.waits.current.All() {
+		if !d.described[w.signal] {
+			d.Pending(w.signal, hang.Item{Peer: hang.None})
 		}
 	}
-	if len(lines) == 0 {
-		return "is waiting for one of several requests"
-	}
-	return strings.Join(lines, "\n")
+	e.Unlock()
+	return d.Part()
 }

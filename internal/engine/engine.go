@@ -15,9 +15,11 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/base/errs"
+	"github.com/weft/weft/internal/base/throttle"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -78,6 +80,7 @@ type Engine struct {
 	wakeUps
 	waiters
 	tasks
+	waits waitLog
 
 	cfg    Config
 	layers []Layer
@@ -86,6 +89,9 @@ type Engine struct {
 	changed  Signal // a link has come up, gone down or drained
 	draining *Peer  // the one whose draining Close waits for
 	finished chan struct{}
+
+	listening     *time.Timer // calls lookAtPeers
+	deathWarnings throttle.Warnings
 }
 
 // New makes an engine that owns the given meshes. It is idle until Start, and

@@ -34,6 +34,7 @@ const (
 	kindProbe
 
 	KindFreed
+	KindCheck
 
 	kinds // links keep the two highest values for themselves
 )

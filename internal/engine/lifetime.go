@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/weft/weft/internal/base/errs"
 )
@@ -14,6 +15,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Lock()
 	defer e.Unlock()
 	e.peers[e.Rank()].up = true
+	e.listening = time.AfterFunc(hearingInterval, e.lookAtPeers)
 	for _, m := range e.cfg.Meshes {
 		m.Start((*host)(e))
 	}
@@ -53,6 +55,9 @@ func (e *Engine) Close(ctx context.Context) error {
 	e.endTurn() // the alarm will not
 	e.arm(0)    // so that nothing touches the meshes later to disarm them
 	e.closed, e.dirty, e.busy, e.rings, e.tasks = true, false, nil, nil, tasks{}
+	if e.listening != nil {
+		e.listening.Stop()
+	}
 	e.Unlock()
 
 	e.alarm.close()

@@ -68,9 +68,6 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 	w := e.newWaiter()
 	w.topic, w.background = call.topic, call.background
 	call.signal.parked.PushBack(&w.onSignal)
-	if call.signal.since == 0 {
-		call.signal.since = clock.Now()
-	}
 	e.topics.add(w.topic, +1)
 	if idle && !call.background {
 		e.asleep = true

@@ -46,6 +46,7 @@ type Peer struct {
 	sentBytes, receivedBytes int64
 	lastID                   uint32
 	lending
+	hearing
 }
 
 // A queuedFrame is a frame in the backlog.
@@ -106,14 +107,6 @@ func (p *Peer) Bytes() (sent, received int64) { return p.sentBytes, p.receivedBy
 // ResetBytes sets those totals to zero.
 func (p *Peer) ResetBytes() { p.sentBytes, p.receivedBytes = 0, 0 }
 
-// Address returns the other end of the peer's link, if that is a network's.
-func (p *Peer) Address() string {
-	if link, ok := p.link.(transport.Addressed); ok {
-		return link.Address()
-	}
-	return ""
-}
-
 // NewID returns a number for a transfer with this peer. Numbers recur only
 // after 2^32 of them.
 func (p *Peer) NewID() uint32 {
@@ -149,7 +142,10 @@ func (p *Peer) Slots() (own, theirs []byte) { return p.inline.Slots() }
 func (p *Peer) ReleaseInbox() { p.inline.Release() }
 
 // ReceivedInline counts a frame with a body of the given size.
-func (p *Peer) ReceivedInline(size int) { p.receivedBytes += int64(size) }
+func (p *Peer) ReceivedInline(size int) {
+	p.receivedBytes += int64(size)
+	p.frames++
+}
 
 // TrySend sends a frame if that can be done at once. The peer must not be gone. Headers
 // are passed by address because copying one that has just been filled stalls the processor.

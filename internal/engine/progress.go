@@ -175,7 +175,7 @@ func (h *host) Deliver(rank int, header *Header, body []byte) (enough bool, err 
 		return false, nil
 	}
 	from := &h.peers[rank]
-	from.receivedBytes += int64(len(body))
+	from.ReceivedInline(len(body))
 	if err := h.handlers[header.Kind](from, header, body); err != nil {
 		return false, fmt.Errorf("it sent a malformed frame of kind %d: %w", header.Kind, err)
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 	"time"
@@ -167,7 +166,6 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 	now := clock.Now()
 	if w.moved || w.quietSince == 0 {
 		w.quietSince, w.knocked, w.gosched = now, false, goschedTime
-		w.signal.since = cmp.Or(w.signal.since, now)
 	}
 	w.now, w.moved = now, false
 	e.checkTurn(now)

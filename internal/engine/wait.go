@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/transport"
 )
@@ -16,7 +15,6 @@ type Signal struct {
 	notices uint32 // how often it has been notified while awaited
 	waiters int32
 	parked  list.List[*waiter]
-	since   clock.Time // about when the first of the waiters began, or zero
 }
 
 // Awaited reports whether any caller waits on s.
@@ -128,6 +126,7 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 	s := w.signal
 	w.notices = s.notices
 	s.waiters++
+	entry := e.waits.enter(s)
 	for turns := standbyTurns; ; turns-- {
 		idle := e.spin(ctx, w)
 		if !w.over() && ctx.Err() == nil {
@@ -144,9 +143,7 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 		e.spinLimit.learn(w.now.Sub(w.quietSince))
 	}
 	s.waiters--
-	if s.waiters == 0 {
-		s.since = 0
-	}
+	e.waits.leave(entry)
 	return err
 }
 

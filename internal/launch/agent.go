@@ -36,7 +36,7 @@ type agent struct {
 	job      *job
 	link     *link
 	windows  [outputChannels]*window
-	input    chan message // for rank 0
+	input    chan message // for the rank that reads it
 	stage    stage
 	finished chan struct{} // closed when the last output has been sent
 
@@ -46,9 +46,10 @@ type agent struct {
 	executables map[int]string // by app
 	server      *bootstrap.Server
 
-	ranks   []*process
-	running sync.WaitGroup // done when no process of theirs is left
-	cleanUp func()         // waits for that, then removes the job's files
+	ranks    []*process
+	debugger *process       // the one of those that is debugged, if any
+	running  sync.WaitGroup // done when no process of theirs is left
+	cleanUp  func()         // waits for that, then removes the job's files
 }
 
 // A stage is how far an agent has come. It only advances.
@@ -102,7 +103,10 @@ func newAgent(d *description, l *link) *agent {
 			_ = os.Setenv("PWD", dir)
 		}
 	}
-	a := agentOf(d, l, newJob(Spec{Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, Grace: d.Grace, Bind: d.Bind}))
+	a := agentOf(d, l, newJob(Spec{
+		Ranks: d.Size, Transport: d.Transport, TagOutput: d.TagOutput, Stderr: noticeWriter{l}, Grace: d.Grace, Bind: d.Bind,
+		Checking: d.Checking, Debug: d.Debug, InputRank: d.InputRank,
+	}))
 	a.dirErr = dirErr
 	return a
 }
@@ -193,7 +197,7 @@ func (a *agent) expects(m message) bool {
 	case kindFinish:
 		return a.stage != finishing
 	default:
-		return m.Kind == kindSignal
+		return m.Kind == kindSignal || m.Kind == kindInterrupt
 	}
 }
 
@@ -222,6 +226,10 @@ func (a *agent) follow(m message) {
 		if sig := signalNamed(m.Text); sig != 0 {
 			a.signal(sig)
 		}
+	case kindInterrupt:
+		if a.debugger != nil {
+			a.debugger.signal(syscall.SIGINT)
+		}
 	case kindReport, kindBlame:
 		go a.answer(m)
 	case kindExited:
@@ -240,6 +248,9 @@ func (a *agent) signal(sig syscall.Signal) {
 
 // finish ends the agent once the files are gone and the last output has been sent.
 func (a *agent) finish() {
+	if a.job.Profile != "" {
+		a.sendRecords()
+	}
 	a.cleanUp()
 	a.job.writers.Wait()
 	select {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -48,6 +47,17 @@ func (a *agent) prepare() message {
 	if err := a.findExecutables(); err != nil {
 		return refuse(startStatus(err), err)
 	}
+	if a.Debug && slices.Contains(a.Ranks, a.InputRank) {
+		if err := findDebugger(); err != nil {
+			return refuse(statusNotFound, err)
+		}
+	}
+	if a.Profile {
+		if err := a.job.makeScratch(); err != nil {
+			return refuse(statusFailed, err)
+		}
+		a.job.Profile = filepath.Join(a.job.scratch, "records")
+	}
 	if !a.Serve {
 		return message{Kind: kindReady}
 	}
@@ -87,13 +97,16 @@ func (a *agent) findExecutables() error {
 func (a *agent) start(rank int, on cpu.Set, root string) {
 	out := uplink{a, rank, channelOut}
 	errs := uplink{a, rank, channelErr}
-	p, err := a.spawn(rank, on, root, stdio{out: out, err: errs, tag: a.job.tag(rank)})
+	p, err := a.spawn(rank, on, root, stdio{out: out, err: errs, tag: a.job.tag(rank), debugger: a.job.isDebugged(rank)})
 	if err != nil {
 		a.job.out.say(fmt.Sprintf("cannot start rank %d: %v", rank, err))
 		a.link.send(message{Kind: kindExited, Rank: rank, Status: startStatus(err)})
 		a.link.send(message{Kind: kindCleared, Rank: rank})
 	} else {
 		a.ranks = append(a.ranks, p)
+		if a.job.isDebugged(rank) {
+			a.debugger = p
+		}
 		a.running.Go(func() {
 			e := exitOf(rank, p.wait())
 			a.link.send(message{Kind: kindExited, Rank: rank, Status: e.status, Signal: int(e.signal)})
@@ -113,7 +126,7 @@ func (a *agent) start(rank int, on cpu.Set, root string) {
 }
 
 func (a *agent) spawn(rank int, on cpu.Set, root string, files stdio) (*process, error) {
-	if rank == 0 {
+	if rank == a.InputRank {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return nil, err
@@ -123,12 +136,12 @@ func (a *agent) spawn(rank int, on cpu.Set, root string, files stdio) (*process,
 		go a.feed(w)
 	}
 	app := appOf(a.Apps, rank)
-	cmd := exec.Command(a.executables[app], a.Apps[app].Args...)
+	cmd := a.job.command(rank, a.executables[app], a.Apps[app].Args)
 	cmd.Env = a.job.rankEnv(rank, a.Ranks, root, a.Secret)
 	return startProcess(cmd, files, on, a.job.watchdog)
 }
 
-// feed writes the launcher's input to rank 0.
+// feed writes the launcher's input to the rank that reads it.
 func (a *agent) feed(pipe *os.File) {
 	defer pipe.Close()
 	for m := range a.input {

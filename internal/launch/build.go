@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -27,7 +28,11 @@ func (j *job) build(ctx context.Context, p program, target system) (string, erro
 	if target != (system{}) {
 		name += "-" + target.label()
 	}
-	path, err := j.compile(ctx, dir, what, scratchName(p.app, name), target.buildEnv(j.getenv("CGO_ENABLED")))
+	var flags []string
+	if j.Debug {
+		flags = []string{"-gcflags=all=-N -l"}
+	}
+	path, err := j.compile(ctx, dir, what, scratchName(p.app, name), target.buildEnv(j.getenv("CGO_ENABLED")), flags...)
 	if err != nil {
 		return "", fmt.Errorf("cannot build %s: %w", p.name, err)
 	}
@@ -52,7 +57,7 @@ func sourceFolder(source string) string {
 // compile runs "go build what" in dir, and returns the executable, which has
 // the given name in the job's folder. The compiler is supervised like a rank,
 // so a job that ends during the build leaves nothing behind either.
-func (j *job) compile(ctx context.Context, dir, what, name string, env []string) (string, error) {
+func (j *job) compile(ctx context.Context, dir, what, name string, env []string, flags ...string) (string, error) {
 	goTool, err := exec.LookPath("go")
 	if err != nil {
 		return "", fmt.Errorf("the go command is needed: %w", err)
@@ -66,7 +71,7 @@ func (j *job) compile(ctx context.Context, dir, what, name string, env []string)
 	}
 
 	// Like go run, it does not ask git, which is slow and may refuse.
-	cmd := exec.Command(goTool, "build", "-buildvcs=false", "-o", executable, what)
+	cmd := exec.Command(goTool, slices.Concat([]string{"build", "-buildvcs=false", "-o", executable}, flags, []string{what})...)
 	cmd.Dir = dir
 	cmd.Env = append(append(j.environ(), env...), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
 

@@ -78,6 +78,15 @@ func (s *Spec) rankEnv(rank int, local []int, root, secret string) []string {
 	if s.Transport != "" {
 		env = append(env, settings.EnvTransport+"="+s.Transport)
 	}
+	if s.Profile != "" {
+		env = append(env, settings.EnvProfile+"="+s.Profile)
+	}
+	if s.Checking {
+		env = append(env, settings.EnvCheck+"=1")
+	}
+	if s.Debug {
+		env = append(env, s.debugEnv()...)
+	}
 	if s.FakeHosts > 0 {
 		env = append(env, settings.EnvHost+"="+s.Host(rank))
 	}

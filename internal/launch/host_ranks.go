@@ -16,6 +16,7 @@ import (
 type remoteRank struct {
 	exited, cleared bool
 	closed          [outputChannels]bool
+	recordBytes     int64
 
 	streams [outputChannels]stream // only their tags and identities count
 	output  sync.WaitGroup         // done when its last line has been written
@@ -70,6 +71,8 @@ func (h *host) listen(c *processSet, queues [outputChannels]chan message) error 
 		case m.Kind == kindOutput && r != nil && m.Channel < outputChannels && !r.closed[m.Channel]:
 			r.closed[m.Channel] = len(m.Data) == 0
 			queues[m.Channel] <- m
+		case m.Kind == kindRecord && r != nil && h.job.Profile != "":
+			h.storeRecord(r, m)
 		case m.Kind == kindExited && r != nil && !r.exited:
 			r.exited = true
 			c.exits <- exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: h.login.Name}
@@ -144,7 +147,7 @@ func (h *host) signal(sig syscall.Signal) {
 	}
 }
 
-// forwardInput sends f to rank 0, until either has had enough.
+// forwardInput sends f to the rank that reads it, until either has had enough.
 func (h *host) forwardInput(f *os.File) {
 	defer h.input.send(message{Kind: kindInput, Channel: channelIn})
 	buf := make([]byte, pieceBytes)

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,6 +22,9 @@ type stdio struct {
 	typed    bool     // in is a pipe that a terminal elsewhere feeds
 	out, err destination
 	tag      string
+
+	debugger bool     // the process is one, and gives its own child another group
+	terminal *os.File // if set, it takes the output instead
 }
 
 // A process is a child of the launcher together with its descendants, which
@@ -29,6 +33,7 @@ type process struct {
 	cmd        *exec.Cmd
 	group      group
 	watchdog   *watchdog
+	mark       string // of a debugger, by which its child is found
 	streams    []*stream
 	forwarding sync.WaitGroup // done when the last line has been written
 
@@ -48,7 +53,7 @@ func startProcess(cmd *exec.Cmd, files stdio, on cpu.Set, dog *watchdog) (*proce
 		}
 		ours, theirs = append(ours, r), append(theirs, w)
 	}
-	cmd.Stdout, cmd.Stderr = theirs[0], theirs[1]
+	cmd.Stdout, cmd.Stderr = cmp.Or(files.terminal, theirs[0]), cmp.Or(files.terminal, theirs[1])
 
 	if files.in == nil {
 		// A closed pipe stands in for the null device, which a bare root lacks.
@@ -73,6 +78,9 @@ func startProcess(cmd *exec.Cmd, files stdio, on cpu.Set, dog *watchdog) (*proce
 	}
 
 	p := &process{cmd: cmd, group: started, watchdog: dog}
+	if files.debugger {
+		p.mark = dog.watchDescendants(cmd)
+	}
 	for i, to := range []destination{files.out, files.err} {
 		s := &stream{pipe: ours[i], sink: to, tag: files.tag, prompts: interactive && to.watched()}
 		p.streams = append(p.streams, s)
@@ -101,6 +109,9 @@ func (p *process) clear(grace time.Duration) (killed bool) {
 	if killed {
 		p.signal(syscall.SIGKILL)
 		p.group.emptyWithin(killWait)
+	}
+	if p.mark != "" {
+		killMarked(p.mark)
 	}
 	p.mu.Lock()
 	p.gone = true

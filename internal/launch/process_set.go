@@ -32,6 +32,7 @@ type processSet struct {
 	outputs  []*sync.WaitGroup // by rank; done when its last line has been written
 	onExit   func(exit)        // hears of every exit, if set
 	observer observer          // set if the members are ranks
+	debugger signaler          // set if one of them is debugged
 	ended    map[int]exit      // by rank
 
 	exits   chan exit     // a member's own process has ended
@@ -116,7 +117,7 @@ func (c *processSet) wait(ctx context.Context) outcome {
 			}
 		case <-timeUp:
 			if !c.stopping {
-				timeoutReport = c.printReport(ctx, fmt.Sprintf("the job has not ended after %v; its ranks are doing this:", c.job.Timeout))
+				timeoutReport = c.printReport(ctx, fmt.Sprintf("the job has not ended after %v:", c.job.Timeout))
 			}
 		case <-timeoutReport:
 			timeoutReport = nil
@@ -133,10 +134,13 @@ func (c *processSet) wait(ctx context.Context) outcome {
 			canceled = nil
 			c.pass(syscall.SIGTERM)
 		case sig := <-c.job.Signals:
+			if sig == syscall.SIGINT && c.interruptDebugger() {
+				continue
+			}
 			if sig, ok := sig.(syscall.Signal); ok && sig != syscall.SIGQUIT {
 				c.pass(sig)
 			} else if ok && c.observer != nil && statusReport == nil {
-				statusReport = c.printReport(ctx, "the job goes on; its ranks are doing this:")
+				statusReport = c.printReport(ctx, "the job goes on, and at present:")
 			}
 		}
 	}

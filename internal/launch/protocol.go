@@ -19,7 +19,7 @@ import (
 //	input, signal, exited, taken  output, exited, cleared, taken
 //	report, blame                 the answer, of the same kind
 //	finish
-//	                              the last output, and then it exits
+//	                              the records and the last output, and then it exits
 //
 // An agent whose input ends before that kills its ranks.
 const (
@@ -33,23 +33,25 @@ const (
 type kind uint8
 
 const (
-	kindBeat     kind = iota // the sender is alive
-	kindDescribe             // Job
-	kindProgram              // Data continues App's executable
-	kindPrepare              // the executables are whole, if there are any
-	kindReady                // Text is the rendezvous, if this agent hosts it
-	kindRefused              // Text is why the ranks cannot start, and Status the job's
-	kindStart                // Text is the rendezvous
-	kindInput                // Data continues rank 0's input, or ends it if empty
-	kindOutput               // Data continues Rank's Channel, or ends it if empty
-	kindTaken                // Cost is free again in Channel's window; Broken if nobody reads it
-	kindSignal               // Text names a signal for every rank
-	kindExited               // Rank ended with Status and Signal or, to the rendezvous, as Text says
-	kindCleared              // all that Rank started has ended too
-	kindNotice               // Text is for the user
-	kindFinish               // every rank of the job has ended
-	kindReport               // what is each rank waiting for? Texts says, by rank
-	kindBlame                // whose death made Rank fail? Rank says, and is unchanged if nobody's
+	kindBeat      kind = iota // the sender is alive
+	kindDescribe              // Job
+	kindProgram               // Data continues App's executable
+	kindPrepare               // the executables are whole, if there are any
+	kindReady                 // Text is the rendezvous, if this agent hosts it
+	kindRefused               // Text is why the ranks cannot start, and Status the job's
+	kindStart                 // Text is the rendezvous
+	kindInput                 // Data continues the job's input, or ends it if empty
+	kindOutput                // Data continues Rank's Channel, or ends it if empty
+	kindTaken                 // Cost is free again in Channel's window; Broken if nobody reads it
+	kindSignal                // Text names a signal for every rank
+	kindExited                // Rank ended with Status and Signal or, to the rendezvous, as Text says
+	kindCleared               // all that Rank started has ended too
+	kindNotice                // Text is for the user
+	kindFinish                // every rank of the job has ended
+	kindReport                // what is each rank waiting for? Texts says, by rank
+	kindBlame                 // whose death made Rank fail? Rank says, and is unchanged if nobody's
+	kindRecord                // Data continues Rank's record
+	kindInterrupt             // the debugger is to halt its rank
 )
 
 // A channel is one of a rank's standard files.
@@ -95,6 +97,9 @@ type description struct {
 	DirOptional bool // without Dir, the login folder will do
 	Transport   string
 	Bind        bool
+
+	Profile, Checking, Debug bool
+	InputRank                int
 
 	TagOutput bool
 	Typed     bool                 // the launcher's input is a terminal

@@ -73,8 +73,14 @@ func (j *job) runRemote(ctx context.Context, programs []program) (int, error) {
 	ranks.outputs = make([]*sync.WaitGroup, j.Ranks)
 	for _, h := range j.hosts {
 		h.start(ranks, first.root)
+		if h.ranks[j.InputRank] == nil {
+			continue
+		}
+		go h.forwardInput(j.Stdin)
+		if j.Debug {
+			ranks.debugger = remoteDebugger{h}
+		}
 	}
-	go first.forwardInput(j.Stdin)
 	status, err := j.supervise(ctx, ranks)
 	for _, h := range j.hosts {
 		h.link.send(message{Kind: kindFinish})
@@ -128,6 +134,7 @@ func (j *job) describe(apps []App) (description, error) {
 	d := description{
 		Version: protocolVersion, Secret: rand.Text(), Size: j.Ranks,
 		Apps: apps, Env: j.passedEnv(), Dir: j.Remote.Dir, Transport: j.Transport, Bind: j.Bind,
+		Profile: j.Profile != "", Checking: j.Checking, Debug: j.Debug, InputRank: j.InputRank,
 		TagOutput: j.TagOutput, Typed: j.Stdin != nil && isTerminal(j.Stdin),
 		Watched: [outputChannels]bool{channelOut: j.out.stdout.terminal, channelErr: j.out.stderr.terminal},
 		Grace:   j.Grace, Beat: j.beat,

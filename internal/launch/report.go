@@ -3,12 +3,12 @@ package launch
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/hang"
 )
 
 const (
@@ -93,16 +93,14 @@ func (c *processSet) printReport(ctx context.Context, heading string) <-chan str
 			c.job.out.say(heading + "\n" + noticePrefix + "the host of rank 0, which would ask them, does not answer")
 			return
 		}
-		lines := []string{heading}
+		parts := make([]hang.Part, len(texts))
 		for rank, text := range texts {
 			if e, ok := ended[rank]; ok {
 				text = e.how()
 			}
-			for line := range strings.SplitSeq(cmp.Or(text, "has not called Init, or has left the job"), "\n") {
-				lines = append(lines, fmt.Sprintf("rank %d %s", rank, line))
-			}
+			parts[rank] = hang.Decode(cmp.Or(text, "has not called Init, or has left the job"))
 		}
-		c.job.out.say(strings.Join(lines, "\n"+noticePrefix))
+		c.job.out.say(heading + "\n" + noticePrefix + strings.Join(hang.Report(parts), "\n"+noticePrefix))
 	})
 	return ctx.Done()
 }

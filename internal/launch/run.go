@@ -20,7 +20,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -55,6 +54,11 @@ func Run(ctx context.Context, spec Spec) (int, error) {
 	programs, err := findPrograms(spec.apps())
 	if err != nil && spec.Remote == nil { // Other hosts may have what this one lacks.
 		return startStatus(err), err
+	}
+	if spec.Debug && spec.Remote == nil {
+		if err := findDebugger(); err != nil {
+			return statusNotFound, err
+		}
 	}
 
 	// Linux kills a child when the thread that started it ends, and a thread
@@ -97,6 +101,9 @@ func newJob(spec Spec) *job {
 	spec.Grace = cmp.Or(spec.Grace, defaultGrace)
 	spec.stopDelay = cmp.Or(spec.stopDelay, defaultStopDelay)
 	spec.beat = cmp.Or(spec.beat, defaultBeat)
+	if spec.Debug { // the failure of another rank is no reason to end the session
+		spec.Timeout, spec.KeepGoing = 0, true
+	}
 	j := &job{Spec: spec, out: newOutput(spec.Stdout, spec.Stderr)}
 	if spec.Remote == nil { // Otherwise it names a folder on the other hosts.
 		j.shmDir = strings.TrimSpace(spec.getenv(settings.EnvShmDir)) // as the ranks read it
@@ -147,12 +154,15 @@ func (j *job) runRanks(ctx context.Context, executables []string) (int, error) {
 	}
 	for rank := range j.Ranks {
 		app := appOf(apps, rank)
-		cmd := exec.Command(executables[app], apps[app].Args...)
+		cmd := j.command(rank, executables[app], apps[app].Args)
 		cmd.Env = j.rankEnv(rank, byHost[j.Host(rank)], server.Addr(), secret)
 		if err := ranks.start(cmd, j.rankStdio(rank), processors[rank]); err != nil {
 			ranks.stop(syscall.SIGKILL)
 			ranks.wait(ctx)
 			return startStatus(err), fmt.Errorf("cannot start rank %d: %w", rank, err)
+		}
+		if j.isDebugged(rank) {
+			ranks.debugger = ranks.targets[rank]
 		}
 	}
 	return j.supervise(ctx, ranks)
@@ -219,8 +229,11 @@ func (j *job) supervise(ctx context.Context, ranks *processSet) (int, error) {
 
 func (j *job) rankStdio(rank int) stdio {
 	s := stdio{out: j.out.stdout, err: j.out.stderr, tag: j.tag(rank)}
-	if rank == 0 {
+	if rank == j.InputRank {
 		s.in = j.Stdin
+	}
+	if j.isDebugged(rank) {
+		s.debugger, s.terminal = true, j.debugTerminal()
 	}
 	return s
 }

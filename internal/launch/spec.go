@@ -42,8 +42,16 @@ type Spec struct {
 	Grace time.Duration
 	// Bind deals each host's processors out among its ranks.
 	Bind bool
+	// Profile, if not empty, is the absolute path of the folder that gets the ranks' records.
+	Profile string
+	// Checking turns on the ranks' checking mode.
+	Checking bool
+	// Debug runs InputRank under Delve, and turns every timeout off. Source is built for that.
+	Debug bool
 
-	// Stdin is rank 0's standard input; nil is an empty one. It is a file so
+	// InputRank is the one that reads Stdin.
+	InputRank int
+	// Stdin is that rank's standard input; nil is an empty one. It is a file so
 	// that the rank can inherit it, and the launcher takes no byte from it
 	// unless the rank is on another host.
 	Stdin *os.File
@@ -99,6 +107,8 @@ func (s *Spec) Check() error {
 		return fmt.Errorf("cannot run for %v: a timeout is positive, or 0 for none", s.Timeout)
 	case slices.ContainsFunc(s.apps(), func(a App) bool { return a.Program == "" || a.Ranks < 1 }):
 		return errors.New("each part of the job needs a program and a number of ranks")
+	case s.InputRank < 0 || s.InputRank >= s.Ranks:
+		return fmt.Errorf("there is no rank %d: the ranks are 0 to %d", s.InputRank, s.Ranks-1)
 	case s.Grace < 0:
 		return fmt.Errorf("cannot give ranks %v to end", s.Grace)
 	case s.Bind && s.Remote == nil && !cpu.CanBind:

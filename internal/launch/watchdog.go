@@ -33,6 +33,7 @@ const (
 	orderExpect  order = '?' // a child with this environment entry is being started
 	orderWatch   order = '+' // it has started: kill the group with this number
 	orderForget  order = '-' // that group is gone
+	orderMarked  order = 'm' // kill whatever has this environment entry, in any group
 	orderScratch order = 'd' // remove this folder
 	orderSweep   order = 's' // sweep this shared-memory folder
 )
@@ -92,6 +93,13 @@ func (dog *watchdog) start(cmd *exec.Cmd) (group, error) {
 	return group(cmd.Process.Pid), nil
 }
 
+// watchDescendants has those of a started child watched too that leave its group, and returns their mark.
+func (dog *watchdog) watchDescendants(cmd *exec.Cmd) string {
+	mark := cmd.Env[len(cmd.Env)-1]
+	dog.tell(orderMarked, mark)
+	return mark
+}
+
 // forget releases a group that has no process left.
 func (dog *watchdog) forget(gone group) { dog.tell(orderForget, strconv.Itoa(int(gone))) }
 
@@ -113,7 +121,7 @@ func (dog *watchdog) stop() {
 
 // runWatchdog is the watchdog's whole life.
 func runWatchdog(orders io.Reader) {
-	var expected, scratch, shmDir string
+	var expected, marked, scratch, shmDir string
 	groups := map[string]group{}
 	for in := bufio.NewReader(orders); ; {
 		text, err := in.ReadString(0)
@@ -131,6 +139,8 @@ func runWatchdog(orders io.Reader) {
 			}
 		case orderForget:
 			delete(groups, argument)
+		case orderMarked:
+			marked = argument
 		case orderScratch:
 			scratch = argument
 		case orderSweep:
@@ -141,8 +151,10 @@ func runWatchdog(orders io.Reader) {
 	for _, g := range groups {
 		g.signal(syscall.SIGKILL)
 	}
-	if expected != "" {
-		killMarked(expected)
+	for _, mark := range []string{expected, marked} {
+		if mark != "" {
+			killMarked(mark)
+		}
 	}
 	// A process that is still dying would keep its files from being swept.
 	deadline := time.Now().Add(killWait)

@@ -22,6 +22,7 @@ type label struct {
 	signature uint32
 	id        uint32 // of an offer
 	number    uint64 // its place among all that have arrived
+	serial    uint64 // and among the program's from its sender, if the rank is observed
 	form      form
 	ticket    onecopy.Ticket // of an offer, if it has one
 }
@@ -51,7 +52,7 @@ func (l *label) read(from *peerState, h *engine.Header) {
 	l.envelope = envelope{h.Scope, int32(from.Rank), int32(h.Place>>32) & MaxTag}
 	l.from, l.signature, l.lead = from, uint32(h.Place), h.Short().Lead
 	from.ep.arrivals++
-	l.number = from.ep.arrivals
+	l.number, l.serial = from.ep.arrivals, from.numberArrival(h.Scope)
 }
 
 func (ep *Endpoint) onEager(from *engine.Peer, h *engine.Header, body []byte) error {
@@ -96,6 +97,7 @@ func (ep *Endpoint) arrive(l *label, body []byte) *message {
 			return nil
 		}
 	}
+	ep.checker.unmatched(l)
 	if reason := ep.unwanted(l.envelope); reason != nil {
 		l.refuse(reason)
 		l.dropFlow()
@@ -151,8 +153,10 @@ func (ep *Endpoint) discard(unwanted func(*message) bool) {
 func (ep *Endpoint) onWithdraw(from *engine.Peer, h *engine.Header, _ []byte) error {
 	p := &ep.peers[from.Rank]
 	if m := p.offers.Get(h.ID); m != nil {
+		ep.checker.accountFor(p, m.serial)
 		ep.forget(m)
 	} else if in := p.receives.Get(h.ID); in != nil {
+		ep.checker.accountFor(p, in.serial)
 		in.fail(errWithdrawn)
 	}
 	return nil

@@ -70,6 +70,7 @@ func (c *Comm) Begin(ctx context.Context, name string, shape *Shape) (*Call, err
 		c.beginDeferred()
 	}
 	k := c.nextInOrder(ctx, name, shape)
+	c.span = c.beginCollective(k.digest, shape.Bytes)
 	if c.setup != nil {
 		k.awaitSetup()
 	}
@@ -83,6 +84,7 @@ func (k *Call) End() error {
 		k.Wait()
 	}
 	c.blocked = false
+	c.endSpan(k.err)
 	err := k.end()
 	c.ep.Engine.Unlock()
 	return err

@@ -49,6 +49,9 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 		c.nudge(role.Reader)
 	}
 	c.takeNumber(d)
+	if c.ep.observed {
+		c.span = c.beginObservedCollective(d, int(d.Bytes))
+	}
 	for seat := role.First; seat < role.End; seat++ {
 		post := b.Posted(seat, t)
 		if seat != c.rank && (!post.Flag().Raised() && !c.watchBriefly(post.Flag()) || Digest(post.Digest()) != d) {
@@ -99,6 +102,7 @@ func (c *Comm) Part() error {
 	if c.board.Shows(board.First(c.nextCall)) {
 		c.pass()
 	}
+	c.endSpan(nil)
 	c.ep.Engine.Unlock()
 	return nil
 }

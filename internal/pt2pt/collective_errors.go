@@ -203,7 +203,7 @@ func (c *Comm) apply(v *collectiveError) {
 		}
 	}
 	if v.revokes {
-		c.revoked, c.ended = v.err(), true
+		c.revoked, c.ended, c.unusual = v.err(), true, true
 		c.abandonTransfers(c.revoked)
 	}
 }

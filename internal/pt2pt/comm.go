@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/weft/weft/internal/base/callsite"
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/profile"
 )
 
 // The special ranks and tags. They lie far below -1, so that a rank computed
@@ -33,6 +35,12 @@ type Comm struct {
 	freed          bool
 	revoked        error
 	ended          bool // it is either, so no message may start on it
+	unusual        bool // it has ended, or the rank is observed
+
+	owner, name string // see MakePrivate and Name
+	origin      callsite.Site
+	numbered    uint64        // its collectives, if the rank is observed
+	span        *profile.Span // of the blocking one
 
 	hosts    *Hosts
 	agreed   uint64            // how many agreements have ended here
@@ -110,9 +118,9 @@ func (ep *Endpoint) CheckType(t *elem.Type) error {
 }
 
 // ordinary reports whether a call needs neither check nor the cases of Null, the wildcards
-// and a freed or revoked communicator. The lock is held.
+// and a freed, revoked or observed communicator. The lock is held.
 func (c *Comm) ordinary(rank, tag int, t *elem.Type) bool {
-	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.ended
+	return uint(rank) < uint(c.group.size) && uint(tag) <= MaxTag && t.Restrictions&c.ep.restrictions == 0 && !c.unusual
 }
 
 // check rejects bad arguments. It takes no lock.

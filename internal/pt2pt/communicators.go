@@ -1,6 +1,7 @@
 package pt2pt
 
 import (
+	"github.com/weft/weft/internal/base/callsite"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
 )
@@ -13,12 +14,14 @@ type communicators struct {
 	spareCalls       pool.Spares[Call]
 	boardBytes       int // in those that this rank has made
 	spareBytes       []byte
+	origins          callsite.Cache[callsite.Site]
 	contexts
 	scheduler
 	inquirer
 }
 
 func (ep *Endpoint) initCommunicators() {
+	ep.origins.Make = func(s callsite.Site) callsite.Site { return s }
 	ep.agreements = map[agreementID]*agreement{}
 	ep.comms, ep.collectiveErrors = map[uint64]*Comm{}, map[uint64]*collectiveErrors{}
 	ep.expected, ep.subsetsMade = map[uint64]*creation{worldContext: {}}, map[uint64]int{}

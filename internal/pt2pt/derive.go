@@ -57,7 +57,7 @@ func (c *Comm) forgo(context uint64, err error) {
 // Derive makes a communicator of the given members of c, or of all of them if
 // members is nil. The lock is held.
 func (c *Comm) Derive(context uint64, members []int) *Comm {
-	d := &Comm{ep: c.ep, group: c.group, rank: c.rank, context: context}
+	d := &Comm{ep: c.ep, group: c.group, rank: c.rank, context: context, origin: c.ep.origins.Here()}
 	if members != nil {
 		d.group = &Group{size: len(members), world: make([]int, len(members)), index: make(map[int]int, len(members))}
 		for rank, member := range members {
@@ -72,7 +72,7 @@ func (c *Comm) Derive(context uint64, members []int) *Comm {
 
 // install puts a new communicator to use, with the errors that have come before it.
 func (c *Comm) install() {
-	c.ep.comms[c.context] = c
+	c.ep.comms[c.context], c.unusual = c, c.ep.observed
 	for _, v := range c.ep.collectiveErrors[c.context|collectiveBit].all() {
 		c.apply(v)
 		c.spread(c.context, v)
@@ -101,7 +101,7 @@ func (c *Comm) Free() error {
 
 // FreeLocked is Free for a caller that holds the lock.
 func (c *Comm) FreeLocked() {
-	c.freed, c.ended = true, true
+	c.freed, c.ended, c.unusual = true, true, true
 	c.endSubsets()
 	if !c.agreeing {
 		c.ep.leaveAgreements(c.context, c)

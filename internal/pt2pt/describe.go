@@ -1,9 +1,12 @@
 package pt2pt
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/hang"
 	"github.com/weft/weft/internal/transport/board"
 )
 
@@ -11,32 +14,20 @@ import (
 func (l *layer) Describe(d *engine.Description) {
 	ep := (*Endpoint)(l)
 	for _, c := range ep.comms {
-		for k := range c.underWay.All() {
-			k.describe(d)
-		}
-		if n := c.deferred.Len(); n > 0 {
-			d.Pending(new(engine.Signal), "%d more collectives%s, waiting for earlier ones", n, c.label())
-		}
-		c.describePosts(d)
+		c.describe(d)
 	}
 	for _, a := range ep.agreements {
 		if a.comm != nil && !a.decided {
-			d.Pending(&a.changed, "%s%s", a.vote.call(), a.comm.label())
+			d.Pending(&a.changed, hang.Item{What: a.vote.call(), Comm: a.comm.Name(), Peer: hang.None})
 		}
 	}
-	d.Waiting(&ep.anyDone, "WaitAny")
 	ops := ep.waiting()
 	for rank := range ep.peers {
 		ops = append(ops, ep.peers[rank].transfers()...)
 	}
-	var unawaited engine.Signal
 	for _, o := range ops {
-		signal := &unawaited
-		if o.extension != nil {
-			signal = &o.finished
-		}
 		if o.call == nil {
-			d.Pending(signal, "%s%s: %s", o.verb.describe(o.rank, o.tag), o.comm.label(), stageNames[o.stage])
+			o.describePending(d)
 		}
 	}
 	for m := range ep.unexpected.arrivals.All() {
@@ -49,17 +40,67 @@ var stageNames = [done + 1]string{
 	queued:    "the link has no room",
 	offered:   "no receive has matched it",
 	sending:   "its data is flowing",
-	posted:    "no message has matched it",
-	probing:   "no message has matched it",
 	receiving: "its data is flowing",
 }
 
-// label names a communicator other than the world.
-func (c *Comm) label() string {
-	if c.context == 0 {
-		return ""
+func (o *op) describePending(d *engine.Description) {
+	item := hang.Item{
+		What: verbNames[o.verb] + " {peer} with {tag}", Detail: stageNames[o.stage], Comm: o.comm.Name(),
+		Peer: hang.Any, Tag: max(o.tag, hang.Any), Wants: o.stage == posted || o.stage == probing,
 	}
-	return fmt.Sprintf(" on a communicator of %d", c.Size())
+	if p := o.peer(); p != nil {
+		item.Peer = p.Rank
+	}
+	var signal *engine.Signal
+	if o.extension != nil {
+		signal = &o.finished
+	}
+	d.Pending(signal, item)
+}
+
+// Name returns what all c's members call it in reports. The lock is held.
+func (c *Comm) Name() string {
+	if c.name == "" {
+		c.name = nameOf(cmp.Or(c.owner, "communicator"), c.context)
+	}
+	return c.name
+}
+
+func nameOf(kind string, context uint64) string {
+	if context == worldContext {
+		return hang.World
+	}
+	return fmt.Sprintf("%s %06x", kind, hash(binary.LittleEndian.AppendUint64(nil, context))>>40)
+}
+
+// MakePrivate says that c serves only a thing of the given kind, such as a window, whose calls
+// its collectives are part of. It takes the lock itself.
+func (c *Comm) MakePrivate(owner string) {
+	c.ep.Engine.Lock()
+	defer c.ep.Engine.Unlock()
+	c.owner, c.name = owner, ""
+}
+
+func (c *Comm) describe(d *engine.Description) {
+	described := hang.Comm{Name: c.Name(), Entered: c.ordinal(c.nextCall) - 1 + c.deferred.Len()}
+	if c.context != worldContext {
+		for rank := range c.Size() {
+			described.Members = append(described.Members, c.group.World(rank))
+		}
+		described.Origin = ", and was made by " + c.origin.Call + at(c.origin.String())
+	}
+	d.AddComm(described)
+	for k := range c.underWay.All() {
+		k.describe(d)
+	}
+	if n := c.deferred.Len(); n > 0 {
+		d.Pending(nil, hang.Item{What: fmt.Sprint(n, " more collectives"), Detail: "they wait for earlier ones", Comm: c.Name(), Peer: hang.None})
+	}
+	for seat, p := range c.seats { // those that have begun the next collective
+		if c.board.Posted(seat, board.First(c.nextCall)).Flag().Raised() {
+			d.Add(hang.Item{State: hang.Unmatched, What: "a message from {peer}", Comm: c.Name(), Peer: p.Rank, Collective: c.ordinal(c.nextCall)})
+		}
+	}
 }
 
 func (k *Call) describe(d *engine.Description) {
@@ -73,45 +114,34 @@ func (k *Call) describe(d *engine.Description) {
 	if awaited == nobody && c.setup != nil {
 		awaited = c.setup.awaited
 	}
-	what := "an earlier one"
+	item := hang.Item{What: k.name, Detail: "it needs an earlier one", Comm: c.Name(), Peer: hang.None, Collective: c.ordinal(k.number)}
+	if root := k.digest.root(); kinds[k.digest.kind()].traits&rooted != 0 && c.CheckRank(root) == nil {
+		item.What += fmt.Sprint(" with root ", c.group.World(root))
+	}
 	if awaited != nobody {
-		what = fmt.Sprint("rank ", awaited)
+		item.Detail, item.Peer = "it needs {peer}", c.group.World(awaited)
 	}
-	d.Pending(signal, "%s%s (collective %d on it), waiting for %s", k.name, c.label(), c.ordinal(k.number), what)
-}
-
-// describePosts names the members that have begun the next collective, and posted for it.
-func (c *Comm) describePosts(d *engine.Description) {
-	for seat, p := range c.seats {
-		if c.board.Posted(seat, board.First(c.nextCall)).Flag().Raised() {
-			d.Holds("a message of collective %d from world rank %d%s", c.ordinal(c.nextCall), p.Rank, c.label())
-		}
-	}
+	d.Pending(signal, item)
 }
 
 func (ep *Endpoint) describeHeld(d *engine.Description, m *message) {
-	where := " on a communicator that this rank does not have"
-	c := ep.comms[m.envelope.context&^collectiveBit]
+	context := m.envelope.context &^ collectiveBit
+	c, item := ep.comms[context], hang.Item{State: hang.Unmatched, What: "a message from {peer}", Peer: m.from.Rank}
 	if c != nil {
-		where = c.label()
+		item.Comm = c.Name()
+	} else {
+		item.Comm = "a communicator that the rank does not have"
 	}
-	switch {
-	case m.envelope.context&collectiveBit != 0 && (Digest{Lead: m.lead}).kind() == boardSetup:
-	case m.envelope.context&collectiveBit != 0:
-		d.Holds("a message of collective %d from world rank %d%s", c.ordinal(int(m.envelope.tag)), m.from.Rank, where)
+	switch line := ep.checker.lineOf(&m.label); {
+	case context == m.envelope.context && line != "":
+		item.Detail = "sent at " + line
+		fallthrough
+	case context == m.envelope.context:
+		item.What, item.Tag = "a message from {peer} with {tag}", int(m.envelope.tag)
+	case (Digest{Lead: m.lead}).kind() == boardSetup:
+		return
 	default:
-		d.Holds("a message of %d bytes from world rank %d with tag %d%s", m.size, m.from.Rank, m.envelope.tag, where)
+		item.Collective = c.ordinal(int(m.envelope.tag))
 	}
-}
-
-// Messages returns how many messages have been sent to a world rank, and how many
-// have arrived from it. One that is offered counts when its flow is over. The lock is held.
-func (ep *Endpoint) Messages(rank int) (sent, arrived int64) {
-	return ep.peers[rank].sentCount, ep.peers[rank].arrivedCount
-}
-
-// Queues returns how many receives wait for a message, and how many messages for a
-// receive. The lock is held.
-func (ep *Endpoint) Queues() (posted, unexpected int) {
-	return len(ep.waiting()) - ep.probes.count, ep.unexpected.index.count / (1 + len(ep.unexpected.wild))
+	d.Add(item)
 }

@@ -20,6 +20,7 @@
 //	          credit that would let one go.
 //	Solicit   Scope: such a context. The body is the set of tags that receives wait for.
 //	Freed     The body is the token of an allocation that tickets have named.
+//	Check     See check.go.
 //
 // All state is guarded by the engine's lock. Methods of Comm and Request take it
 // themselves unless their comments say otherwise.
@@ -82,6 +83,7 @@ type Endpoint struct {
 	pulling
 	communicators
 
+	observers
 	membership Membership
 }
 
@@ -97,6 +99,7 @@ type peerState struct {
 	returnAt    int // how much of that is enough to return
 
 	sentCount, arrivedCount int64
+	numberedOut, numberedIn uint64 // the program's messages, if it is observed
 
 	posted postedQueue
 	inbox  *ring.Reader // of a neighbour
@@ -122,9 +125,13 @@ func TermsFor(s *settings.Settings, blocks *Blocks) Terms {
 // New adds point-to-point messages to an engine that has not started. It takes
 // over the blocks. Terms has an entry for each rank, and mixedWords says that the
 // job has both 32- and 64-bit ranks.
-func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool, shmDir string) *Endpoint {
+func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool, shmDir string, watching Observers) *Endpoint {
 	ep := &Endpoint{Engine: e, ShmDir: shmDir, blocks: blocks, terms: terms[e.Rank()], peers: make([]peerState, e.Size()), restrictions: elem.Invalid}
 	ep.initRequests()
+	ep.Profile, ep.observed = watching.Profile, watching != Observers{}
+	if watching.Check {
+		ep.checker = newChecker(ep)
+	}
 	if mixedWords {
 		ep.restrictions |= elem.WordSized
 	}
@@ -154,6 +161,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool, shmDi
 	e.Handle(engine.KindStarved, ep.onStarved)
 	e.Handle(engine.KindSolicit, ep.onSolicit)
 	e.Handle(engine.KindFreed, ep.onFreed)
+	e.Handle(engine.KindCheck, ep.onCheck)
 	e.Join((*layer)(ep))
 	return ep
 }
@@ -184,10 +192,16 @@ func (l *layer) PeerGone(peer *engine.Peer) {
 		c.deathsReported = len(ep.Engine.Deaths())
 	}
 	ep.memberGone(peer)
+	if ep.checker != nil {
+		ep.checker.peerGone(peer)
+	}
 }
 
 func (l *layer) Closing() {
 	ep := (*Endpoint)(l)
+	if ep.checker != nil {
+		ep.checker.closing()
+	}
 	for rank := range ep.peers {
 		ep.peers[rank].abandon(errs.ErrClosed)
 	}

@@ -114,7 +114,9 @@ func (l *label) dropFlow() {
 // refuse ends the send, if that may be pending, of a user's message whose communicator is
 // freed. Any other ends with its call, or with the news that its communicator is revoked.
 func (l *label) refuse(reason error) {
-	if l.form != eager && l.form != saved && l.envelope.context&collectiveBit == 0 && !errors.Is(reason, errs.ErrRevoked) {
+	if errors.Is(reason, errs.ErrRevoked) {
+		l.from.ep.checker.accountFor(l.from, l.serial)
+	} else if l.form != eager && l.form != saved && l.envelope.context&collectiveBit == 0 {
 		l.from.refuse(l.id, commFreed)
 	}
 }

@@ -74,6 +74,9 @@ func tagOf(h transport.ShortHeader) int { return int(int32(h.Place >> 32)) }
 // FillPosted gives the frames at the front of a neighbour's ring to posted receives, for
 // whoever polls. It implements transport.InlineReceiver.
 func (p *peerState) FillPosted() (enough bool) {
+	if p.ep.checker != nil { // which looks at a buffer before that is written
+		return false
+	}
 	for ep := p.ep; !enough && p.inbox.Ready() && transport.Kind(p.inbox.FirstByte()) == engine.KindEager; enough = ep.Engine.Enough() {
 		size, tag := missed, 0
 		o := p.posted.front()
@@ -94,6 +97,9 @@ func (p *peerState) FillPosted() (enough bool) {
 			o.unpost()
 		}
 		o.status = Status{o.comm.sourceOf(o.rank, p), tag, o.buf.Type.Count(size), int64(size)}
+		if ep.observed && o.call == nil {
+			o.observeMatch(p, p.numberArrival(0))
+		}
 		o.finish(nil)
 	}
 	return enough

@@ -138,6 +138,10 @@ func (d Digest) encode() []byte {
 	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(nil, d.Lead), d.Bytes)
 }
 
+func decodeDigest(b []byte) Digest {
+	return Digest{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint32(b[8:])}
+}
+
 func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) error {
 	if len(body) != 0 && len(body) != digestBytes {
 		return errors.New("an answer that holds no digest")
@@ -160,7 +164,7 @@ func (ep *Endpoint) onAnswer(from *engine.Peer, h *engine.Header, body []byte) e
 		}
 	case k == c.setup && (h.Flags != 0 || len(body) != 0): // no rank can disagree about that one
 	case len(body) != 0:
-		err = k.compare(Digest{binary.LittleEndian.Uint64(body), binary.LittleEndian.Uint32(body[8:])}, rank)
+		err = k.compare(decodeDigest(body), rank)
 	case h.Flags == 0:
 		err = c.firstDeath() // that may be why it has not come, and then it never will
 	case k.needs(rank):

@@ -1,5 +1,7 @@
 package pt2pt
 
+import "context"
+
 // A Membership is what a program holds of its rank's place in a job.
 type Membership struct {
 	world  *Comm
@@ -19,5 +21,26 @@ func (ep *Endpoint) Membership() *Membership { return &ep.membership }
 // World returns the communicator of all the job's ranks.
 func (m *Membership) World() *Comm { return m.world }
 
-// Detach calls the function that Admit was given.
-func (m *Membership) Detach(blame int) { m.detach(blame) }
+// Leave closes the rank. Its error includes what checking has found.
+func (m *Membership) Leave(ctx context.Context) error {
+	ep := m.world.ep
+	defer m.detach(Undefined)
+	ep.Profile.Close()
+	if ep.checker == nil {
+		return ep.Engine.Close(ctx)
+	}
+	ep.checker.settle(ctx)
+	if err := ep.Engine.Close(ctx); err != nil {
+		return err
+	}
+	return ep.checker.err()
+}
+
+// Abandon precedes the end of a process that does not leave. It names to the launcher the rank
+// whose end has made this one fail, unless that is Undefined.
+func (m *Membership) Abandon(blame int) {
+	m.world.ep.Profile.Close()
+	if blame != Undefined {
+		m.detach(blame)
+	}
+}

@@ -100,6 +100,7 @@ type extension struct {
 	inactive *persistence  // if its request is persistent
 	out      *engine.Outflow
 	ticket   onecopy.Ticket // of a send that is offered
+	seen     *observation   // if the rank is observed
 }
 
 func (o *op) extend() {
@@ -193,9 +194,18 @@ func (o *op) start(ctx context.Context, flags transport.SendFlags) {
 
 // run is all of a blocking call.
 func (o *op) run(ctx context.Context) (Status, error) {
+	span := o.beginCall()
 	o.start(ctx, 0)
 	o.await(ctx)
+	span.End()
 	return o.collect()
+}
+
+// launch is all of a call whose op has a request.
+func (o *op) launch(flags transport.SendFlags) {
+	span := o.beginCall()
+	o.start(context.Background(), flags)
+	span.End()
 }
 
 // collect returns the result of an op that is done, and recycles it.
@@ -221,6 +231,9 @@ func (o *op) finish(err error) {
 	o.stage = done
 	if err != nil {
 		o.err = err
+	}
+	if ep.observed {
+		o.observeEnd()
 	}
 	switch {
 	case o.call != nil:

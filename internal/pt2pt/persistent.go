@@ -1,7 +1,6 @@
 package pt2pt
 
 import (
-	"context"
 	"errors"
 
 	"github.com/weft/weft/internal/elem"
@@ -94,6 +93,6 @@ func (o *op) restart() {
 	if p := o.inactive; p.schedule != nil {
 		c.start(p.name, p.shape, p.schedule, o.request)
 	} else {
-		o.start(context.Background(), transport.Mergeable)
+		o.launch(transport.Mergeable)
 	}
 }

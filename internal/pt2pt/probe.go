@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/profile"
 )
 
 // Probe waits for a message that a receive would get, and leaves it be.
@@ -24,6 +25,7 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 	ep := c.ep
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
+	defer ep.Profile.Begin(profile.Other, profile.Whole).End()
 	ep.Engine.Poll()
 	o := c.newOp(v, src, tag, elem.Raw(nil))
 	o.start(ctx, 0)

@@ -21,7 +21,7 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 	}
 	e := c.ep.Engine
 	e.Lock()
-	if c.ordinary(src, tag, buf.Type) || src != Null && !c.ended && c.check(recv, src, tag, buf.Type) == nil {
+	if c.ordinary(src, tag, buf.Type) || src != Null && !c.unusual && c.check(recv, src, tag, buf.Type) == nil {
 		want := c.eager(tag, buf.Type)
 		if p := c.awaitSender(src, want); p != nil {
 			if size, tag := p.tryRecv(want, buf); size != missed {
@@ -59,8 +59,10 @@ func (c *Comm) Irecv(src, tag int, buf elem.Buffer) *Request {
 	o := c.ep.blankOp().prepare(irecv, c, src, tag, buf)
 	r := c.ep.newRequest(&o.requestState)
 	o.request = r
-	if c.ordinary(src, tag, buf.Type) || o.mayStart() {
+	if c.ordinary(src, tag, buf.Type) {
 		o.receive(c.eager(tag, buf.Type))
+	} else {
+		o.launch(0)
 	}
 	e.Unlock()
 	return r
@@ -159,6 +161,9 @@ func (o *op) admit(m *label) bool {
 // take consumes a message that o has admitted.
 func (o *op) take(m *label, body []byte) {
 	o.describe(m)
+	if m.serial != 0 {
+		o.observeMatch(m.from, m.serial)
+	}
 	n, err := o.fit(m)
 	o.status.Count = o.buf.Type.Count(n)
 	switch m.form {

@@ -152,6 +152,7 @@ func (r *Request) result() (Status, error) {
 	if s.ep != nil && s.ep.Engine.InBurst() {
 		s.ep.Engine.EndBurst()
 	}
+	s.ep.observeResult(r)
 	if s.phase == finished {
 		return s.status, s.err
 	}
@@ -198,6 +199,9 @@ var closedChannel = func() chan struct{} {
 
 // Done returns a channel that is closed when r is done.
 func (r *Request) Done() <-chan struct{} {
+	if r != nil {
+		r.endpoint().observeResult(r)
+	}
 	if r.isDone() {
 		return closedChannel
 	}
@@ -228,6 +232,9 @@ func (r *Request) Cancel() bool {
 	o := r.state.op
 	if o == nil || o.stage != posted {
 		return false
+	}
+	if k := o.ep.checker; k != nil {
+		k.collected(r)
 	}
 	o.abandon(errs.ErrCanceled)
 	return true

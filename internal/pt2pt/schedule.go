@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/internal/base/fifo"
 	"github.com/weft/weft/internal/base/list"
+	"github.com/weft/weft/internal/profile"
 )
 
 // A Schedule is a nonblocking collective's algorithm with its arguments.
@@ -66,11 +67,16 @@ func (c *Comm) start(name string, shape *Shape, s Schedule, r *Request) {
 		r.Finish(c.Wrap(name, err))
 		return
 	}
+	var span *profile.Span
+	if c.ep.observed {
+		span = c.beginNonblocking(shape, s, r)
+	}
 	if c.deferred.Len() > 0 || !c.hasRoomForCall() {
 		c.deferCall(name, s, r)
-		return
+	} else {
+		c.nextInOrder(context.Background(), name, shape).launch(s, r)
 	}
-	c.nextInOrder(context.Background(), name, shape).launch(s, r)
+	span.End()
 }
 
 func (k *Call) launch(s Schedule, r *Request) {

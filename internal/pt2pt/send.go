@@ -8,6 +8,7 @@ import (
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/transport"
 )
 
@@ -76,7 +77,7 @@ func (c *Comm) Issend(dst, tag int, buf elem.Buffer) *Request {
 func (o *op) sendWithRequest() *Request {
 	r := o.ep.newRequest(&o.requestState)
 	o.request = r
-	o.start(context.Background(), transport.Mergeable)
+	o.launch(transport.Mergeable)
 	return r
 }
 
@@ -110,6 +111,7 @@ func (o *op) send(ctx context.Context, h transport.ShortHeader, flags transport.
 	case p.Err() != nil:
 		o.finish(p.Err())
 	case affordable && p.trySend(h, o.buf, flags):
+		o.observeSent(p, true)
 		o.finish(nil)
 	case affordable:
 		p.submit(o, cost)
@@ -222,6 +224,7 @@ func (p *peerState) transmit(o *op, flags transport.SendFlags) bool {
 }
 
 func (p *peerState) transmitted(o *op) {
+	o.observeSent(p, o.paid)
 	if o.paid {
 		p.sentCount++
 		o.finish(nil)
@@ -246,6 +249,7 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 	e.Lock()
 	defer e.Unlock()
 	var sent *op
+	var span *profile.Span
 	if !c.ordinary(dst, sendTag, out.Type) || !c.member(dst).trySend(c.eager(sendTag, out.Type), out, 0) {
 		if elem.Overlap(out.Mem, in.Mem) {
 			e.Unlock()
@@ -255,9 +259,13 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 			e.Lock()
 		}
 		sent = c.newOp(sendrecvTo, dst, sendTag, out)
+		span = sent.beginCall()
 		sent.start(ctx, 0)
 	}
 	received := c.newOp(sendrecvFrom, src, recvTag, in)
+	if c.ep.observed {
+		received.observeStart(span.SecondHalf())
+	}
 	received.start(ctx, 0)
 	var sendErr error
 	if sent != nil {
@@ -265,6 +273,7 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 		_, sendErr = sent.collect()
 	}
 	received.await(ctx)
+	span.End()
 	status, err := received.collect()
 	if sendErr != nil {
 		err = errors.Join(sendErr, err)

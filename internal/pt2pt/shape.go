@@ -161,24 +161,28 @@ func (d Digest) length() string {
 
 // compare returns an error that gives both sides, unless a member's digest agrees with k's.
 func (k *Call) compare(theirs Digest, rank int) error {
-	own := k.digest
-	var cause error
-	var what string
-	switch {
-	case own.kind() != theirs.kind():
-		cause, what = errs.ErrOp, "which collective this is"
-	case own.root() != theirs.root() && kinds[own.kind()].traits&rooted != 0:
-		cause, what = errs.ErrRank, "the root"
-	case own.op() != theirs.op():
-		cause, what = errs.ErrOp, "the operator"
-	case own.signature() != theirs.signature() && own.signature() != elem.Bytes && theirs.signature() != elem.Bytes:
-		cause, what = errs.ErrType, "the element type"
-	case own.Bytes != theirs.Bytes:
-		cause, what = errs.ErrCount, "the length"
-	case own.root() != theirs.root():
-		cause, what = errs.ErrCount, "the lengths of the parts"
-	default:
+	what, cause := k.digest.differenceFrom(theirs)
+	if cause == nil {
 		return nil
 	}
-	return errs.Describe(cause, fmt.Sprintf("the ranks disagree about %s: rank %d calls %v, and rank %d calls %v", what, k.comm.rank, own, rank, theirs))
+	return errs.Describe(cause, fmt.Sprintf("the ranks disagree about %s: rank %d calls %v, and rank %d calls %v", what, k.comm.rank, k.digest, rank, theirs))
+}
+
+// differenceFrom returns what two calls disagree about, and the kind of error that this is, or nil.
+func (d Digest) differenceFrom(theirs Digest) (what string, cause error) {
+	switch {
+	case d.kind() != theirs.kind():
+		return "which collective this is", errs.ErrOp
+	case d.root() != theirs.root() && kinds[d.kind()].traits&rooted != 0:
+		return "the root", errs.ErrRank
+	case d.op() != theirs.op():
+		return "the operator", errs.ErrOp
+	case d.signature() != theirs.signature() && d.signature() != elem.Bytes && theirs.signature() != elem.Bytes:
+		return "the element type", errs.ErrType
+	case d.Bytes != theirs.Bytes:
+		return "the length", errs.ErrCount
+	case d.root() != theirs.root():
+		return "the lengths of the parts", errs.ErrCount
+	}
+	return "", nil
 }

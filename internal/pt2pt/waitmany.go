@@ -24,7 +24,7 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 			plain = false
 			break
 		}
-		plain = plain && s.phase == finished && s.err == nil && s.ep != nil && !s.ep.Engine.InBurst()
+		plain = plain && s.phase == finished && s.err == nil && s.ep != nil && s.ep.checker == nil && !s.ep.Engine.InBurst()
 	}
 	if plain {
 		return nil

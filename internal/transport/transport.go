@@ -164,10 +164,16 @@ func StatedLag(milliseconds uint64) time.Duration {
 	return time.Duration(min(milliseconds, uint64(time.Hour.Milliseconds()))) * time.Millisecond
 }
 
-// An Addressed link can say where it leads.
-type Addressed interface {
-	// Address returns the other end, or nothing before the link is open.
-	Address() string
+// A Networked link can say where it leads, and how it has fared.
+type Networked interface {
+	Health() Health
+}
+
+// Health describes a link.
+type Health struct {
+	Address       string // of the other end, or nothing before the link is open
+	Reconnections int
+	Heard         time.Time // the latest sign of the peer, if any
 }
 
 // A Mesh is all of one rank's links of one kind.

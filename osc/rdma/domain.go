@@ -9,6 +9,8 @@ import (
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/hang"
+	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/proc"
@@ -96,6 +98,9 @@ func Open(ctx context.Context, c *proc.Comm, opts ...Option) (*Domain, error) {
 	e.Unlock()
 
 	private, infos, err := collective.DupAndShare(ctx, comm, "rdma.Open", own)
+	if err == nil {
+		private.MakePrivate("domain")
+	}
 	e.Lock()
 	defer e.Unlock()
 	d.comm = private
@@ -160,6 +165,7 @@ func (d *Domain) Close(ctx context.Context) error {
 }
 
 func (d *Domain) finish(ctx context.Context) error {
+	defer d.comm.Endpoint().Profile.Begin(profile.Other, profile.Whole).End()
 	for i := range d.members {
 		for c := d.members[i].channel; c != nil && !c.Finished(c.Issued()); {
 			if err := d.engine.Wait(ctx, &d.changed); err != nil {
@@ -212,14 +218,9 @@ func (c *client) Control(from *engine.Peer, h *engine.Header) error {
 func (c *client) Drained(*engine.Peer) {}
 
 func (c *client) Describe(d *engine.Description) {
-	for rank, m := range c.members {
+	for _, m := range c.members {
 		if m.channel != nil && !m.channel.Idle() {
-			d.Pending(&c.changed, "operations on regions of rank %d", rank)
-		}
-	}
-	for r := range c.regions {
-		if r.inner.Written.Awaited() {
-			d.Pending(&r.inner.Written, "Region.Wait on a region of %d bytes", len(r.inner.Mem))
+			d.Pending(&c.changed, hang.Item{What: "operations on regions of {peer}", Comm: c.comm.Name(), Peer: m.peer.Rank})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 )
@@ -215,7 +216,9 @@ func (r *Region) Wait(ctx context.Context, byteOffset int64, old uint64) (uint64
 	}
 	d := r.domain
 	d.engine.Lock()
+	span := d.comm.Endpoint().Profile.Begin(profile.Other, profile.Whole)
 	value, err := r.wait(ctx, byteOffset, old)
+	span.End()
 	d.engine.Unlock()
 	if err != nil {
 		return 0, d.comm.Wrap(fmt.Sprintf("Region.Wait at byte %d", byteOffset), err)

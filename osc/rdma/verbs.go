@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
@@ -102,12 +103,17 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 	if err == nil {
 		err = d.find(&r, key, len(buf.Mem))
 	}
+	span := d.beginAccess(&r, len(buf.Mem), need)
 	switch {
 	case err != nil:
 	case r.direct != nil:
 		err = d.copy(&r, offset, buf.Mem, need)
 	default:
+		if need == rma.Write {
+			request.LendUntilDone(buf)
+		}
 		d.send(&r, offset, buf, need, request)
+		span.End()
 		d.engine.Unlock()
 		return request
 	}
@@ -119,8 +125,28 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 		err = d.explain(verb, r.owner, offset, len(buf.Mem), err)
 	}
 	request.Finish(err)
+	span.End()
 	d.engine.Unlock()
 	return request
+}
+
+// beginAccess tells a profile of an operation.
+func (d *Domain) beginAccess(r *route, size int, need rma.Access) *profile.Span {
+	ep := d.comm.Endpoint()
+	if ep.Profile == nil {
+		return nil
+	}
+	peer, moved := profile.NoPeer, profile.Traffic{}
+	if r.owner != nil {
+		peer = r.owner.peer.Rank
+	}
+	if need != rma.Read {
+		moved.Sent = int64(size)
+	}
+	if need != rma.Write {
+		moved.Fetched = int64(size)
+	}
+	return ep.BeginAccess(peer, moved)
 }
 
 func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error {
@@ -192,7 +218,9 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 	}
 	var r route
 	d.engine.Lock()
-	switch err = d.find(&r, key, 8); {
+	err = d.find(&r, key, 8)
+	span := d.beginAccess(&r, 8, rma.Atomic)
+	switch {
 	case err != nil:
 	case r.direct != nil && (r.mapping == nil || rma.WideAtomics):
 		was, err = d.atomicHere(&r, offset, code, value, expected)
@@ -209,6 +237,7 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 		}
 		o.Release()
 	}
+	span.End()
 	d.engine.Unlock()
 	if err != nil {
 		return 0, d.explain(verb, r.owner, offset, 8, err)

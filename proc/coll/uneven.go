@@ -28,6 +28,7 @@ func gatherv[T any](ctx context.Context, c *proc.Comm, name string, kind pt2pt.K
 	if c.Rank() == root {
 		parts = make([][]T, c.Size())
 	}
+	k.CountParts(sameBytes(send))
 	collective.Gatherv(k, root, elem.AsBytes(send), func(rank, bytes int) []byte { return allocate(&parts[rank], bytes) })
 	return end(k, parts)
 }
@@ -46,6 +47,7 @@ func scatterv[T any](ctx context.Context, c *proc.Comm, name string, kind pt2pt.
 		return nil, err
 	}
 	var part []T
+	k.CountParts(partBytes(send))
 	collective.Scatterv(k, root, partsOf(send), func(_, bytes int) []byte { return allocate(&part, bytes) })
 	return end(k, part)
 }
@@ -61,6 +63,7 @@ func allgatherv[T any](ctx context.Context, c *proc.Comm, name string, kind pt2p
 		return nil, err
 	}
 	var all []T
+	k.CountParts(sameBytes(send))
 	offsets := collective.Allgatherv(k, elem.AsBytes(send), func(_, bytes int) []byte { return allocate(&all, bytes) })
 	parts, t := make([][]T, c.Size()), elem.Of[T]()
 	for rank := 0; rank < len(parts) && !k.Halted(); rank++ {
@@ -77,6 +80,7 @@ func Alltoallv[T any](ctx context.Context, c *proc.Comm, send [][]T) ([][]T, err
 		return nil, err
 	}
 	parts := make([][]T, c.Size())
+	k.CountParts(partBytes(send))
 	collective.Alltoallv(k, partsOf(send), func(rank, bytes int) []byte { return allocate(&parts[rank], bytes) })
 	return end(k, parts)
 }
@@ -88,6 +92,14 @@ func begin[T any](ctx context.Context, c *proc.Comm, name string, kind pt2pt.Kin
 
 func partsOf[T any](parts [][]T) func(rank int) []byte {
 	return func(rank int) []byte { return elem.AsBytes(parts[rank]) }
+}
+
+func sameBytes[T any](s []T) func(rank int) int {
+	return func(int) int { return len(elem.AsBytes(s)) }
+}
+
+func partBytes[T any](parts [][]T) func(rank int) int {
+	return func(rank int) int { return len(elem.AsBytes(parts[rank])) }
 }
 
 func allocate[T any](part *[]T, bytes int) []byte {

@@ -26,6 +26,7 @@ func BcastValue[T any](ctx context.Context, c *proc.Comm, root int, v *T) error 
 	if err != nil {
 		return err
 	}
+	k.CountParts(sameBytes(encoded))
 	collective.Bcastv(k, root, encoded, func(_, bytes int) []byte { return allocate(&encoded, bytes) })
 	if err := k.End(); err != nil || c.Rank() == root {
 		return err

@@ -35,6 +35,7 @@ func (g *Given) Resolve() (*Settings, error) {
 		Spin:        r.choice(EnvSpin, Auto, Never, Always),
 		Host:        r.text(EnvHost),
 		ShmDir:      r.text(EnvShmDir),
+		Check:       r.flag(EnvCheck),
 		JoinTimeout: r.duration(EnvJoinTimeout, defaultJoinTimeout, time.Nanosecond),
 		PeerTimeout: r.duration(EnvPeerTimeout, defaultPeerTimeout, MinPeerTimeout),
 		Logger:      r.logger(),
@@ -44,6 +45,9 @@ func (g *Given) Resolve() (*Settings, error) {
 	var err error
 	if s.Network, err = network.FromEnv(r.lookup); err != nil {
 		r.errs = append(r.errs, err)
+	}
+	if !r.placeIsTaken() { // or else its record would replace that of rank 0
+		s.Profile = r.text(EnvProfile)
 	}
 	r.identity(s)
 	r.limits(s)
@@ -85,6 +89,14 @@ func (r *resolver) choice(name string, choices ...string) string {
 	}
 	r.reject("%s is %q, and must be one of %s", name, value, strings.Join(choices, ", "))
 	return choices[0]
+}
+
+func (r *resolver) flag(name string) bool {
+	on, err := strconv.ParseBool(cmp.Or(r.text(name), "0"))
+	if err != nil {
+		r.reject("%s is %q, and must be 1 or 0", name, r.text(name))
+	}
+	return on
 }
 
 func (r *resolver) number(name string, low, high int) int {

@@ -26,6 +26,8 @@ const (
 	EnvPeerTimeout = "WEFT_PEER_TIMEOUT"
 	EnvLog         = "WEFT_LOG"
 	EnvSpin        = "WEFT_SPIN"
+	EnvProfile     = "WEFT_PROFILE"
+	EnvCheck       = "WEFT_CHECK"
 
 	// EnvServed is set to 1 by a launcher that listens at the root address
 	// itself, so that rank 0 dials it like any other rank.
@@ -104,6 +106,8 @@ type Settings struct {
 	Spin        string
 	Host        string
 	ShmDir      string
+	Profile     string // the folder for the rank's record, if it keeps one
+	Check       bool
 	JoinTimeout time.Duration
 	PeerTimeout time.Duration // 0 means never
 	Logger      *slog.Logger

@@ -5,7 +5,7 @@ package importorder
 // Test files are exempt, since a test of a low layer often needs a whole job.
 var layers = [][]string{
 	{"cmd/weft", "examples/*", "internal/launch/agent", "internal/collective/thresholds", "internal/test/platforms/probe"},
-	{"cmd/weft/internal/benchcmd"},
+	{"cmd/weft/internal/benchcmd", "cmd/weft/internal/profilecmd"},
 	{"cmd/weft/internal/benchcmd/plot", "cmd/weft/internal/cli"},
 	{"bench"},
 	{"osc", "osc/rdma", "proc/proctest"},
@@ -16,6 +16,7 @@ var layers = [][]string{
 	{"internal/engine"},
 	{"internal/launch"},
 	{"internal/launch/hostlist"},
+	{"internal/hang", "internal/profile"},
 	{"internal/bootstrap"},
 	{"internal/transport/faultnet", "internal/transport/shmlink", "internal/transport/tcplink"},
 	{"internal/transport/bell", "internal/transport/board", "internal/transport/onecopy"},
@@ -27,7 +28,7 @@ var layers = [][]string{
 	{"rcache", "internal/transport", "internal/value"},
 	{"internal/elem", "internal/transport/ring"},
 	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/idmap", "internal/base/list", "internal/base/pages", "internal/base/pool"},
-	{"internal/base/clock", "internal/base/errs", "internal/base/fips", "internal/base/race", "internal/base/redirect", "internal/base/unixsock"},
+	{"internal/base/callsite", "internal/base/clock", "internal/base/errs", "internal/base/fips", "internal/base/race", "internal/base/redirect", "internal/base/throttle", "internal/base/unixsock"},
 }
 
 // forTests lists the packages that may import anything, and that only test

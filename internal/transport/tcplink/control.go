@@ -33,7 +33,7 @@ func (l *link) establish(conn *tcp.Conn, session uint32) {
 	if old := l.control.Swap(c); old != nil {
 		old.abort()
 	}
-	l.heard.Store(true)
+	l.hear()
 	l.mesh.markChanged(l)
 	l.mesh.running.Go(func() { l.readControl(c) })
 	l.mesh.running.Go(func() { l.writeControl(ctx, c) })
@@ -86,7 +86,7 @@ func (l *link) readControl(c *control) {
 			l.fail(l.mesh.causeOf(s.verb))
 			return
 		}
-		l.heard.Store(true)
+		l.hear()
 	}
 }
 

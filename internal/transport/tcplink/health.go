@@ -38,6 +38,13 @@ type health struct {
 	reported        bool
 	watched         uint32        // the session of the latest data connection
 	age             time.Duration // of that
+	reconnections   int
+}
+
+// hear follows a signal from the peer. It needs no lock.
+func (l *link) hear() {
+	l.heard.Store(true)
+	l.heardAt.Store(time.Now().UnixNano())
 }
 
 func (m *Mesh) timeout() time.Duration { return cmp.Or(m.cfg.Timeout, defaultTimeout) }

@@ -47,6 +47,7 @@ type link struct {
 	knock   atomic.Uint64           // the count of bytes that the peer should read
 	goodbye atomic.Uint64           // one more than the count of all bytes sent, once leaving
 	heard   atomic.Bool             // a signal has come since the link was last well
+	heardAt atomic.Int64            // when the last did, in Unix nanoseconds
 	peerLag atomic.Int64            // from its last heartbeat
 	muted   atomic.Bool
 	changed bool // it is in the mesh's list of that name, whose mutex guards this
@@ -91,10 +92,15 @@ func (l *link) Open() {
 
 func (l *link) leaveIdle() { l.ctx, l.cancel = context.WithCancelCause(l.mesh.ctx) }
 
-func (l *link) Address() string {
+// Health implements transport.Networked.
+func (l *link) Health() transport.Health {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.address
+	h := transport.Health{Address: l.address, Reconnections: l.reconnections}
+	if at := l.heardAt.Load(); at != 0 {
+		h.Heard = time.Unix(0, at)
+	}
+	return h
 }
 
 func (l *link) Engaged() bool {

@@ -28,6 +28,7 @@ import (
 
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/base/redirect"
+	"github.com/weft/weft/internal/base/throttle"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/tcp"
@@ -74,10 +75,11 @@ type Mesh struct {
 	beatsDue atomic.Int32 // since the links were last checked
 
 	// Guarded by the engine's lock.
-	up         []*link // those with a data connection to read
-	ciphertext []byte  // where encrypted sockets are read to
-	polls      uint64  // each poll ends the bursts under way
-	leaving    atomic.Bool
+	up             []*link // those with a data connection to read
+	ciphertext     []byte  // where encrypted sockets are read to
+	polls          uint64  // each poll ends the bursts under way
+	leaving        atomic.Bool
+	resumeWarnings throttle.Warnings
 
 	hasChanged atomic.Bool
 	mu         sync.Mutex

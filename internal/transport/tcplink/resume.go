@@ -66,7 +66,8 @@ func (l *link) resume() bool {
 	}
 	l.flowing, l.knocked, l.since = true, 0, 0
 	if l.wasUp {
-		l.mesh.cfg.Logger.Info("a link has resumed", "peer", l.rank)
+		l.reconnections++
+		l.mesh.cfg.Logger.Log(l.mesh.ctx, l.mesh.resumeWarnings.Level(), "a link has resumed on a new connection", "peer", l.rank, "reconnections", l.reconnections)
 		l.begin(headerAt, ackLength|wantsAck) // so that it is seen to be well without waiting for the peer's beat
 	} else {
 		l.wasUp, l.trouble = true, 0

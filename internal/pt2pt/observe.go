@@ -1,0 +1,290 @@
+package pt2pt
+
+import (
+	"github.com/weft/weft/internal/base/callsite"
+	"github.com/weft/weft/internal/elem"
+	"github.com/weft/weft/internal/profile"
+)
+
+// A rank may be observed by a profile, by the checking mode (check.go), or by both. Every transfer
+// of its program then has an op, so the inline paths need not know of either. This file has all
+// that the ops and the calls tell them.
+//
+// Both ends number the program's messages between two ranks in the order of their stream, and so
+// agree on which is which with nothing added to the wire.
+
+// Observers are what watches a rank's calls.
+type Observers struct {
+	Profile *profile.Recorder // or nil
+	Check   bool
+}
+
+// observers is an endpoint's part in that.
+type observers struct {
+	Profile  *profile.Recorder // or nil
+	checker  *checker          // or nil
+	observed bool              // by either
+}
+
+// Observed reports whether anything watches the rank's calls. It needs no lock.
+func (ep *Endpoint) Observed() bool { return ep.observed }
+
+// An observation is what an op keeps for the observers.
+type observation struct {
+	event  profile.Ref
+	site   *callsite.Site // if the rank is checked
+	source *peerState     // of a receive that has its message
+}
+
+func (o *op) observation() *observation {
+	o.extend()
+	if o.seen == nil {
+		o.seen = new(observation)
+	}
+	return o.seen
+}
+
+// beginCall is for the call that an op belongs to, before the op starts.
+func (o *op) beginCall() *profile.Span {
+	if !o.ep.observed {
+		return nil
+	}
+	return o.beginObservedCall()
+}
+
+func (o *op) beginObservedCall() *profile.Span {
+	kind := profile.Send
+	if o.verb >= recv {
+		kind = profile.Receive
+	}
+	span := o.ep.Profile.Begin(kind, profile.Whole)
+	o.observeStart(span.Operation())
+	return span
+}
+
+func (o *op) observeStart(event profile.Ref) {
+	seen, peer := o.observation(), profile.NoPeer
+	*seen = observation{event: event}
+	if o.comm.CheckRank(o.rank) == nil {
+		peer = o.comm.group.World(o.rank)
+	}
+	event.Address(o.comm.context, peer, max(o.tag, -1))
+	if k := o.ep.checker; k != nil {
+		seen.site = k.sites.Here()
+		if o.request != nil && o.rank != Null {
+			k.watch(o.request, &flight{Loan: k.lend(o.buf), written: o.verb >= recv})
+		}
+	}
+}
+
+// observeSent follows the sending of a message, or of its offer.
+func (o *op) observeSent(p *peerState, eager bool) {
+	if o.ep.observed && o.call == nil {
+		o.numberSent(p, eager)
+	}
+}
+
+func (o *op) numberSent(p *peerState, eager bool) {
+	p.numberedOut++
+	o.seen.event.Number(p.numberedOut)
+	if k := o.ep.checker; k != nil {
+		k.sent(o, p, eager)
+	}
+}
+
+// numberArrival returns the number of a message that has just come, or zero if it has none.
+func (p *peerState) numberArrival(context uint64) uint64 {
+	if !p.ep.observed || context&collectiveBit != 0 {
+		return 0
+	}
+	p.numberedIn++
+	return p.numberedIn
+}
+
+// observeMatch is for a receive that has found a numbered message.
+func (o *op) observeMatch(p *peerState, number uint64) {
+	o.seen.source = p
+	o.seen.event.Address(o.comm.context, p.Rank, o.status.Tag)
+	o.seen.event.Number(number)
+	if k := o.ep.checker; k != nil {
+		k.verifyFlight(o.request)
+		k.accountFor(p, number)
+	}
+}
+
+// observeEnd precedes the end of any op.
+func (o *op) observeEnd() {
+	if o.call != nil || o.extension == nil || o.seen == nil {
+		return
+	}
+	switch event := o.seen.event; {
+	case o.seen.source != nil:
+		event.Count(o.status.Bytes)
+	case o.verb != foreign && o.verb < recv && o.err == nil && o.rank != Null:
+		event.Count(int64(o.buf.Len()))
+		event.Moved(o.comm.group.World(o.rank), profile.Traffic{Sent: int64(o.buf.Len())})
+	}
+	o.seen.event.Done(o.err)
+	*o.seen = observation{}
+	if k := o.ep.checker; k != nil && o.request != nil {
+		k.completed(o.request, o.err)
+	}
+}
+
+// A Waiting is a call that waits for requests, or tests them.
+type Waiting struct {
+	ep   *Endpoint
+	span *profile.Span
+}
+
+// BeginWaiting takes the lock itself if it needs it, as End does.
+func BeginWaiting(reqs ...*Request) Waiting {
+	for _, r := range reqs {
+		if r == nil || r.endpoint() == nil {
+			continue
+		}
+		ep := r.endpoint()
+		if ep.Profile == nil {
+			break
+		}
+		ep.Engine.Lock()
+		span := ep.Profile.Begin(profile.Wait, profile.Whole)
+		ep.Engine.Unlock()
+		return Waiting{ep, span}
+	}
+	return Waiting{}
+}
+
+// End follows the call.
+func (w Waiting) End() {
+	if w.span != nil {
+		w.ep.Engine.Lock()
+		w.span.End()
+		w.ep.Engine.Unlock()
+	}
+}
+
+// beginCollective is for one that is about to have its place in c's order, or has just been given it.
+func (c *Comm) beginCollective(d Digest, bytes int) *profile.Span {
+	if !c.ep.observed {
+		return nil
+	}
+	return c.beginObservedCollective(d, bytes)
+}
+
+func (c *Comm) beginObservedCollective(d Digest, bytes int) *profile.Span {
+	c.numbered++
+	role := profile.Whole
+	if c.owner != "" {
+		role = profile.Continuation
+	} else if k := c.ep.checker; k != nil {
+		k.called(c, d)
+	}
+	kind := profile.Collective
+	if k := d.kind(); k == Barrier || k == Dup || k == Split || bytes > 0 && (k == Allreduce || k == Allgather || k == Alltoall) {
+		kind = profile.Exchange
+	}
+	span := c.ep.Profile.Begin(kind, role)
+	event := span.Operation()
+	event.Address(c.context, profile.NoPeer, -1)
+	event.Number(c.numbered)
+	if span != nil && bytes > 0 && d.kind() != AllgathervInto && c.owner == "" {
+		event.Count(int64(bytes))
+		if d.kind() == Alltoall || d.kind() == ReduceScatter {
+			bytes /= c.Size()
+		}
+		c.countTraffic(event, d, func(int) int { return bytes })
+	}
+	return span
+}
+
+// endSpan follows a blocking collective.
+func (c *Comm) endSpan(err error) {
+	if c.span != nil {
+		c.span.Done(err)
+		c.span.End()
+		c.span = nil
+	}
+}
+
+// countTraffic counts a collective as if each member sent its share straight to those that need it.
+// It returns the sum.
+func (c *Comm) countTraffic(event profile.Ref, d Digest, bytesFor func(rank int) int) (sum int64) {
+	for to := range c.Size() {
+		if d.reaches(c.rank, to) {
+			bytes := int64(bytesFor(to))
+			event.Moved(c.group.World(to), profile.Traffic{Sent: bytes})
+			sum += bytes
+		}
+	}
+	return sum
+}
+
+// reaches reports whether one member's data is for another.
+func (d Digest) reaches(from, to int) bool {
+	switch d.kind() {
+	case Bcast, BcastValue, Scatter, Scatterv, ScattervInto, ScatterValues:
+		return from == d.root() && from != to
+	case Reduce, Gather, Gatherv, GathervInto, GatherValues:
+		return to == d.root() && from != to
+	case Scan, Exscan:
+		return from < to
+	}
+	return from != to
+}
+
+// CountParts tells a profile how much the caller has for each member, in a blocking call whose
+// shape does not say.
+func (k *Call) CountParts(bytesFor func(rank int) int) {
+	if span := k.comm.span; span != nil && k.err == nil {
+		span.Count(k.comm.countTraffic(span.Ref, k.digest, bytesFor))
+	}
+}
+
+// An Observable schedule tells more of its arguments than its shape does.
+type Observable interface {
+	// Input returns memory that the call only reads on the given rank, if there is any.
+	Input(rank int) elem.Buffer
+	// PartBytes is for CountParts. It returns zero if the shape says.
+	PartBytes(rank int) int
+}
+
+// beginNonblocking is beginCollective for a call that has a request.
+func (c *Comm) beginNonblocking(shape *Shape, s Schedule, r *Request) *profile.Span {
+	span := c.beginObservedCollective(shape.digest(), shape.Bytes)
+	*r.pendingOp().observation() = observation{event: span.Operation()}
+	var input elem.Buffer
+	if s, ok := s.(Observable); ok {
+		input = s.Input(c.rank)
+		if span != nil {
+			span.Count(c.countTraffic(span.Ref, shape.digest(), s.PartBytes))
+		}
+	}
+	if k := c.ep.checker; k != nil {
+		k.watch(r, &flight{Loan: k.lend(input)})
+	}
+	return span
+}
+
+// BeginAccess is for a one-sided operation on a rank of the world, or on none if that is negative.
+// The lock is held.
+func (ep *Endpoint) BeginAccess(peer int, moved profile.Traffic) *profile.Span {
+	if ep.Profile == nil {
+		return nil
+	}
+	return ep.beginObservedAccess(peer, moved)
+}
+
+func (ep *Endpoint) beginObservedAccess(peer int, moved profile.Traffic) *profile.Span {
+	kind := profile.Put
+	if moved.Sent == 0 {
+		kind = profile.Get
+	}
+	span := ep.Profile.Begin(kind, profile.Whole)
+	if event := span.Operation(); peer >= 0 {
+		event.Address(0, peer, -1)
+		event.Count(max(moved.Sent, moved.Fetched))
+		event.Moved(peer, moved)
+	}
+	return span
+}

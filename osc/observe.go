@@ -1,0 +1,48 @@
+package osc
+
+import (
+	"github.com/weft/weft/internal/profile"
+	"github.com/weft/weft/internal/pt2pt"
+)
+
+// These tell a profile and the checking mode of a window's calls. No guard opens while either
+// watches, so every call comes by. The lock is held.
+
+const allTargets = pt2pt.AnySource
+
+// beginCall is for one that moves no data of its own.
+func (w *window) beginCall() *profile.Span {
+	return w.endpoint.Profile.Begin(profile.Other, profile.Whole)
+}
+
+// beginFlush is for one after which the buffers of the operations on a target are free.
+func (w *window) beginFlush(target int) *profile.Span {
+	w.loans.Return(w.endpoint, target)
+	return w.beginCall()
+}
+
+// beginAccess is for an operation.
+func (w *window) beginAccess(rank, sent, fetched int) *profile.Span {
+	peer := profile.NoPeer
+	if uint(rank) < uint(len(w.targets)) {
+		peer = w.targets[rank].peer.Rank
+	}
+	return w.endpoint.BeginAccess(peer, profile.Traffic{Sent: int64(sent), Fetched: int64(fetched)})
+}
+
+// issueObserved is issue, with what the observers need to know.
+func (w *window) issueObserved(o *operation) (travels bool, err error) {
+	if !w.endpoint.Observed() {
+		return w.issue(o)
+	}
+	defer w.beginAccess(o.rank, o.data.Len(), o.result.Len()).End()
+	read := o.verb == put || o.verb == accumulate
+	if read && o.request != nil {
+		o.request.LendUntilDone(o.data)
+	}
+	travels, err = w.issue(o)
+	if read && o.request == nil && err == nil && o.rank != pt2pt.Null {
+		w.loans.Lend(w.endpoint, o.rank, o.data)
+	}
+	return travels, err
+}
