@@ -3,12 +3,15 @@ package proc_test
 import (
 	"encoding/json"
 	"expvar"
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/proctest"
 )
 
 func TestStatsCountMessagesAndBytesByPeerAndTransport(t *testing.T) {
@@ -101,4 +104,84 @@ func TestStatsTellWhoHasGoneAndOutlastClose(t *testing.T) {
 		}
 		must(t, jobs[0].World().Err(3))
 	})
+}
+
+func TestStatsShowWaitingBacklogCreditAndWhenAPeerWasHeard(t *testing.T) {
+	t.Parallel()
+	twoRanks(t, func(e end) {
+		equal(e.Rank, e.World.Job(), e.Job)
+		peer := func() proc.PeerStats { return e.Job.Stats().Peers[e.peer] }
+		whole := peer().Credit
+		var sends []*proc.Request
+		for len(sends) < 4 || peer().Backlog < 3 {
+			sends = append(sends, e.isend(1, payload(0, short(e.Config))))
+		}
+		for peer().Credit > whole/2 && e.Ctx.Err() == nil { // a link that is not yet open holds them back too
+			sends = append(sends, e.isend(1, payload(0, short(e.Config))))
+		}
+		before := time.Now()
+		e.Signal("full")
+		e.send(1, nil)
+		e.wait(sends...)
+		e.awaitMark()
+		if p := peer(); p.Backlog != 0 || p.LastHeard.Before(before) || p.LastHeard.After(time.Now()) {
+			e.Fatalf("after %v: %+v", before, p)
+		}
+		// Time counts while a call still waits.
+		waited := e.Job.Stats().Waited
+		e.Together(2, func(i int) {
+			for i == 0 && e.Job.Stats().Waited < waited+5*time.Millisecond {
+				e.Must(e.Ctx.Err())
+				time.Sleep(time.Millisecond)
+			}
+			if i == 0 {
+				e.mark()
+			} else {
+				e.awaitMark()
+			}
+		})
+	}, func(e end) {
+		e.Await("full")
+		for buf := blank(short(e.Config)); ; {
+			status, err := proc.Recv(e.Ctx, e.World, e.peer, 1, buf)
+			if e.Must(err); status.Count == 0 {
+				break
+			}
+		}
+		e.mark()
+		e.awaitMark()
+		e.mark()
+	})
+}
+
+func TestANeighbourThatIsSilentIsNotHeard(t *testing.T) {
+	t.Parallel()
+	ctx, jobs := testjob.Config{Path: testjob.Shm}.Start(t, 2)
+	must(t, proc.Send(ctx, jobs[1].World(), 0, 0, []byte{1}))
+	must(t, errOf(proc.Recv(ctx, jobs[0].World(), 1, 0, []byte{0})))
+	if first, second := jobs[0].Stats().Peers[1].LastHeard, jobs[0].Stats().Peers[1].LastHeard; first.IsZero() || !second.Equal(first) {
+		t.Errorf("it was last heard at %v, and then at %v", first, second)
+	}
+}
+
+func TestAReconnectionAndADeathAreCountedAndLoggedAsWarnings(t *testing.T) {
+	t.Parallel()
+	var log journal
+	cluster := proctest.NewCluster(t, 1, 1)
+	cluster.Configure(0, proc.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))))
+	jobs, ctx := cluster.Start(), deadline(t)
+	for reconnections := range 2 {
+		must(t, proc.Send(ctx, jobs[1].World(), 0, 0, []byte{1}))
+		must(t, errOf(proc.Recv(ctx, jobs[0].World(), 1, 0, []byte{0})))
+		if got := jobs[0].Stats().Peers[1].Reconnections; got != reconnections {
+			t.Fatalf("%d reconnections, want %d", got, reconnections)
+		}
+		cluster.Reset(0, 1)
+	}
+	_ = jobs[1].Close(testjob.Ended()) // its error says only that the context has ended
+	if _, err := proc.Recv(ctx, jobs[0].World(), 1, 0, []byte{0}); err == nil {
+		t.Fatal("a dead rank has sent a message")
+	}
+	log.find(t, `WARN msg="a link has resumed.*(peer=1)`)
+	log.find(t, `WARN msg="a peer has died".*(peer=1)`)
 }

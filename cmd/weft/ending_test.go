@@ -161,7 +161,7 @@ func TestSIGQUITEndsNeitherTheLauncherNorARank(t *testing.T) {
 	ok(t, j.launcher.Process.Signal(syscall.SIGQUIT))
 	eventually(t, "the launcher reports", func() bool {
 		text, err := os.ReadFile(j.dir + ".stderr")
-		return err == nil && strings.Contains(string(text), "weft: rank 0 is in no call that waits\n")
+		return err == nil && strings.Contains(string(text), " outside weft, at rank_test.go:")
 	})
 	ok(t, j.launcher.Process.Signal(syscall.SIGTERM))
 	j.wantStatus(143)

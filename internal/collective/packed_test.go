@@ -23,7 +23,7 @@ func alone(t testing.TB) *pt2pt.Comm {
 	if err := errors.Join(errEngine, errBlocks); err != nil {
 		t.Fatal(err)
 	}
-	ep := pt2pt.New(e, blocks, []pt2pt.Terms{{EagerBytes: 128, Credit: 4096}}, false, "")
+	ep := pt2pt.New(e, blocks, []pt2pt.Terms{{EagerBytes: 128, Credit: 4096}}, false, "", pt2pt.Observers{})
 	ep.HostOf = []int{0}
 	if err := e.Start(t.Context()); err != nil {
 		t.Fatal(err)

@@ -68,8 +68,17 @@ func (j *job) conclude() []string {
 // needs returns what keeps a rank from going on. That is all that it has under way, if it
 // waits or polls for no one thing.
 func (p Part) needs() []Item {
-	vague := slices.ContainsFunc(p.Items, func(i Item) bool { return i.What == "" && i.Call != "" })
-	return slices.DeleteFunc(slices.Clone(p.Items), func(i Item) bool { return i.State != Waiting && (i.State != UnderWay || !vague || i.Lock) })
+	vague := slices.IndexFunc(p.Items, func(i Item) bool { return i.What == "" && i.Call != "" })
+	var needs []Item
+	for _, item := range p.Items {
+		if item.State == UnderWay && vague >= 0 && !item.Lock {
+			item.State, item.Call, item.At = Waiting, p.Items[vague].Call, p.Items[vague].At
+		}
+		if item.State == Waiting {
+			needs = append(needs, item)
+		}
+	}
+	return needs
 }
 
 // whereabouts says in brief what a rank is doing.
@@ -88,13 +97,14 @@ func (p Part) whereabouts() string {
 // nearestMiss returns the receive and the message of a rank that come closest to matching, or nil.
 func nearestMiss(p Part) (least distance, receive, message *Item) {
 	least = unrelated
-	if len(p.needs()) == 0 {
+	needs := p.needs()
+	if needs == nil {
 		return least, nil, nil
 	}
-	for r := range p.Items {
-		for m := range p.Items {
-			if d := distanceOf(p.Items[r], p.Items[m]); d < least {
-				least, receive, message = d, &p.Items[r], &p.Items[m]
+	for _, r := range append(needs, p.Items...) { // WaitAll waits for one at a time
+		for _, m := range p.Items {
+			if d := distanceOf(r, m); d < least {
+				least, receive, message = d, &r, &m
 			}
 		}
 	}

@@ -14,7 +14,7 @@ func sentence(ranks []int, words string) string {
 	return bootstrap.NameRanks(ranks) + " " + conjugate(len(ranks), words)
 }
 
-var plurals = map[string]string{"has": "have", "is": "are", "was": "were", "does": "do", "holds": "hold", "waits": "wait"}
+var plurals = map[string]string{"has": "have", "is": "are", "was": "were", "does": "do", "holds,": "hold,", "waits": "wait"}
 
 func conjugate(subjects int, words string) string {
 	if verb, rest, _ := strings.Cut(words, " "); subjects > 1 {

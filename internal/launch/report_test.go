@@ -51,11 +51,17 @@ func playRank(bug string) {
 			case err != nil:
 				return err
 			case bug == "locks":
-				return errors.Join(w.Lock(ctx, osc.Exclusive, rank), coll.Barrier(ctx, world), w.Lock(ctx, osc.Exclusive, next))
+				return errors.Join(w.Lock(ctx, osc.Exclusive, next), coll.Barrier(ctx, world), w.Lock(ctx, osc.Exclusive, rank))
 			case rank == 0:
 				return w.Fence(ctx)
 			}
 			return w.Start(ctx, []int{0})
+		case "roots":
+			backwards, err := world.Split(ctx, 0, -rank)
+			if err != nil || rank == 0 {
+				return errors.Join(err, recv(1, 0))
+			}
+			return coll.Bcast(ctx, backwards, 1, buf)
 		case "last fails":
 			if rank < world.Size()-1 {
 				return recv(next, 0)
@@ -112,7 +118,7 @@ func (j *watchedJob) awaitReport(patterns ...string) {
 			j.Logf("the last reports were:\n%s", text[max(0, len(text)-1000):])
 		}
 	}()
-	want := regexp.MustCompile("ranks are doing this:\nweft: " + strings.Join(patterns, "\nweft: ") + "\n$")
+	want := regexp.MustCompile("at present:\nweft: " + strings.Join(patterns, "\nweft: ") + "\n$")
 	done := make(chan struct{})
 	go func() {
 		for {
@@ -132,37 +138,50 @@ func (j *watchedJob) awaitReport(patterns ...string) {
 	j.wait().want(j.T, 143)
 }
 
+const doing = "the ranks are doing this:"
+
 func TestSIGQUITShowsADeadlockAndTheJobGoesOn(t *testing.T) {
 	t.Parallel()
-	const waited = `has waited [\d.]+m?s in `
+	const at, id = `at report_test.go:\d+`, " [0-9a-f]{6}"
+	const waited, cycle = `waited [\d.]+[mµ]?s ` + at + ` in `, "ranks 0, 1 wait in a cycle: rank 0 " + at + " for rank 1, rank 1 " + at + " for rank 0"
 	for bug, want := range map[string][]string{
 		"tags": {
-			"rank 0 " + waited + "Recv from rank 1 with tag 8: no message has matched it",
-			"rank 0 holds, unmatched, a message of 5 bytes from world rank 1 with tag 7",
-			"rank 1 " + waited + "Recv from rank 0 with tag 8: no message has matched it",
-			"rank 1 holds, unmatched, a message of 5 bytes from world rank 0 with tag 7",
+			"rank 0 waits " + at + " in Recv from rank 1 with tag 8, and holds a message from rank 1 with tag 7: is the tag wrong.",
+			"the like holds for rank 1", cycle, doing,
+			"ranks 0, 1 have " + waited + "Recv from the next rank with tag 8",
+			"ranks 0, 1 hold, unmatched, a message from the next rank with tag 7",
 		},
 		"requests": {
-			"rank 0 " + waited + "Ssend to rank 1 with tag 3: no receive has matched it",
-			"rank 1 " + waited + "WaitAny",
-			"rank 1 has under way: Irecv from rank 0 with tag 4: .*",
-			"rank 1 has under way: Irecv from rank AnySource with tag 5: .*",
-			"rank 1 holds, unmatched, a message of 5 bytes from world rank 0 with tag 3",
+			"rank 1 waits " + at + " in WaitAny, for Irecv from rank 0 with tag 4, and holds a message from rank 0 with tag 3: is the tag wrong.",
+			"ranks 0, 1 wait in a cycle: rank 0 " + at + " for rank 1, rank 1 " + at + " for rank 0", doing,
+			"rank 0 has " + waited + "Ssend to rank 1 with tag 3: no receive has matched it",
+			"rank 1 has " + waited + "WaitAny",
+			"rank 1 has under way Irecv from rank 0 with tag 4",
+			"rank 1 has under way Irecv from any rank with tag 5",
+			"rank 1 holds, unmatched, a message from rank 0 with tag 3",
 		},
 		"collective": {
-			"rank 0 " + waited + `Barrier \(collective 1 on it\), waiting for rank 1`,
-			"rank 1 is in no call that waits",
-			"rank 1 holds, unmatched, a message of collective 1 from world rank 0",
+			`rank 1 has not reached collective 1 on the world \(Barrier, in which rank 0 waits ` + at + `\); it is outside weft, ` + at, doing,
+			"rank 0 has " + waited + `Barrier \(collective 1 on the world\): it needs rank 1`,
+			"rank 1 is outside weft, " + at,
+			`rank 1 holds, unmatched, a message from rank 0 \(collective 1 on the world\)`,
+		},
+		"roots": {
+			`rank 0 has not reached collective 1 on communicator` + id + ` \(Bcast with root 0, in which rank 1 waits ` + at + `\); it waits ` + at + " in Recv from rank 1 with tag 0", doing,
+			"rank 0 has " + waited + "Recv from rank 1 with tag 0",
+			"rank 1 has " + waited + "Bcast with root 0 .*: it needs rank 0",
+			"communicator" + id + " is of ranks 0, 1, and was made by Comm.Split " + at,
 		},
 		"locks": {
-			"rank 0 " + waited + "Lock on rank 1, .*",
-			"rank 0 .* a lock that it holds on rank 0 .*",
-			"rank 1 " + waited + "Lock on rank 0, .*",
-			"rank 1 .* a lock that it holds on rank 1 .*",
+			cycle, doing,
+			"ranks 0, 1 have " + waited + "Lock of their own rank on window" + id,
+			"ranks 0, 1 have under way a lock of the next rank on window" + id,
+			"window" + id + " is of ranks 0, 1, and was made by Allocate " + at,
 		},
 		"fence": {
-			"rank 0 " + waited + "Fence.* waiting for rank 1",
-			"rank 1 " + waited + "Start, for the Post of rank 0, .*",
+			`rank 1 has not reached collective 2 on window` + id + ` \(Fence, .*; it waits ` + at + " in Start, for the Post of rank 0 .*", doing,
+			"rank 0 has " + waited + "Fence .*: it needs rank 1",
+			"rank 1 has " + waited + "Start, for the Post of rank 0 on window" + id,
 		},
 	} {
 		t.Run(bug, func(t *testing.T) {
@@ -175,17 +194,17 @@ func TestSIGQUITShowsADeadlockAndTheJobGoesOn(t *testing.T) {
 func TestALoneRankIsReportedToo(t *testing.T) {
 	t.Parallel()
 	hereAndAcross(t, "a", "exec $RANK tags", func(t *testing.T, spec Spec) {
-		beginWatched(t, spec).awaitReport("rank 0 has waited .* in Recv from rank 0 with tag 8.*")
+		beginWatched(t, spec).awaitReport("rank 0 waits .* in Recv from rank 0 with tag 8, .*is the tag wrong.")
 	})
 }
 
 func TestRanksOutsideTheJobAreReportedAsThat(t *testing.T) {
 	t.Parallel()
 	hereAndAcross(t, "a b", `[ $WEFT_RANK = 0 ] && exec $RANK tags; exec sleep 600`, func(t *testing.T, spec Spec) {
-		beginWatched(t, spec).awaitReport("rank 0 is in Init, .*", "rank 1 has not called Init, .*")
+		beginWatched(t, spec).awaitReport("no rank waits .*", doing, "rank 0 is in Init, .*", "rank 1 has not called Init, .*")
 	})
 	hereAndAcross(t, "a b", `[ $WEFT_RANK = 1 ] && exec $RANK none; exec $RANK none & wait; exec sleep 600`, func(t *testing.T, spec Spec) {
-		beginWatched(t, spec).awaitReport("rank 0 .* has left the job", "rank 1 exited with status 0.*")
+		beginWatched(t, spec).awaitReport("no rank waits .*", doing, "rank 0 .* has left the job", "rank 1 exited with status 0.*")
 	})
 }
 
@@ -196,7 +215,7 @@ func TestAStoppedRankDoesNotKeepTheOthersFromBeingReported(t *testing.T) {
 		if err := syscall.Kill(pidIn(t, j.stdout(1)), syscall.SIGSTOP); err != nil {
 			t.Fatal(err)
 		}
-		j.awaitReport("rank 0 does not answer.*", "rank 1 has waited .*")
+		j.awaitReport("(.*\nweft: )?rank 0 does not answer.*, while rank 1 waits for it", doing, "rank 0 does not answer.*", "rank 1 has waited .*")
 	})
 }
 
@@ -207,7 +226,7 @@ func TestATimeoutReportsAndThenStopsTheJob(t *testing.T) {
 		spec.Timeout = 500 * time.Millisecond
 		r := run(t, spec)
 		r.want(t, 124)
-		const want = `(?s)^weft: the job has not ended after 500ms; .*\nweft: rank 0 .*\nweft: rank 1 .*\nweft: the job was stopped at its timeout of 500ms\n$`
+		const want = `(?s)^weft: the job has not ended after 500ms:\n.*doing this:\nweft: rank(s 0, 1| 0 .*\nweft: rank 1) .*\nweft: the job was stopped at its timeout of 500ms\n$`
 		if !regexp.MustCompile(want).MatchString(r.stderr) {
 			t.Errorf("stderr is:\n%s", r.stderr)
 		}

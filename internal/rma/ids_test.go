@@ -59,7 +59,7 @@ func lockAcrossTheWrap(r *testjob.Rank, locked, busy *osc.Window[int64]) {
 	comeRound(r)
 	granted := make(chan error, 1)
 	go func() { granted <- locked.Lock(r.Ctx, osc.Exclusive, 0) }()
-	for !strings.Contains(tableOf(r).Engine.Describe(), "Lock on rank 0") {
+	for !strings.Contains(r.Job.Report(), "in Lock of rank 0") {
 		r.Must(r.Ctx.Err())
 		time.Sleep(time.Millisecond)
 	}
@@ -73,7 +73,7 @@ func lockAcrossTheWrap(r *testjob.Rank, locked, busy *osc.Window[int64]) {
 	} {
 		comeRound(r)
 		r.Must(errors.Join(issue(), busy.Flush(r.Ctx, 0)))
-		if !strings.Contains(tableOf(r).Engine.Describe(), "Lock on rank 0") || len(granted) > 0 {
+		if !strings.Contains(r.Job.Report(), "in Lock of rank 0") || len(granted) > 0 {
 			r.Fatalf("the lock is granted while rank 0 holds it")
 		}
 	}

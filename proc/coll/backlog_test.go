@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/proc"
 	"github.com/weft/weft/proc/coll"
@@ -188,7 +187,7 @@ func TestABlockingCallKeepsItsPlaceBehindABacklog(t *testing.T) {
 			if r.ID == 1 {
 				r.Await("passed", 1)
 			}
-			for e := (*pt2pt.Comm)(r.World).Endpoint().Engine; r.ID == 0 && !strings.Contains(e.Describe(), "has waited"); {
+			for r.ID == 0 && !strings.Contains(r.Job.Report(), "has waited") {
 				time.Sleep(time.Millisecond)
 			}
 			requests = append(requests, coll.Ibcast(r.World, 0, []int{1}))

@@ -15,7 +15,9 @@ TEXT ·callers(SB), NOSPLIT|NOFRAME, $0-32
 	MOVQ 8(SI), R9
 	SUBQ $16, R9   // the highest frame pointer
 	MOVQ BP, DX
-	XORQ AX, AX
+	MOVQ 0(SP), BX // this function has no frame
+	MOVQ BX, (DI)
+	MOVQ $1, AX
 
 next:
 	CMPQ AX, CX

@@ -12,7 +12,8 @@ TEXT ·callers(SB), NOSPLIT|NOFRAME, $0-32
 	MOVD 8(g), R3
 	SUB  $16, R3  // the highest frame pointer
 	MOVD R29, R4
-	MOVD $0, R5
+	MOVD R30, (R0) // this function has no frame
+	MOVD $1, R5
 
 next:
 	CMP  R1, R5

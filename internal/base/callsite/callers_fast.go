@@ -2,7 +2,7 @@
 
 package callsite
 
-// callers fills in the return addresses of its caller's frame and those beyond, and returns
+// callers fills a stack that has room with return addresses, from its own on, and returns
 // how many. It follows the frame pointers, for as long as they point into the goroutine's stack:
 // under a call from C they lead out of it.
 //

@@ -4,5 +4,5 @@ package callsite
 
 import "runtime"
 
-// callers fills in the return addresses of its caller's frame and those beyond, and returns how many.
-func callers(stack []uintptr) int { return runtime.Callers(3, stack) }
+// callers fills a stack with return addresses, from its own on, and returns how many.
+func callers(stack []uintptr) int { return runtime.Callers(2, stack) }

@@ -51,7 +51,7 @@ func (a *actor) awaitIdle(idleBytes int) {
 
 func (a *actor) checkQueues() error {
 	if s := a.Job.Stats(); s.Posted > 0 || s.Unexpected > 0 {
-		return fmt.Errorf("%d receives are posted and %d messages unexpected; the rank %s", s.Posted, s.Unexpected, a.endpoint().Engine.Describe())
+		return fmt.Errorf("%d receives are posted and %d messages unexpected; %s", s.Posted, s.Unexpected, a.endpoint().Engine.Describe().Lines(s.Rank))
 	}
 	return nil
 }

@@ -147,6 +147,14 @@ func (c Config) Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) 
 	jobs := proctest.Start(t, n, c.Options(opts...)...)
 	ctx, cancel := context.WithTimeout(context.Background(), c.timeout())
 	defer cancel()
+	Drive(ctx, t, c, jobs, func(r *Rank) { r.run(fn) })
+}
+
+// Drive runs fn for each of the jobs that [Config.Start] has returned. The ranks do not leave by themselves.
+func Drive(ctx context.Context, t *testing.T, c Config, jobs []*proc.Job, fn func(r *Rank)) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	events := newEvents(t)
 	report := func(failure string) {
 		t.Error(failure)
@@ -155,7 +163,7 @@ func (c Config) Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) 
 
 	var ranks sync.WaitGroup
 	for _, job := range jobs {
-		ranks.Go(func() { newRank(ctx, job, c, events, report).run(fn) })
+		ranks.Go(func() { fn(newRank(ctx, job, c, events, report)) })
 	}
 	done := make(chan struct{})
 	go func() {
