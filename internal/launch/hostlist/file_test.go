@@ -174,8 +174,8 @@ func FuzzWhatIsAcceptedIsSafeAndReadsBack(f *testing.F) {
 			if !safe.MatchString(h.Name) || h.User != "" && !safe.MatchString(h.User) || h.Slots < 1 {
 				t.Fatalf("accepted %+v", h)
 			}
-			// A list has no short spelling for this.
-			hosts[i].MaxSlots = 0
+			// A list has no short spelling for these.
+			hosts[i].MaxSlots, hosts[i].Port = 0, 0
 		}
 		again, err := ParseList(strings.ReplaceAll(show(hosts), " ", ","))
 		if err != nil || show(again) != show(hosts) {
