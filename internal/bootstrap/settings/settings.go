@@ -34,6 +34,10 @@ const (
 	// EnvJoined is set by a rank while it is in the job that its environment describes, so
 	// that the programs which it starts do not take that place for theirs.
 	EnvJoined = "WEFT_JOINED"
+
+	// EnvOuter is set by weft run to the Marks of a rank's environment, which tell the
+	// launchers around it from one that runs inside the rank.
+	EnvOuter = "WEFT_LAUNCH_OUTER"
 )
 
 // The values of EnvTransport.
