@@ -19,10 +19,12 @@ type launcher struct {
 	asked      bool   // it speaks PMI, and is asked for the rest unless a root is given
 }
 
-// One launcher often runs inside another. Those that are likelier to be inside come first.
+var byDescriptor = launcher{name: "a PMI launcher", sign: "PMI_FD", rank: "PMI_RANK", size: "PMI_SIZE", asked: true}
+
+// One launcher often runs inside another. Where nothing shows which, the earlier here counts as the inner.
 var launchers = []launcher{
 	{name: "the environment", sign: EnvRank, rank: EnvRank, size: EnvSize},
-	{name: "a PMI launcher", sign: "PMI_FD", rank: "PMI_RANK", size: "PMI_SIZE", asked: true},
+	byDescriptor,
 	{name: "a PMI launcher", sign: "PMI_PORT", rank: "PMI_ID", asked: true},
 	{name: "a PMI launcher", sign: "PMI_RANK", rank: "PMI_RANK", size: "PMI_SIZE"},
 	{name: "Open MPI's mpirun", sign: "OMPI_COMM_WORLD_RANK", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", hint: "; pass them on with mpirun -x"},
@@ -39,8 +41,8 @@ func (r *resolver) identity(s *Settings) {
 	if r.placeIsTaken() {
 		return
 	}
-	s.Root, s.Served = r.text(EnvRoot), r.text(EnvServed) == "1"
 	l, found := r.launcher()
+	s.Root, s.Served = r.text(EnvRoot), r.text(EnvServed) == "1" && l.sign == EnvRank
 	if !found && r.text(EnvSize)+s.Root == "" {
 		return
 	}

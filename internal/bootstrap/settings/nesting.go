@@ -1,44 +1,49 @@
 package settings
 
 import (
-	"fmt"
-	"hash/fnv"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// Variables are inherited. So a process may hold those of several launchers, one inside
-// another, or those that give its parent a place in a job.
+// Variables are inherited, so a process may hold those of several launchers, one inside another.
 
-// place returns what a launcher's variables say in some environment.
+// place returns what a launcher's own variables say in some environment.
 func (l launcher) place(env Lookup) (values [3]string) {
 	for i, name := range [...]string{l.sign, l.rank, l.size} {
-		if i == 2 && name == EnvSize && l.sign != EnvRank {
-			break // that is the user's, not the launcher's
+		if name != EnvSize || l.sign == EnvRank { // or else it is the user's, not the launcher's
+			value, _ := env(name)
+			values[i] = strings.TrimSpace(value)
 		}
-		value, _ := env(name)
-		values[i] = strings.TrimSpace(value)
 	}
 	return values
 }
 
+// launchersIn returns those whose variables are set.
+func launchersIn(env Lookup) []launcher {
+	return slices.DeleteFunc(slices.Clone(launchers), func(l launcher) bool { return l.place(env)[0] == "" })
+}
+
 // launcher returns the innermost of those whose variables are set, if there is one.
 func (r *resolver) launcher() (launcher, bool) {
-	present := slices.DeleteFunc(slices.Clone(launchers), func(l launcher) bool {
-		return r.text(l.sign) == "" || l.asked && r.text(EnvRoot) != ""
-	})
+	present := launchersIn(r.lookup)
+	if len(present) > 0 && present[0].sign == EnvRank {
+		r.rejectInner(present[1:])
+		return present[0], true
+	}
+	// A root turns PMI off. PMI_FD then leaves PMI_RANK to go by, but PMI_PORT leaves nothing,
+	// and an outer launcher must not stand in for it.
+	rooted := r.text(EnvRoot) != ""
+	present = r.latest(slices.DeleteFunc(present, func(l launcher) bool { return rooted && l == byDescriptor }))
+	present = slices.DeleteFunc(present, func(l launcher) bool { return rooted && l.asked })
 	if len(present) == 0 {
 		return launchers[0], false
 	}
-	_, byOption := r.Vars[EnvRank]
-	if len(present) == 1 || present[0].sign == EnvRank && (byOption || r.text(EnvServed) != "1") { // that is the user's own word
-		return present[0], true
-	}
-	present = r.latest(present)
 	chosen := present[0]
-	if chosen.sign == EnvRank || r.text(chosen.size) != "1" {
+	if !rooted && r.text(byDescriptor.sign) != "" && r.agree(byDescriptor, chosen) {
+		return byDescriptor, true // both describe one job, and only PMI can form it without a root
+	}
+	if r.text(chosen.size) != "1" {
 		return chosen, true
 	}
 	// Nothing else would show a wrong choice, since each process would succeed as a job of its own.
@@ -52,10 +57,14 @@ func (r *resolver) launcher() (launcher, bool) {
 	return chosen, true
 }
 
+func (r *resolver) agree(a, b launcher) bool {
+	return r.text(a.rank) == r.text(b.rank) && r.text(a.size) == r.text(b.size)
+}
+
 // latest returns those of the launchers whose variables were set last, on the way down to this
 // process. They are all, if its ancestors do not tell.
 func (r *resolver) latest(present []launcher) []launcher {
-	if r.Ancestors == nil {
+	if r.Ancestors == nil || len(present) < 2 {
 		return present
 	}
 	for env := range r.Ancestors {
@@ -67,35 +76,34 @@ func (r *resolver) latest(present []launcher) []launcher {
 	return present
 }
 
-// fingerprint stands for all the variables that give a process its place in a job.
-func (r *resolver) fingerprint() string {
-	h := fnv.New64a()
-	for _, l := range launchers {
-		fmt.Fprintln(h, l.place(r.lookup))
+// rejectInner refuses a process that another launcher has started inside a rank, since
+// EnvRank, EnvSize and EnvRoot still describe that rank.
+func (r *resolver) rejectInner(others []launcher) {
+	if _, byOption := r.Vars[EnvRank]; byOption {
+		return
 	}
-	fmt.Fprintln(h, r.text(EnvRoot))
-	return strconv.FormatUint(h.Sum64(), 16)
+	outer, taken := r.takenMarks(), true
+	if !slices.Contains(outer, launchers[0].mark(r.lookup)) {
+		outer, taken = strings.Fields(r.text(EnvOuter)), false
+		if len(outer) == 0 || r.text(EnvServed) != "1" { // the variables are the user's own word
+			return
+		}
+	}
+	for _, l := range others {
+		if !slices.Contains(outer, l.mark(r.lookup)) && (taken || !r.onlyWraps(l)) {
+			r.reject("%s is %s, for %s started this process inside rank %s of another job; unset %s, %s and %s before that launcher",
+				l.rank, r.text(l.rank), l.name, r.text(EnvRank), EnvRank, EnvSize, EnvRoot)
+			return
+		}
+	}
 }
 
-// joined returns this process's value of EnvJoined, or nothing if its children would not inherit its place.
-func (r *resolver) joined() string {
-	if _, byOption := r.Vars[EnvRank]; byOption || r.Ancestors == nil {
-		return ""
-	}
-	return strconv.Itoa(os.Getpid()) + " " + r.fingerprint()
-}
-
-// placeIsTaken reports whether the variables are those by which another process is in a job.
-func (r *resolver) placeIsTaken() bool {
-	process, fingerprint, set := strings.Cut(r.text(EnvJoined), " ")
-	return set && process != strconv.Itoa(os.Getpid()) && fingerprint == r.fingerprint()
-}
-
-// MarkJoined tells the programs that this one starts that its place is taken, until unmark is called.
-func (s *Settings) MarkJoined() (unmark func()) {
-	if s.Joined == "" {
-		return func() {}
-	}
-	_ = os.Setenv(EnvJoined, s.Joined) // it refuses only what no environment can hold
-	return func() { _ = os.Unsetenv(EnvJoined) }
+// onlyWraps reports whether a launcher may have started just this one process for the rank,
+// or its variables merely repeat the rank's.
+func (r *resolver) onlyWraps(l launcher) bool {
+	place := l.place(r.lookup)
+	rank, size := place[1], place[2]
+	return rank == "" ||
+		rank == "0" && (size == "" || size == "1") ||
+		rank == r.text(EnvRank) && (size == "" || size == r.text(EnvSize))
 }
