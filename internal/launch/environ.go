@@ -81,5 +81,5 @@ func (s *Spec) rankEnv(rank int, local []int, root, secret string) []string {
 	if s.FakeHosts > 0 {
 		env = append(env, settings.EnvHost+"="+s.Host(rank))
 	}
-	return env
+	return append(env, settings.EnvOuter+"="+settings.Marks(func(name string) (string, bool) { return lastValue(env, name) }))
 }
