@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,9 +28,6 @@ const (
 	dialTime   = 5 * time.Second
 )
 
-// A rank that has waited this long says what for, and again each time that the wait has doubled.
-const firstWarning = 5 * time.Second
-
 const noRejoining = "if the job has formed already, a rank that is started again cannot rejoin it"
 
 // Config says which job to join, and as whom.
@@ -43,7 +39,7 @@ type Config struct {
 	Served     bool // a Server listens at Root already; otherwise rank 0 starts one
 	Logger     *slog.Logger
 
-	warnAfter time.Duration // only tests set it, in place of firstWarning
+	warnAfter time.Duration // only tests set it, in place of FirstWarning
 }
 
 // Session is one rank's part in the forming of a job.
@@ -60,6 +56,7 @@ type Session struct {
 // Join returns once every rank of the job has come.
 func Join(ctx context.Context, cfg Config) (*Session, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.warnAfter = cmp.Or(cfg.warnAfter, FirstWarning)
 	s := &Session{cfg: cfg}
 	if err := s.join(ctx); err != nil {
 		s.Close()
@@ -106,17 +103,15 @@ func serverFor(cfg Config, root string) ServerConfig {
 
 // isFinal reports whether every address has given an answer that will not change.
 func isFinal(err error) bool {
-	if failures, several := errors.AsType[network.DialErrors](err); several {
-		return !slices.ContainsFunc(failures, func(err error) bool { return !isFinal(err) })
-	}
-	return errors.Is(err, tcp.ErrSecret) || errors.Is(err, tcp.ErrProtocol)
+	failures, _ := errors.AsType[network.DialErrors](err)
+	return !slices.ContainsFunc(failures, func(err error) bool { return !network.Rejected(err) })
 }
 
 func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, error) {
 	var last error
-	var failure atomic.Pointer[string] // the text of that
+	var failure atomic.Pointer[string] // the text of last, for the warnings' goroutine
 	failure.Store(new("no answer yet"))
-	defer s.whileWaiting(func(waited time.Duration) {
+	defer WhileWaiting(s.cfg.warnAfter, func(waited time.Duration) {
 		s.cfg.Logger.Warn("still waiting for rank 0 to listen at WEFT_ROOT; it may not have started, or "+noRejoining,
 			"root", s.cfg.Root, "waited", waited, "error", *failure.Load())
 	})()
@@ -140,27 +135,6 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w; missing rank 0, at WEFT_ROOT %s (%s): %s", context.Cause(ctx), s.cfg.Root, noRejoining, last.Error())
 		}
-	}
-}
-
-// whileWaiting calls warn at ever longer intervals, until stop is called.
-func (s *Session) whileWaiting(warn func(waited time.Duration)) (stop func()) {
-	stopped := make(chan struct{})
-	var warning sync.WaitGroup
-	warning.Go(func() {
-		for waited, pause := time.Duration(0), cmp.Or(s.cfg.warnAfter, firstWarning); ; pause = waited {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(pause):
-				waited += pause
-				warn(waited)
-			}
-		}
-	})
-	return func() {
-		close(stopped)
-		warning.Wait()
 	}
 }
 
@@ -200,7 +174,7 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 		defer close(gaveUp)
 		s.giveUp(context.Cause(ctx))
 	})
-	stopAsking := s.whileWaiting(func(time.Duration) {
+	stopAsking := WhileWaiting(s.cfg.warnAfter, func(time.Duration) {
 		_ = send(s.conn, &request{WhoIsMissing: true}) // as above
 	})
 	r, err := s.receive()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ func DialNames(ctx context.Context, addresses []string, limit time.Duration, cfg
 		if err != nil {
 			return nil, err
 		}
-		resolved := []string{host} // which is this one if it is empty
+		resolved := []string{host} // an empty host means this one
 		if host != "" {
 			if resolved, err = net.DefaultResolver.LookupHost(ctx, host); err != nil {
 				return nil, err
@@ -43,9 +44,19 @@ func DialNames(ctx context.Context, addresses []string, limit time.Duration, cfg
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		c, _, err := Detour(nil).Dial(ctx, 0, resolved, cfg)
+		// A name is one host, so what answers at one of its addresses speaks for the others.
+		failures, _ := errors.AsType[DialErrors](err)
+		if i := slices.IndexFunc(failures, Rejected); i >= 0 {
+			return nil, failures[i]
+		}
 		return c, err
 	})
 	return c, err
+}
+
+// Rejected reports whether a dial reached something whose handshake will fail every time.
+func Rejected(err error) bool {
+	return errors.Is(err, tcp.ErrSecret) || errors.Is(err, tcp.ErrProtocol)
 }
 
 func (d Detour) dialOne(ctx context.Context, peer int, address string, cfg tcp.Config) (_ *tcp.Conn, err error) {
@@ -122,7 +133,7 @@ func (e DialErrors) Unwrap() []error { return e }
 func (e DialErrors) MeanAbsence() (absent bool) {
 	for _, err := range e {
 		switch {
-		case refused(err), errors.Is(err, tcp.ErrSecret), errors.Is(err, tcp.ErrProtocol):
+		case refused(err), Rejected(err):
 			absent = true
 		case !Unroutable(err):
 			return false
