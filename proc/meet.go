@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/bootstrap/network"
@@ -31,10 +32,17 @@ func (j *joiner) meet(ctx context.Context) (err error) {
 	return err
 }
 
+// warnWhileWaiting logs text from time to time, until stop is called.
+func (j *joiner) warnWhileWaiting(text string) (stop func()) {
+	logger := j.Logger // which PMI may replace meanwhile
+	return bootstrap.WhileWaiting(bootstrap.FirstWarning, func(waited time.Duration) { logger.Warn(text, "waited", waited) })
+}
+
 // askLauncher has rank 0 make a meeting point and a secret, and tell the other
 // ranks through PMI. All else is exchanged there, which costs the launcher far
 // less than every rank's fetching every other's address.
 func (j *joiner) askLauncher(ctx context.Context) (err error) {
+	defer j.warnWhileWaiting("still waiting for the launcher's PMI barrier; some rank may not have called Init")()
 	if j.pmi, err = pmi.Open(ctx, *j.PMI); err != nil {
 		return err
 	}
