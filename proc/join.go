@@ -146,6 +146,8 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
 	ep.AlwaysPull = j.AlwaysPull
 	rma.New(j.engine, j.shmDir())
+	linked := j.warnWhileWaiting("still linking to other ranks; they may be stopped, or a firewall may block their ports")
+	defer linked()
 	if err := j.engine.Start(ctx); err != nil {
 		return nil, fmt.Errorf("linking to the next rank: %w", err)
 	}
@@ -153,6 +155,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	if err := world.SetUpWorld(ctx); err != nil {
 		return nil, fmt.Errorf("waiting for the ranks of this host: %w", err)
 	}
+	linked()
 	if j.session != nil {
 		// Once this round is over, every rank has an observer of its departure.
 		_, err = bootstrap.Exchange(ctx, j.session, true, true)
