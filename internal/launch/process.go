@@ -32,8 +32,10 @@ type process struct {
 	streams    []*stream
 	forwarding sync.WaitGroup // done when the last line has been written
 
-	mu   sync.Mutex
-	gone bool // the group's number may now belong to a stranger
+	mu              sync.Mutex
+	clearing        bool // the child has ended, but what it left running may not have
+	leftoversKilled bool
+	gone            bool // the group's number may now belong to a stranger
 }
 
 // startProcess starts a child on the given processors, or with none wherever this process may run.
@@ -90,20 +92,22 @@ func closeAll(files []*os.File) {
 // wait blocks until the child itself has ended.
 func (p *process) wait() *os.ProcessState {
 	awaitChild(p.cmd)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clearing = true
 	return p.cmd.ProcessState
 }
 
 // clear follows wait. It gives whatever the child left running the grace to
 // finish, since a shell dies of SIGTERM at once while its command tidies up,
-// and then kills it. It reports whether it had to.
+// and then kills it. It reports whether that was killed, here or as the job's own grace ended.
 func (p *process) clear(grace time.Duration) (killed bool) {
-	killed = !p.group.emptyWithin(grace)
-	if killed {
+	if !p.group.emptyWithin(grace) {
 		p.signal(syscall.SIGKILL)
 		p.group.emptyWithin(killWait)
 	}
 	p.mu.Lock()
-	p.gone = true
+	p.gone, killed = true, p.leftoversKilled
 	p.mu.Unlock()
 	p.watchdog.forget(p.group)
 	for _, s := range p.streams {
@@ -120,6 +124,7 @@ func (p *process) signal(sig syscall.Signal) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.gone {
+		p.leftoversKilled = p.leftoversKilled || sig == syscall.SIGKILL && p.clearing && !p.group.empty()
 		p.group.signal(sig)
 	}
 }
