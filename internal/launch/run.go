@@ -261,7 +261,7 @@ func (j *job) flush(ctx context.Context) bool {
 	var giveUp <-chan time.Time
 	for canceled := ctx.Done(); ; {
 		if j.interrupt != 0 && giveUp == nil {
-			giveUp = time.After(j.Grace)
+			giveUp = time.After(max(j.Grace, killWait/4)) // A short grace is for the ranks, not for their output.
 		}
 		select {
 		case <-written:
