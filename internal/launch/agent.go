@@ -81,6 +81,7 @@ func serveLauncher() error {
 
 	signals, release := CatchSignals()
 	defer release()
+	defer reapOrphans()()
 	a := newAgent(first.Job, l)
 	go l.transmit(a.Beat)
 	err = a.followOrders(signals)
