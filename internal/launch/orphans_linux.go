@@ -7,13 +7,14 @@ import (
 	"syscall"
 )
 
-// reapOrphans has a launcher that is its container's first process collect the orphans
-// that end, until stop is called.
+// reapOrphans has a launcher or agent that is its container's first process collect the
+// orphans that end, until stop is called.
 func reapOrphans() (stop func()) {
 	if os.Getpid() != 1 {
 		return func() {}
 	}
 	ended := make(chan os.Signal, 1)
+	ended <- syscall.SIGCHLD // for those of a shell that this process has replaced
 	signal.Notify(ended, syscall.SIGCHLD)
 	var reaping sync.WaitGroup
 	reaping.Go(func() {
