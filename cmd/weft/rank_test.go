@@ -34,6 +34,8 @@ func playRank(role string, args []string) {
 		time.Sleep(patience)
 	case "join":
 		proc.Main(coll.Barrier)
+	case "parent":
+		playParent(args)
 	case "barrier":
 		// Rank 0 never comes to it.
 		job, err := proc.Init(context.Background())

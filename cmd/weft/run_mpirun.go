@@ -39,6 +39,10 @@ var refusals = map[string]string{
 	"bind-to-core bind-to-socket cpu-set cpu-list cpus-per-proc": "use --bind-to core",
 	"display display-map display-allocation report-bindings":     "use --dry-run",
 	"launcher launcher-exec bootstrap bootstrap-exec":            "use --ssh",
+	"nolocal":         "name the hosts with --hosts; this one runs ranks only if it is among them",
+	"nooversubscribe": "give each host its max_slots in a --hostfile",
+	"stdin":           "rank 0 reads the standard input",
+	"xterm xml merge-stderr-to-stdout timestamp-output": "use --tag-output, and pass the output through a pipe",
 	"iface":          "use -x WEFT_IFACE=NAME",
 	"prefix":         "use --agent or --ship",
 	"preload-binary": "use --ship",
@@ -62,14 +66,33 @@ func mpirunOption(typed string) (string, error) {
 
 var countOption = regexp.MustCompile(`^(-n|--n|-np|--np)(=.*|[0-9]+)?$`)
 
+// appOptions are those that their launchers take for each program, besides its number of ranks.
+var appOptions = strings.Fields("host hosts H hostfile machinefile wdir wd path x env envlist N npernode ppn map-by bind-to")
+
+// startsApp reports whether words start with a colon and the options of a further program.
+func startsApp(words []string) bool {
+	if len(words) < 2 || words[0] != ":" {
+		return false
+	}
+	options := words[1:]
+	if next := slices.Index(options, ":"); next > 0 {
+		options = options[:next]
+	}
+	name, _, _ := strings.Cut(options[0], "=")
+	if strings.HasPrefix(name, "-") && slices.Contains(appOptions, strings.TrimLeft(name, "-")) {
+		return slices.ContainsFunc(options, countOption.MatchString)
+	}
+	return countOption.MatchString(options[0])
+}
+
 // splitApps cuts a program's arguments at each colon that a number of ranks follows, and returns
 // those before the first, and the programs after it.
 func splitApps(args []string) (own []string, others []launch.App, err error) {
 	at := 0
-	for at+1 < len(args) && (args[at] != ":" || !countOption.MatchString(args[at+1])) {
+	for at < len(args) && !startsApp(args[at:]) {
 		at++
 	}
-	if at+1 >= len(args) {
+	if at == len(args) {
 		return args, nil, nil
 	}
 	var app launch.App

@@ -41,7 +41,7 @@ func Parse(flags *pflag.FlagSet, args []string, rename func(typed string) (strin
 			if attached {
 				args[i] += "=" + value
 			}
-		case short == nil || short.NoOptDefVal != "" && len(typed) > 2:
+		case short == nil || len(typed) > 2 && !takes(short, typed[2:]):
 			return fmt.Errorf("unknown option %s", typed)
 		default:
 			flag, attached = short, len(args[i]) > 2
@@ -51,6 +51,15 @@ func Parse(flags *pflag.FlagSet, args []string, rename func(typed string) (strin
 		}
 	}
 	return flags.Parse(args)
+}
+
+// takes reports whether text, joined to an option's letter, can be its value. Otherwise the
+// whole is some other option, as -nolocal is.
+func takes(short *pflag.Flag, text string) bool {
+	if _, counts := short.Value.(*Positive); counts {
+		return strings.Trim(text, "+-0123456789") == ""
+	}
+	return short.NoOptDefVal == ""
 }
 
 // NoOtherNames is for a command that gives Parse none.
