@@ -16,6 +16,7 @@ var roles = map[string]func(){
 	"collide": collide,
 	"obey":    obey,
 	"wire":    wire,
+	"names":   serveNames,
 }
 
 var (
