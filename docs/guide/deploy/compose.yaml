@@ -12,7 +12,7 @@ x-rank: &rank
 
 x-job: &job
   WEFT_SIZE: "3"
-  WEFT_ROOT: rank0:7000
+  WEFT_ROOT: rank0:17000
   WEFT_SECRET: ${WEFT_SECRET:?set it to random text}
 
 # Ranks join in any order, so none depends on another.

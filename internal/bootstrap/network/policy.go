@@ -69,7 +69,7 @@ func (p *Policy) setPorts(value string) error {
 	from, errFrom := strconv.ParseUint(strings.TrimSpace(first), 10, 16)
 	to, errTo := strconv.ParseUint(strings.TrimSpace(last), 10, 16)
 	if errFrom != nil || errTo != nil || from == 0 || to < from {
-		return fmt.Errorf("%s is %q, and must be a range of ports such as 7000-7099", EnvPorts, value)
+		return fmt.Errorf("%s is %q, and must be a range of ports such as 17000-17099", EnvPorts, value)
 	}
 	p.FirstPort, p.LastPort = int(from), int(to)
 	return nil
