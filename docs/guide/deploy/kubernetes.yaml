@@ -43,10 +43,12 @@ spec:
         - name: rank
           image: registry.example.com/weft-heat:1
           env:
+            # The rank is JOB_COMPLETION_INDEX. A JobSet repeats that in each of
+            # its Jobs, so pods of several Jobs need a WEFT_RANK each.
             - name: WEFT_SIZE
               value: "4"
             - name: WEFT_ROOT
-              value: heat-0.heat:7000
+              value: heat-0.heat:17000
             - name: WEFT_SECRET_FILE
               value: /run/weft/secret
             - name: WEFT_TLS
