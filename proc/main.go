@@ -32,6 +32,7 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 		exit(err.Error())
 	}
 	defer job.inner().Abandon(Undefined) // for a panic
+	defer context.AfterFunc(ctx, job.inner().World().Endpoint().Engine.ExpectDeaths)()
 	if err = fn(ctx, job.World()); err == nil {
 		err = job.Close(context.Background())
 	}

@@ -21,14 +21,12 @@ func inner(reqs []*Request) []*pt2pt.Request { return *(*[]*pt2pt.Request)(unsaf
 // Wait waits for r to complete and returns its result, as often as it is asked.
 // If the context ends first, r stays pending.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
-	defer pt2pt.BeginWaiting(r.inner()).End()
 	status, err := r.inner().Wait(ctx)
 	return Status(status), err
 }
 
 // Test reports whether r has completed, and if so returns its result.
 func (r *Request) Test() (Status, bool, error) {
-	defer pt2pt.BeginWaiting(r.inner()).End()
 	status, done, err := r.inner().Test()
 	return Status(status), done, err
 }
@@ -44,7 +42,6 @@ func (r *Request) Cancel() bool { return r.inner().Cancel() }
 // WaitAll waits for all the requests, even after one has failed, and joins their
 // errors. If the context ends first, the unfinished ones stay pending.
 func WaitAll(ctx context.Context, reqs ...*Request) error {
-	defer pt2pt.BeginWaiting(inner(reqs)...).End()
 	return pt2pt.WaitAll(ctx, inner(reqs))
 }
 
@@ -52,7 +49,6 @@ func WaitAll(ctx context.Context, reqs ...*Request) error {
 // and result. It returns the same one again unless the caller sets it to nil. The
 // index is [Undefined] if all are nil, or if the context ends.
 func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
-	defer pt2pt.BeginWaiting(inner(reqs)...).End()
 	i, status, err := pt2pt.WaitAny(ctx, inner(reqs))
 	return i, Status(status), err
 }
@@ -63,20 +59,15 @@ func WaitAny(ctx context.Context, reqs ...*Request) (int, Status, error) {
 // those to nil that it has dealt with. There are no indices if all are nil, or if the
 // context ends.
 func WaitSome(ctx context.Context, reqs ...*Request) ([]int, error) {
-	defer pt2pt.BeginWaiting(inner(reqs)...).End()
 	return pt2pt.WaitSome(ctx, inner(reqs))
 }
 
 // TestAll reports whether all the requests have completed, and if so joins their errors.
-func TestAll(reqs ...*Request) (bool, error) {
-	defer pt2pt.BeginWaiting(inner(reqs)...).End()
-	return pt2pt.TestAll(inner(reqs))
-}
+func TestAll(reqs ...*Request) (bool, error) { return pt2pt.TestAll(inner(reqs)) }
 
 // TestAny reports whether [WaitAny] would return at once, and if so returns what it would.
 // Otherwise the index is [Undefined].
 func TestAny(reqs ...*Request) (int, Status, bool, error) {
-	defer pt2pt.BeginWaiting(inner(reqs)...).End()
 	i, status, done, err := pt2pt.TestAny(inner(reqs))
 	return i, Status(status), done, err
 }

@@ -10,7 +10,7 @@ type Stats struct {
 	Rank       int
 	Posted     int                // receives that are waiting for a message
 	Unexpected int                // messages that are waiting for a receive
-	Waited     time.Duration      // by all its calls together, apart from the first microsecond or two of each wait
+	Waited     time.Duration      // by all its calls together, apart from the first few microseconds of each wait
 	Transports map[string]Traffic // the totals for "self", "shm" and "tcp"
 	Peers      []PeerStats        // by world rank, the caller's own included
 }

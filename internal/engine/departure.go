@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/weft/weft/internal/base/errs"
@@ -94,7 +95,7 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		p.hungUp = true
 		e.cfg.Logger.Debug("a peer has hung up", "peer", p.Rank)
 	default:
-		e.cfg.Logger.Log(context.Background(), e.deathWarnings.Level(), "a peer has died", "peer", p.Rank, "cause", cause)
+		e.cfg.Logger.Log(context.Background(), e.deathLevel(), "a peer has died", "peer", p.Rank, "cause", cause)
 		e.deaths = append(e.deaths, p)
 	}
 	if e.finished == nil {
@@ -248,3 +249,17 @@ func (p *Peer) blamesWrongly(lost *Peer) bool {
 
 // present reports whether p is another rank that has not gone, and is not about to be taken for dead.
 func (p *Peer) present() bool { return p.err == nil && !p.evicted && p.Rank != p.engine.Rank() }
+
+// ExpectDeaths says that the whole job is being ended, so that a death is no news. It takes the lock itself.
+func (e *Engine) ExpectDeaths() {
+	e.Lock()
+	defer e.Unlock()
+	e.expectsDeaths = true
+}
+
+func (e *Engine) deathLevel() slog.Level {
+	if e.expectsDeaths {
+		return slog.LevelInfo
+	}
+	return e.deathWarnings.Level()
+}

@@ -24,19 +24,19 @@ type waitEntry struct {
 	stack  callsite.Stack
 }
 
-func (l *waitLog) enter(s *Signal) *waitEntry {
-	w := l.spare.GetOrNew()
-	w.node.Value, w.signal, w.began = w, s, clock.Now()
-	w.stack.Capture()
-	l.current.PushBack(&w.node)
-	return w
+// enter comes at a wait's first reading of the clock, which the shortest never reach.
+func (l *waitLog) enter(w *wait, now clock.Time) {
+	w.entry = l.spare.GetOrNew()
+	w.entry.node.Value, w.entry.signal, w.entry.began = w.entry, w.signal, now
+	w.entry.stack.Capture()
+	l.current.PushBack(&w.entry.node)
 }
 
-func (l *waitLog) leave(w *waitEntry) {
-	l.total += clock.Now().Sub(w.began)
-	w.signal = nil
-	w.node.Remove()
-	l.spare.Put(w)
+func (l *waitLog) leave(w *wait) {
+	l.total += max(w.now.Sub(w.entry.began), 0)
+	w.entry.signal = nil
+	w.entry.node.Remove()
+	l.spare.Put(w.entry)
 }
 
 // Waited returns how long callers have waited, in all, beyond their first polls.

@@ -92,6 +92,7 @@ type Engine struct {
 
 	listening     *time.Timer // calls lookAtPeers
 	deathWarnings throttle.Warnings
+	expectsDeaths bool
 }
 
 // New makes an engine that owns the given meshes. It is idle until Start, and

@@ -164,6 +164,9 @@ func (e *Engine) looks() int {
 // the last poll found something.
 func (e *Engine) tick(w *wait, moved bool) bool {
 	now := clock.Now()
+	if w.entry == nil {
+		e.waits.enter(w, now)
+	}
 	if w.moved || w.quietSince == 0 {
 		w.quietSince, w.knocked, w.gosched = now, false, goschedTime
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/list"
 	"github.com/weft/weft/internal/transport"
 )
@@ -44,6 +45,7 @@ type wait struct {
 	notices    uint32 // the signal's, at the start
 	topic      transport.Topic
 	background bool
+	entry      *waitEntry // once it has lasted
 	pace
 }
 
@@ -126,7 +128,6 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 	s := w.signal
 	w.notices = s.notices
 	s.waiters++
-	entry := e.waits.enter(s)
 	for turns := standbyTurns; ; turns-- {
 		idle := e.spin(ctx, w)
 		if !w.over() && ctx.Err() == nil {
@@ -136,6 +137,7 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 			break
 		}
 		if err = ctx.Err(); err != nil {
+			w.now = clock.Now()
 			break
 		}
 	}
@@ -143,7 +145,9 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 		e.spinLimit.learn(w.now.Sub(w.quietSince))
 	}
 	s.waiters--
-	e.waits.leave(entry)
+	if w.entry != nil {
+		e.waits.leave(w)
+	}
 	return err
 }
 

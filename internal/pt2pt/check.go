@@ -74,6 +74,19 @@ func newChecker(ep *Endpoint) *checker {
 	return k
 }
 
+// inlineReceiver leaves every frame to its handler if the rank is checked, since a buffer must
+// be looked at before it is written.
+func (ep *Endpoint) inlineReceiver(p *peerState) transport.InlineReceiver {
+	if ep.checker != nil {
+		return noInlineReceiver{}
+	}
+	return p
+}
+
+type noInlineReceiver struct{}
+
+func (noInlineReceiver) FillPosted() bool { return false }
+
 // report logs a mistake the first time that it is made.
 func (k *checker) report(m mistake, details string) {
 	k.mistakes++

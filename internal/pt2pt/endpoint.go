@@ -148,7 +148,7 @@ func New(e *engine.Engine, blocks *Blocks, terms []Terms, mixedWords bool, shmDi
 		p := &ep.peers[rank]
 		p.updateDirect()
 		if p.Neighbour {
-			p.inbox, p.outbox = peer.Rings(p)
+			p.inbox, p.outbox = peer.Rings(ep.inlineReceiver(p))
 			p.joinSlots()
 		}
 	}

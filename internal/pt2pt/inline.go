@@ -74,9 +74,6 @@ func tagOf(h transport.ShortHeader) int { return int(int32(h.Place >> 32)) }
 // FillPosted gives the frames at the front of a neighbour's ring to posted receives, for
 // whoever polls. It implements transport.InlineReceiver.
 func (p *peerState) FillPosted() (enough bool) {
-	if p.ep.checker != nil { // which looks at a buffer before that is written
-		return false
-	}
 	for ep := p.ep; !enough && p.inbox.Ready() && transport.Kind(p.inbox.FirstByte()) == engine.KindEager; enough = ep.Engine.Enough() {
 		size, tag := missed, 0
 		o := p.posted.front()

@@ -131,37 +131,31 @@ func (o *op) observeEnd() {
 	}
 }
 
-// A Waiting is a call that waits for requests, or tests them.
-type Waiting struct {
-	ep   *Endpoint
-	span *profile.Span
-}
-
-// BeginWaiting takes the lock itself if it needs it, as End does.
-func BeginWaiting(reqs ...*Request) Waiting {
+// profiled returns the endpoint of some requests if it has a profile, and otherwise nil.
+func profiled(reqs ...*Request) *Endpoint {
 	for _, r := range reqs {
-		if r == nil || r.endpoint() == nil {
-			continue
-		}
-		ep := r.endpoint()
-		if ep.Profile == nil {
+		if r != nil {
+			if ep := r.load().ep; ep != nil && ep.Profile != nil {
+				return ep
+			}
 			break
 		}
-		ep.Engine.Lock()
-		span := ep.Profile.Begin(profile.Wait, profile.Whole)
-		ep.Engine.Unlock()
-		return Waiting{ep, span}
 	}
-	return Waiting{}
+	return nil
 }
 
-// End follows the call.
-func (w Waiting) End() {
-	if w.span != nil {
-		w.ep.Engine.Lock()
-		w.span.End()
-		w.ep.Engine.Unlock()
-	}
+// beginWaiting is for a call that waits for requests, or tests them. Like endWaiting, it takes the lock itself.
+func (ep *Endpoint) beginWaiting() *profile.Span {
+	ep.Engine.Lock()
+	span := ep.Profile.Begin(profile.Wait, profile.Whole)
+	ep.Engine.Unlock()
+	return span
+}
+
+func (ep *Endpoint) endWaiting(span *profile.Span) {
+	ep.Engine.Lock()
+	span.End()
+	ep.Engine.Unlock()
 }
 
 // beginCollective is for one that is about to have its place in c's order, or has just been given it.

@@ -164,6 +164,13 @@ func (r *Request) result() (Status, error) {
 
 // Wait waits until r is done or ctx ends.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
+	if ep := profiled(r); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
+	return r.wait(ctx)
+}
+
+func (r *Request) wait(ctx context.Context) (Status, error) {
 	if !r.isDone() {
 		if err := r.await(ctx); err != nil {
 			return Status{}, err

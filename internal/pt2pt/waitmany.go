@@ -10,6 +10,9 @@ import (
 
 // WaitAll waits for every request that is not nil, and joins their errors.
 func WaitAll(ctx context.Context, reqs []*Request) error {
+	if ep := profiled(reqs...); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
 	// The last tends to finish last, so that one wait serves for all.
 	plain := true
 	for i := len(reqs) - 1; i >= 0; i-- {
@@ -29,9 +32,13 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 	if plain {
 		return nil
 	}
+	return waitInTurn(ctx, reqs)
+}
+
+func waitInTurn(ctx context.Context, reqs []*Request) error {
 	var failures []error
 	for _, r := range reqs {
-		if _, err := r.Wait(ctx); err != nil {
+		if _, err := r.wait(ctx); err != nil {
 			failures = append(failures, err)
 			if !r.isDone() {
 				break
@@ -43,15 +50,21 @@ func WaitAll(ctx context.Context, reqs []*Request) error {
 
 // TestAll makes what progress it can, and is WaitAll if every request is then done.
 func TestAll(reqs []*Request) (bool, error) {
+	if ep := profiled(reqs...); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
 	pollFor(reqs)
 	if slices.ContainsFunc(reqs, func(r *Request) bool { return !r.isDone() }) {
 		return false, nil
 	}
-	return true, WaitAll(context.Background(), reqs)
+	return true, waitInTurn(context.Background(), reqs)
 }
 
 // TestAny makes what progress it can, and is WaitAny if that need not wait.
 func TestAny(reqs []*Request) (int, Status, bool, error) {
+	if ep := profiled(reqs...); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
 	pollFor(reqs)
 	return firstDone(reqs)
 }
@@ -95,6 +108,13 @@ func firstDone(reqs []*Request) (int, Status, bool, error) {
 
 // WaitAny waits for any request that is not nil, and returns its index.
 func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
+	if ep := profiled(reqs...); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
+	return waitAny(ctx, reqs)
+}
+
+func waitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
 	for {
 		if i, status, found, err := firstDone(reqs); found {
 			return i, status, err
@@ -107,7 +127,10 @@ func WaitAny(ctx context.Context, reqs []*Request) (int, Status, error) {
 
 // WaitSome is WaitAny that returns the index of every request that is done.
 func WaitSome(ctx context.Context, reqs []*Request) ([]int, error) {
-	if i, _, err := WaitAny(ctx, reqs); i == Undefined {
+	if ep := profiled(reqs...); ep != nil {
+		defer ep.endWaiting(ep.beginWaiting())
+	}
+	if i, _, err := waitAny(ctx, reqs); i == Undefined {
 		return nil, err
 	}
 	pollFor(reqs) // a wait ends with the first, though others may have come with it

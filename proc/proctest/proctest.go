@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/proc"
 )
 
@@ -112,11 +114,8 @@ func start(t testing.TB, n int, optionsOf func(rank int) []proc.Option) []*proc.
 		})
 	}
 	ranks.Wait()
-	for _, job := range jobs {
-		if job != nil {
-			t.Cleanup(func() { kill(job) })
-		}
-	}
+	started := slices.Clone(jobs) // the test may change its own
+	t.Cleanup(func() { killAll(started) })
 	if err := errors.Join(errs...); err != nil {
 		t.Fatalf("proctest: %v", err)
 	}
@@ -124,6 +123,16 @@ func start(t testing.TB, n int, optionsOf func(rank int) []proc.Option) []*proc.
 }
 
 func served(g *settings.Given) { g.Vars[settings.EnvServed] = "1" }
+
+func killAll(jobs []*proc.Job) {
+	jobs = slices.DeleteFunc(jobs, func(job *proc.Job) bool { return job == nil })
+	for _, job := range jobs {
+		(*pt2pt.Comm)(job.World()).Endpoint().Engine.ExpectDeaths()
+	}
+	for _, job := range slices.Backward(jobs) {
+		kill(job)
+	}
+}
 
 // kill makes a rank die, unless it has gone already.
 func kill(job *proc.Job) {
