@@ -97,7 +97,7 @@ func join(ctx context.Context, s *settings.Settings) (*Job, error) {
 		if err != nil {
 			err = j.session.Abandon(err)
 		} else if j.Served && j.pmi == nil {
-			detach = j.session.ServeReports(j.report)
+			detach = j.session.ServeReports(world.Endpoint().Report)
 		}
 		j.session.Close()
 	}

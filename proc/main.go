@@ -44,6 +44,9 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 			blame = gone.Rank
 		}
 		job.inner().Abandon(blame)
+		if job.inner().Reported() && (blame != Undefined || errors.Is(err, context.Canceled)) {
+			os.Exit(1) // a line from each rank would only bury the hang report
+		}
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
 	}

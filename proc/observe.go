@@ -31,9 +31,3 @@ func (j *joiner) observers() (o pt2pt.Observers, err error) {
 	o.Profile = j.profile
 	return o, nil
 }
-
-// report answers the launcher, which may be about to stop the job.
-func (j *joiner) report() string {
-	j.profile.SaveSamples()
-	return j.engine.Describe().Encode()
-}

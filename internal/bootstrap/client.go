@@ -175,7 +175,7 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 		s.giveUp(context.Cause(ctx))
 	})
 	stopAsking := WhileWaiting(s.cfg.warnAfter, func(time.Duration) {
-		_ = send(s.conn, &request{WhoIsMissing: true}) // as above
+		_ = send(s.conn, &request{WhoIsMissing: true, OneLog: s.cfg.Served}) // as above
 	})
 	r, err := s.receive()
 	stopAsking()

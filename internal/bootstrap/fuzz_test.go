@@ -86,7 +86,7 @@ func FuzzARankReportsOnceForEachQuestion(f *testing.F) {
 		questions, reports := len(wellFormed[reply](launcher, stream)), 0
 		s := &Session{conn: launcher.Play(stream)}
 		testwire.Frugal(t, len(stream), func() {
-			s.ServeReports(func() string {
+			s.ServeReports(func(bool) string {
 				reports++
 				return "waits"
 			})(-1)
@@ -111,7 +111,7 @@ func FuzzAReportIsOneThatTheRankGave(f *testing.F) {
 		serving.Go(func() { s.serveRank(conn) })
 		defer serving.Wait()
 		for range 3 {
-			text := s.Report(t.Context())[0]
+			text := s.Report(t.Context(), false)[0]
 			if text != "" && text != "is in Init, waiting for the job to form" && !slices.ContainsFunc(given, func(r *request) bool { return r.Report == text }) {
 				t.Fatalf("the report is %q", text)
 			}

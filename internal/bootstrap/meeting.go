@@ -79,7 +79,7 @@ func (m *meeting) handle(rank int, r *request) {
 	switch {
 	case m.over || m.failure != nil:
 	case r.WhoIsMissing:
-		if missing := m.missing(rank); missing != "" {
+		if missing := m.missing(rank); missing != "" && (!r.OneLog || m.waitingBefore(rank) < maxWarningRanks) {
 			_ = m.conns[rank].NetConn().SetWriteDeadline(time.Now().Add(replyTime))
 			_ = send(m.conns[rank], &reply{Missing: missing}) // its reader reports a loss
 		}
@@ -97,6 +97,19 @@ func (m *meeting) handle(rank int, r *request) {
 			m.received = 0
 		}
 	}
+}
+
+// maxWarningRanks is how many ranks that share a log say there that they are waiting.
+const maxWarningRanks = 4
+
+// waitingBefore counts the lower ranks that have come as far as one that waits.
+func (m *meeting) waitingBefore(rank int) (n int) {
+	for r, c := range m.conns[:rank] {
+		if c != nil && (m.parts[r] != nil || m.parts[rank] == nil) {
+			n++
+		}
+	}
+	return n
 }
 
 // missing names the ranks that one is waiting for, if there are any.

@@ -34,6 +34,7 @@ type request struct {
 
 	// WhoIsMissing is answered only while the last request is not, and if anybody is.
 	WhoIsMissing bool `json:",omitempty"`
+	OneLog       bool `json:",omitempty"` // the ranks share it, so only the first few that wait need an answer
 
 	// Once the job has formed; see report.go.
 	Report string `json:",omitempty"`
@@ -46,6 +47,8 @@ type reply struct {
 	Parts   []json.RawMessage `json:",omitempty"`
 	Failure *failure          `json:",omitempty"`
 	Missing string            `json:",omitempty"` // alone, it answers WhoIsMissing
+
+	Final bool `json:",omitempty"` // it asks for the last report, after which the job is stopped
 }
 
 // A failure says why a rank cannot join, or why the job cannot form.

@@ -12,16 +12,17 @@ import (
 // ServeReports takes the session over after its last round. It answers the launcher with
 // describe until the returned function is called, which gives the launcher the
 // world rank whose end made this one fail, or a negative number.
-func (s *Session) ServeReports(describe func() string) (leave func(blame int)) {
+func (s *Session) ServeReports(describe func(final bool) string) (leave func(blame int)) {
 	conn, done := s.conn, make(chan struct{})
 	s.conn = nil
 	go func() {
 		defer close(done)
 		for {
-			if _, err := receive[reply](conn, maxRequestBytes); err != nil {
+			question, err := receive[reply](conn, maxRequestBytes)
+			if err != nil {
 				return
 			}
-			_ = send(conn, &request{Report: describe()}) // the read sees the same end
+			_ = send(conn, &request{Report: describe(question.Final)}) // the read sees the same end
 		}
 	}()
 	return func(blame int) {
@@ -71,10 +72,10 @@ func (s *Server) Blame(ctx context.Context, rank int) (cause int, ok bool) {
 	return cause, ok
 }
 
-// Report asks every rank what it is waiting for, and returns each one's answer, of
-// one line or more, as the words that follow "rank N". A rank that is slower than
-// ctx is reported as that. One that is in no job gets the empty string.
-func (s *Server) Report(ctx context.Context) []string {
+// Report asks every rank what it is waiting for, and returns each one's answer, or else the words
+// that follow "rank N", as for one that is slower than ctx. One that is in no job gets the empty
+// string. Final tells the ranks that they are about to be stopped.
+func (s *Server) Report(ctx context.Context, final bool) []string {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	s.mu.Lock()
@@ -87,7 +88,7 @@ func (s *Server) Report(ctx context.Context) []string {
 			default:
 			}
 			asked[rank] = a
-			_ = send(a.conn, &reply{}) // a rank that cannot be asked does not answer
+			_ = send(a.conn, &reply{Final: final}) // a rank that cannot be asked does not answer
 		} else if m.conns[rank] != nil {
 			texts[rank] = "is in Init, waiting for the job to form"
 		}

@@ -76,11 +76,13 @@ func check(err error) {
 	}
 }
 
-func newRank(t *testing.T, id int) *rank {
+func newRank(t *testing.T, id int) *rank { return newObservedRank(t, id, pt2pt.Observers{}) }
+
+func newObservedRank(t *testing.T, id int, observers pt2pt.Observers) *rank {
 	r := &rank{t: t, mesh: newMockMesh(id, 3)}
 	r.engine = must(engine.New(engine.Config{Rank: id, Size: 3, Meshes: []transport.Mesh{r.mesh}, Logger: slog.New(slog.DiscardHandler), SharesProcess: true}))
 	terms := pt2pt.Terms{EagerBytes: eagerBytes, Credit: 4 * 1024 / 3}
-	ep := pt2pt.New(r.engine, must(pt2pt.NewBlocks(8, 1024)), []pt2pt.Terms{terms, terms, terms}, false, "", pt2pt.Observers{})
+	ep := pt2pt.New(r.engine, must(pt2pt.NewBlocks(8, 1024)), []pt2pt.Terms{terms, terms, terms}, false, "", observers)
 	ep.HostOf = []int{0, 1, 2}
 	rma.New(r.engine, "")
 	world := ep.World()

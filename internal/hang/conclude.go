@@ -58,7 +58,12 @@ func (j *job) has(rank int) bool { return rank >= 0 && rank < len(j.parts) }
 
 // conclude returns the likeliest causes first.
 func (j *job) conclude() []string {
-	lines := slices.Concat(j.nearMisses(0, otherComm), j.unreachedCollectives(), j.endsOfChains(), j.cycle(), j.nearMisses(otherComm, unrelated))
+	lines := slices.Concat(j.nearMisses(0, otherComm), j.unreachedCollectives(), j.endsOfChains(), j.nearMisses(otherComm, otherSource))
+	onlyCycle := lines == nil
+	lines = append(lines, j.cycle()...)
+	if onlyCycle { // A message from another source is mostly just early.
+		lines = append(lines, j.nearMisses(otherSource, unrelated)...)
+	}
 	if lines == nil {
 		return []string{"no rank waits for any other in particular"}
 	}
@@ -132,7 +137,7 @@ func (j *job) nearMisses(from, to distance) (lines []string) {
 	alike := map[string][]int{} // by the receive's line
 	for rank, p := range j.parts {
 		d, receive, _ := nearestMiss(p)
-		if d < from || d >= to || d == otherSource && j.has(receive.Peer) && len(j.parts[receive.Peer].needs()) == 0 { // that one may just be late
+		if d < from || d >= to || d == otherSource && !j.blamed[rank] {
 			continue
 		}
 		if alike[receive.At] == nil {

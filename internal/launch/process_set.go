@@ -117,7 +117,7 @@ func (c *processSet) wait(ctx context.Context) outcome {
 			}
 		case <-timeUp:
 			if !c.stopping {
-				timeoutReport = c.printReport(ctx, fmt.Sprintf("the job has not ended after %v:", c.job.Timeout))
+				timeoutReport = c.printReport(ctx, fmt.Sprintf("the job has not ended after %v:", c.job.Timeout), true)
 			}
 		case <-timeoutReport:
 			timeoutReport = nil
@@ -140,7 +140,7 @@ func (c *processSet) wait(ctx context.Context) outcome {
 			if sig, ok := sig.(syscall.Signal); ok && sig != syscall.SIGQUIT {
 				c.pass(sig)
 			} else if ok && c.observer != nil && statusReport == nil {
-				statusReport = c.printReport(ctx, "the job goes on, and at present:")
+				statusReport = c.printReport(ctx, "the job goes on, and at present:", false)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ const (
 	kindCleared               // all that Rank started has ended too
 	kindNotice                // Text is for the user
 	kindFinish                // every rank of the job has ended
-	kindReport                // what is each rank waiting for? Texts says, by rank
+	kindReport                // what is each rank waiting for? Texts says, by rank; Final if they are then stopped
 	kindBlame                 // whose death made Rank fail? Rank says, and is unchanged if nobody's
 	kindRecord                // Data continues Rank's record
 	kindInterrupt             // the debugger is to halt its rank
@@ -74,7 +74,7 @@ type message struct {
 	Text           string
 	Status, Signal int
 	Cost           int
-	Broken         bool
+	Broken, Final  bool
 	Texts          []string
 	Serial         int // pairs an answer with its question
 

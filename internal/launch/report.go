@@ -21,17 +21,17 @@ const (
 // An observer is the rendezvous, here or on the first host, which stays in touch
 // with every rank that has joined. Its methods are those of [bootstrap.Server].
 type observer interface {
-	Report(ctx context.Context) []string
+	Report(ctx context.Context, final bool) []string
 	Blame(ctx context.Context, rank int) (cause int, ok bool)
 }
 
 // A localObserver is a rendezvous in this process.
 type localObserver struct{ server *bootstrap.Server }
 
-func (w localObserver) Report(ctx context.Context) []string {
+func (w localObserver) Report(ctx context.Context, final bool) []string {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	return w.server.Report(ctx)
+	return w.server.Report(ctx, final)
 }
 
 func (w localObserver) Blame(ctx context.Context, rank int) (int, bool) {
@@ -41,8 +41,8 @@ func (w localObserver) Blame(ctx context.Context, rank int) (int, bool) {
 }
 
 // Report implements observer for the first host. It returns nil if that is silent.
-func (h *host) Report(ctx context.Context) []string {
-	return h.ask(ctx, message{Kind: kindReport}).Texts
+func (h *host) Report(ctx context.Context, final bool) []string {
+	return h.ask(ctx, message{Kind: kindReport, Final: final}).Texts
 }
 
 // Blame implements observer for the first host.
@@ -74,7 +74,7 @@ func (h *host) ask(ctx context.Context, question message) message {
 func (a *agent) answer(m message) {
 	w := localObserver{a.server}
 	if m.Kind == kindReport {
-		m.Texts = w.Report(context.Background())
+		m.Texts = w.Report(context.Background(), m.Final)
 	} else if cause, ok := w.Blame(context.Background(), m.Rank); ok {
 		m.Rank = cause
 	}
@@ -83,12 +83,12 @@ func (a *agent) answer(m message) {
 
 // printReport prints what each rank is waiting for. The channel is closed once that is
 // done or has taken too long, as it does behind a stalled reader.
-func (c *processSet) printReport(ctx context.Context, heading string) <-chan struct{} {
+func (c *processSet) printReport(ctx context.Context, heading string, final bool) <-chan struct{} {
 	ended := maps.Clone(c.ended)
 	ctx, done := context.WithTimeout(ctx, answerWait+relayWait)
 	c.job.writers.Go(func() {
 		defer done()
-		texts := c.observer.Report(ctx)
+		texts := c.observer.Report(ctx, final)
 		if len(texts) != c.job.Ranks {
 			c.job.out.say(heading + "\n" + noticePrefix + "the host of rank 0, which would ask them, does not answer")
 			return

@@ -1,17 +1,21 @@
 package pt2pt
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // A Membership is what a program holds of its rank's place in a job.
 type Membership struct {
-	world  *Comm
-	detach func(blame int)
+	world    *Comm
+	detach   func(blame int)
+	reported atomic.Bool
 }
 
 // Admit completes a rank's joining. Detach ends its connection to the launcher, if there is one,
 // and names the rank whose end has made this one fail, if any.
 func (ep *Endpoint) Admit(world *Comm, detach func(blame int)) *Membership {
-	ep.membership = Membership{world, detach}
+	ep.membership.world, ep.membership.detach = world, detach
 	return &ep.membership
 }
 
@@ -20,6 +24,20 @@ func (ep *Endpoint) Membership() *Membership { return &ep.membership }
 
 // World returns the communicator of all the job's ranks.
 func (m *Membership) World() *Comm { return m.world }
+
+// Report returns the rank's answer to its launcher. It may precede Admit. A final one is followed
+// by the stopping of the job.
+func (ep *Endpoint) Report(final bool) string {
+	ep.Profile.SaveSamples()
+	if final {
+		ep.Engine.ExpectDeaths()
+		ep.membership.reported.Store(true)
+	}
+	return ep.Engine.Describe().Encode()
+}
+
+// Reported tells whether the rank has given its final report.
+func (m *Membership) Reported() bool { return m.reported.Load() }
 
 // Leave closes the rank. Its error includes what checking has found.
 func (m *Membership) Leave(ctx context.Context) error {

@@ -75,13 +75,18 @@ func (p *Policy) setPorts(value string) error {
 	return nil
 }
 
-func (p *Policy) setTLS(value string) error {
+func (p *Policy) setTLS(value string) (err error) {
+	p.TLS, err = ParseSwitch(EnvTLS, value)
+	return err
+}
+
+// ParseSwitch reads a variable that turns something on or off.
+func ParseSwitch(name, value string) (on bool, err error) {
 	switch strings.ToLower(value) {
 	case "1", "true", "yes", "on":
-		p.TLS = true
+		return true, nil
 	case "", "0", "false", "no", "off":
-	default:
-		return fmt.Errorf("%s is %q, and must be 1 or 0", EnvTLS, value)
+		return false, nil
 	}
-	return nil
+	return false, fmt.Errorf("%s is %q, and must be 1 or 0", name, value)
 }

@@ -92,9 +92,9 @@ func (r *resolver) choice(name string, choices ...string) string {
 }
 
 func (r *resolver) flag(name string) bool {
-	on, err := strconv.ParseBool(cmp.Or(r.text(name), "0"))
+	on, err := network.ParseSwitch(name, r.text(name))
 	if err != nil {
-		r.reject("%s is %q, and must be 1 or 0", name, r.text(name))
+		r.errs = append(r.errs, err)
 	}
 	return on
 }
@@ -126,7 +126,7 @@ func (r *resolver) duration(name string, fallback, least time.Duration) time.Dur
 func (r *resolver) logger() *slog.Logger {
 	var level slog.Level
 	if value := cmp.Or(r.text(EnvLog), "warn"); level.UnmarshalText([]byte(value)) != nil {
-		r.reject("%s is %q, and must be one of debug, info, warn", EnvLog, value)
+		r.reject("%s is %q, and must be one of debug, info, warn, error", EnvLog, value)
 	}
 	if r.Logger != nil {
 		return r.Logger

@@ -13,8 +13,9 @@ var suites = []struct{ pkg, tests string }{
 	{"shm", "."},
 	{"tcp", "."},
 	{"internal/transport/bell", "."},
-	{"proc", "AnyTypeFreeOfPointers|ShortMessage|OversizeMessage|SpecialValues|LayoutConstructors|KilledRankIsNoticed|CloseLeavesNothing|FailedInit|WithoutSharedMemory|ResetsLoseNothing|^TestMain"},
+	{"proc", "AnyTypeFreeOfPointers|ShortMessage|OversizeMessage|SpecialValues|LayoutConstructors|KilledRankIsNoticed|CloseLeavesNothing|FailedInit|WithoutSharedMemory|ResetsLoseNothing|CheckingFindsABuffer|^TestMain"},
 	{"proc/coll", "PredefinedOperators|ResultsHoldAcrossProcesses|UnsuitableElementType"},
+	{"cmd/weft/internal/profilecmd", "EachCallIsCounted"},
 	{"osc", "OperatorsWork|ViewNeeds|AccessOutside|KilledHolders|SharedPartsLie|AllocateWorksWhere"},
 	{"osc/rdma", "AtomicsReturn|AnAtomicNeeds|AByteOutOfRange|AKilledRank|AllocWorksWhere"},
 }
