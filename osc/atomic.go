@@ -51,7 +51,7 @@ func (w *Window[T]) CompareAndSwap(ctx context.Context, target, disp int, old, n
 // holds the operand, and gets the earlier element at its start.
 func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, invalid error, values []byte, size int) error {
 	w.engine.Lock()
-	span := w.beginAccess(rank, size, size)
+	span := w.beginCall()
 	if w.served && rank == w.comm.Rank() {
 		w.serve()
 	}
@@ -76,7 +76,7 @@ func (w *window) atomic(ctx context.Context, rank, disp int, code rma.Code, inva
 		w.access.use()
 		err = w.atomicThere(ctx, t, offset, code, values)
 	}
-	span.End()
+	w.endAccess(span, rank, size, size, err)
 	w.engine.Unlock()
 	return err
 }

@@ -17,7 +17,7 @@ func (c *client) Describe(d *engine.Description) {
 			d.Pending(&w.changed, hang.Item{What: "Lock of {peer}", Comm: w.comm.Name(), Peer: t.peer.Rank, Lock: true})
 		case t.channel != nil && !t.channel.Finished(t.channel.Issued()):
 			say("operations on {peer}", t.peer)
-		case t.hold.stage == held && w.access.kind == locks:
+		case t.hold.stage == held && !w.access.is(lockAll):
 			d.Pending(nil, hang.Item{What: "a lock of {peer}", Comm: w.comm.Name(), Peer: t.peer.Rank, Lock: true})
 		}
 	}
@@ -31,6 +31,10 @@ func (c *client) Describe(d *engine.Description) {
 		say("Start, for the Post of {peer}", w.targets[e.group[e.heard]].peer)
 	}
 	if e := &w.exposure; e.kind == post && !w.heardAll(e, completesOf) {
-		say("the Complete of {peer}", w.targets[e.group[e.heard]].peer)
+		var signal *engine.Signal
+		if w.awaitingOrigins > 0 {
+			signal = &w.changed
+		}
+		d.Pending(signal, hang.Item{What: "an epoch that needs the Complete of {peer}", Comm: w.comm.Name(), Peer: w.targets[e.group[e.heard]].peer.Rank})
 	}
 }

@@ -10,24 +10,24 @@ import (
 
 const allTargets = pt2pt.AnySource
 
-// beginCall is for one that moves no data of its own.
 func (w *window) beginCall() *profile.Span {
 	return w.endpoint.Profile.Begin(profile.Other, profile.Whole)
 }
 
 // beginFlush is for one after which the buffers of the operations on a target are free.
 func (w *window) beginFlush(target int) *profile.Span {
-	w.loans.Return(w.endpoint, target)
+	if w.broken == nil { // or else they are free already
+		w.loans.Return(w.endpoint, target)
+	}
 	return w.beginCall()
 }
 
-// beginAccess is for an operation.
-func (w *window) beginAccess(rank, sent, fetched int) *profile.Span {
-	peer := profile.NoPeer
-	if uint(rank) < uint(len(w.targets)) {
-		peer = w.targets[rank].peer.Rank
+// endAccess is for an operation, which counts unless it has been refused.
+func (w *window) endAccess(span *profile.Span, rank, sent, fetched int, err error) {
+	if err == nil && rank != pt2pt.Null {
+		span.Accessed(w.targets[rank].peer.Rank, profile.Traffic{Sent: int64(sent), Fetched: int64(fetched)})
 	}
-	return w.endpoint.BeginAccess(peer, profile.Traffic{Sent: int64(sent), Fetched: int64(fetched)})
+	span.End()
 }
 
 // issueObserved is issue, with what the observers need to know.
@@ -35,7 +35,7 @@ func (w *window) issueObserved(o *operation) (travels bool, err error) {
 	if !w.endpoint.Observed() {
 		return w.issue(o)
 	}
-	defer w.beginAccess(o.rank, o.data.Len(), o.result.Len()).End()
+	span := w.beginCall()
 	read := o.verb == put || o.verb == accumulate
 	if read && o.request != nil {
 		o.request.LendUntilDone(o.data)
@@ -44,5 +44,6 @@ func (w *window) issueObserved(o *operation) (travels bool, err error) {
 	if read && o.request == nil && err == nil && o.rank != pt2pt.Null {
 		w.loans.Lend(w.endpoint, o.rank, o.data)
 	}
+	w.endAccess(span, o.rank, o.data.Len(), o.result.Len(), err)
 	return travels, err
 }

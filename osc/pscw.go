@@ -170,7 +170,10 @@ func (w *Window[T]) Wait(ctx context.Context) error {
 		if done, err := v.test(); done || err != nil {
 			return v.wrap("Wait", err)
 		}
-		if err := v.awaitNotice(ctx, &v.exposure); err != nil {
+		v.awaitingOrigins++
+		err := v.awaitNotice(ctx, &v.exposure)
+		v.awaitingOrigins--
+		if err != nil {
 			return v.wrap("Wait", err)
 		}
 	}

@@ -41,15 +41,16 @@ type window struct {
 	served    bool // some rank may depend on this one's handlers
 
 	// The engine's lock guards the rest.
-	ended          error // why no call may proceed: the window is broken, freed or closed
-	broken         error
-	freeing, freed bool
-	access         epoch
-	exposure       epoch
-	targets        []target
-	active         []*target     // those that have a channel
-	opened         []*target     // those whose guards may be open
-	changed        engine.Signal // anything that a call waits for has happened
+	ended           error // why no call may proceed: the window is broken, freed or closed
+	broken          error
+	freeing, freed  bool
+	access          epoch
+	exposure        epoch
+	awaitingOrigins int // callers inside Wait
+	targets         []target
+	active          []*target     // those that have a channel
+	opened          []*target     // those whose guards may be open
+	changed         engine.Signal // anything that a call waits for has happened
 
 	loans pt2pt.Loans
 

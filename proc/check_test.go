@@ -140,14 +140,16 @@ func TestCheckingFindsABufferThatChangesInFlight(t *testing.T) {
 		r.here()
 		req := coll.Iallreduce(r.World, in, out, proc.Sum)
 		r.Must(coll.Barrier(r.Ctx, r.World))
-		for r.ID == 1 && strings.Contains(r.Job.Report(), "Iallreduce") { // so that the change is no data race
+		for strings.Contains(r.Job.Report(), "under way Iallreduce") { // so that the change is no data race
 			runtime.Gosched()
 		}
 		if r.ID == 1 {
 			in[0]++
+		} else if r.ID == 2 {
+			out[0]++
 		}
 		r.Must(proc.WaitAll(r.Ctx, req))
-	}, changed+`Iallreduce at @1" rank=1`)
+	}, changed+`Iallreduce at @1" rank=1`, changed+`Iallreduce at @2" rank=2`)
 
 	checked(t, func(r checkedRank) {
 		buf := []int32{1}
@@ -236,10 +238,23 @@ func TestCheckingFindsCollectivesThatDisagreeAlthoughNobodyWaits(t *testing.T) {
 	}, `they differ in the root: as collective 1 on the world, rank . calls Bcast \(root ., .*\) at @0, and rank . calls Bcast \(root ., .*\) at @1`)
 
 	checked(t, func(r checkedRank) {
+		// A communicator that has failed excuses its own calls, long after, and no others.
+		failed, err := r.World.Dup(r.Ctx)
+		r.Must(err)
+		if r.ID == 0 {
+			lone := coll.Ibcast(failed, 0, []int32{1})
+			r.Must(failed.Revoke())
+			_, _ = lone.Wait(r.Ctx) // it may have ended first
+		}
+		r.Must(errors.Join(errOf(failed.Agree(r.Ctx, true)), failed.Free()))
+		for range 20 {
+			c, err := r.World.Dup(r.Ctx)
+			r.Must(errors.Join(err, c.Free()))
+		}
 		if r.ID != 1 {
 			r.here()
 			r.Must(coll.Bcast(r.Ctx, r.World, 0, []int32{1}))
 		}
 		r.Meet("called")
-	}, `a collective was skipped: rank 1 never reached collective 1 on the world, as which rank [02] calls Bcast .* at @0`)
+	}, `a collective was skipped: rank 1 never reached collective 22 on the world, as which rank [02] calls Bcast .* at @0`)
 }

@@ -31,8 +31,9 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 	if err != nil {
 		exit(err.Error())
 	}
-	defer job.inner().Abandon(Undefined) // for a panic
-	defer context.AfterFunc(ctx, job.inner().World().Endpoint().Engine.ExpectDeaths)()
+	ep := job.inner().World().Endpoint()
+	defer ep.Profile.SaveSamples() // for a panic, which may hold the engine's lock
+	defer context.AfterFunc(ctx, ep.Engine.ExpectDeaths)()
 	if err = fn(ctx, job.World()); err == nil {
 		err = job.Close(context.Background())
 	}

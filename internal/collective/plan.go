@@ -152,17 +152,19 @@ func (p *Plan) Steps(k *pt2pt.Call) {
 	}
 }
 
-// Input implements pt2pt.Observable.
-func (p *Plan) Input(rank int) elem.Buffer {
-	switch {
-	case p.Err != nil:
-	case p.Kind == pt2pt.Bcast && rank == p.Root:
-		return p.Recv
-	case p.Kind == pt2pt.Scatter && rank != p.Root:
-	case !elem.Overlap(p.Send.Mem, p.Recv.Mem) && p.RecvParts.Len() == 0:
-		return p.Send
+// Buffers implements pt2pt.Observable.
+func (p *Plan) Buffers(rank int) (input, result elem.Buffer) {
+	switch offRoot := rank != p.Root; {
+	case p.Err != nil || p.RecvParts.Len() > 0: // the input may be one of those
+		return input, result
+	case p.Kind == pt2pt.Bcast && !offRoot:
+		return p.Recv, result
+	case offRoot && (p.Kind == pt2pt.Reduce || p.Kind == pt2pt.Gather):
+		return p.Send, result
+	case offRoot && p.Kind == pt2pt.Scatter || elem.Overlap(p.Send.Mem, p.Recv.Mem):
+		return input, p.Recv
 	}
-	return elem.Buffer{}
+	return p.Send, p.Recv
 }
 
 // PartBytes implements pt2pt.Observable.

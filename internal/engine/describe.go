@@ -91,9 +91,9 @@ func (e *Engine) Describe() hang.Part {
 	for w := range e.waits.current.All() {
 		d.waits[w.signal] = append(d.waits[w.signal], w)
 	}
-	if e.finished != nil {
+	if e.finished != nil && !e.closed {
 		d.Pending(&e.changed, hang.Item{What: "Close", Detail: "its peers do not yet hold all that it has sent", Peer: hang.None})
-	} else {
+	} else if e.finished == nil {
 		for _, layer := range e.layers {
 			layer.Describe(d)
 		}

@@ -58,7 +58,7 @@ func (j *job) has(rank int) bool { return rank >= 0 && rank < len(j.parts) }
 
 // conclude returns the likeliest causes first.
 func (j *job) conclude() []string {
-	lines := slices.Concat(j.nearMisses(0, otherComm), j.unreachedCollectives(), j.endsOfChains(), j.nearMisses(otherComm, otherSource))
+	lines := slices.Concat(j.nearMisses(0, otherComm), j.unreachedCollectives(), j.awaitedByWildcard(), j.endsOfChains(), j.nearMisses(otherComm, otherSource))
 	onlyCycle := lines == nil
 	lines = append(lines, j.cycle()...)
 	if onlyCycle { // A message from another source is mostly just early.
@@ -245,6 +245,39 @@ func (j *job) endsOfChains() (lines []string) {
 	return lines
 }
 
+// awaitedByWildcard names the members that could end the wait of the first rank to wait only for any of them.
+func (j *job) awaitedByWildcard() []string {
+	for rank, p := range j.parts {
+		needs := p.needs()
+		if len(needs) == 0 || slices.ContainsFunc(p.Items, func(i Item) bool { return i.State == Running }) ||
+			slices.ContainsFunc(needs, func(i Item) bool { return i.Peer != Any }) {
+			continue
+		}
+		busy := slices.DeleteFunc(slices.Sorted(slices.Values(j.comms[needs[0].Comm].Members)), func(member int) bool { return !j.isBusy(member) })
+		if len(busy) == 0 {
+			return nil
+		}
+		j.blamed[rank], j.blamed[busy[0]] = true, true
+		lines := []string{fmt.Sprintf("%s, while %s", sentence(busy[:1], j.parts[busy[0]].whereabouts()), sentence([]int{rank}, p.whereabouts()))}
+		if len(busy) > 1 {
+			lines = append(lines, sentence(busy[1:], inNoCall+" either"))
+		}
+		return lines
+	}
+	return nil
+}
+
+// isBusy reports whether a rank is in the job, and waits for nothing.
+func (j *job) isBusy(rank int) bool {
+	return j.has(rank) && j.parts[rank].Status == "" && j.parts[rank].needs() == nil
+}
+
+// hasWayOut reports whether a rank waits for any one of several things, of which a busy rank can bring one about.
+func (j *job) hasWayOut(rank int) bool {
+	needs := j.parts[rank].needs()
+	return slices.ContainsFunc(needs, func(i Item) bool { return i.What == "" }) && slices.ContainsFunc(needs, func(i Item) bool { return j.isBusy(i.Peer) })
+}
+
 // cycle describes the first ring of ranks of which each waits for the next.
 func (j *job) cycle() []string {
 	var ranks []int
@@ -258,7 +291,7 @@ func (j *job) cycle() []string {
 			ranks, items = ranks[start:], items[start:]
 			return true
 		}
-		if marks[rank] == done {
+		if marks[rank] == done || j.hasWayOut(rank) {
 			return false
 		}
 		marks[rank] = onPath

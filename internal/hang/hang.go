@@ -83,24 +83,32 @@ func Decode(text string) (p Part) {
 
 // A Collector makes a Part. Its zero value is ready for use.
 type Collector struct {
-	items  []Item
-	places map[Item]int
-	comms  []Comm
+	byState [len(maxItems)][]Item
+	places  map[Item]int
+	omitted int
+	comms   []Comm
 }
+
+// maxCollected is how many items of each state are looked at, so that a rank with millions still answers in time.
+const maxCollected = 4096
 
 // Add adds an item, or counts it with one that differs only in how long it has lasted.
 func (c *Collector) Add(item Item) {
-	key := item
+	items, key := &c.byState[item.State], item
+	if len(*items) >= maxCollected && !item.Lock {
+		c.omitted++
+		return
+	}
 	key.For = 0
 	place, known := c.places[key]
 	if !known {
 		if c.places == nil {
 			c.places = map[Item]int{}
 		}
-		place, c.places[key], c.items = len(c.items), len(c.items), append(c.items, item)
+		place, c.places[key], *items = len(*items), len(*items), append(*items, item)
 	}
-	c.items[place].Count++
-	c.items[place].For = max(c.items[place].For, item.For)
+	kept := &(*items)[place]
+	kept.Count, kept.For = kept.Count+1, max(kept.For, item.For)
 }
 
 // AddComm adds a communicator.
@@ -116,14 +124,17 @@ var maxItems = [...]int{Waiting: 16, Running: 3, UnderWay: 8, Unmatched: 8}
 
 // Part returns the items that matter most, and the communicators.
 func (c *Collector) Part() (p Part) {
-	var byState [len(maxItems)][]Item
-	for _, item := range c.items {
-		byState[item.State] = append(byState[item.State], item)
+	p.Omitted = c.omitted
+	urgency := func(i Item) distance {
+		if i.Lock { // others may be waiting for it
+			return 0
+		}
+		return leastDistance(p.Items, i)
 	}
-	for state, items := range byState {
+	for state, items := range c.byState {
 		if State(state) != Running { // those come in order
 			slices.SortStableFunc(items, func(a, b Item) int {
-				return cmp.Or(cmp.Compare(leastDistance(p.Items, a), leastDistance(p.Items, b)), cmp.Compare(a.Comm, b.Comm),
+				return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Comm, b.Comm),
 					a.Collective-b.Collective, cmp.Compare(a.What, b.What), cmp.Compare(a.At, b.At), a.Tag-b.Tag, a.Peer-b.Peer)
 			})
 		}

@@ -128,3 +128,25 @@ func FuzzAnyAnswersMakeAReport(f *testing.F) {
 		}
 	})
 }
+
+func TestAWaitForOneOfSeveralIsInNoCycleIfABusyRankCanEndIt(t *testing.T) {
+	first, second := recv(1, 0), recv(2, 0)
+	first.State, second.State = UnderWay, UnderWay
+	got := Report([]Part{partOf(0, Item{Call: "WaitAny", Peer: None}, first, second), partOf(0, recv(0, 0)), partOf(0, computing)})
+	want(t, got[:2], "rank 2 is outside weft, at slow.go:7, while rank 0 waits for it", "the ranks are doing this:")
+}
+
+func TestAMasterThatWaitsForAnyRankIsHeldUpByTheBusyOne(t *testing.T) {
+	got := Report([]Part{partOf(0, recv(Any, 1)), partOf(0, recv(0, 0)), partOf(0, computing)})
+	want(t, got[:2], "rank 2 is outside weft, at slow.go:7, while rank 0 waits at a.go:1 in Recv from any rank with tag 1", "the ranks are doing this:")
+}
+
+func TestTheHolderOfALockIsBlamedWhateverElseItHasUnderWay(t *testing.T) {
+	items := []Item{computing}
+	for tag := range 2 * maxCollected {
+		items = append(items, Item{State: UnderWay, What: "Irecv", Comm: World, Tag: tag})
+	}
+	items = append(items, Item{State: UnderWay, What: "a lock", Comm: "window", Lock: true})
+	got := Report([]Part{partOf(0), partOf(0, Item{What: "Lock", Comm: "window", Lock: true}), partOf(0, items...)})
+	want(t, got[:1], "rank 2 is outside weft, at slow.go:7, while rank 1 waits for it")
+}

@@ -18,7 +18,15 @@ const (
 // environ returns the launcher's environment with the spec's additions. Where
 // a name repeats, os/exec keeps the last value.
 func (s *Spec) environ() []string {
-	return append(os.Environ(), s.Env...)
+	return append(inheritedEnv(), s.Env...)
+}
+
+// inheritedEnv leaves out the profile of a job whose rank has started this launcher, since the new
+// job's records would replace that one's.
+func inheritedEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, settings.EnvProfile+"=") && os.Getenv(settings.EnvJoined) != ""
+	})
 }
 
 // getenv returns the value that the ranks will see for a variable.
@@ -51,7 +59,7 @@ func (s *Spec) passedEnv() []string {
 		settings.EnvRank, settings.EnvSize, settings.EnvRoot, settings.EnvServed,
 		settings.EnvSecret, settings.EnvSecretFile, settings.EnvJoined, envMark, EnvSSH,
 	}
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	inherited := slices.DeleteFunc(inheritedEnv(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !strings.HasPrefix(name, "WEFT_") || slices.Contains(private, name)
 	})

@@ -75,8 +75,7 @@ const (
 	Collective
 	Exchange // a collective that no member finishes before all have begun it
 	Wait     // for requests
-	Put      // or any other one-sided update
-	Get
+	Probe
 )
 
 // A Role says how an event is related to a call.

@@ -201,6 +201,15 @@ func (s *Span) end() {
 	}
 }
 
+// Accessed records the call as a one-sided operation on a rank of the world.
+func (s *Span) Accessed(peer int, t Traffic) {
+	if s != nil {
+		s.Address(0, peer, -1)
+		s.Count(max(t.Sent, t.Fetched))
+		s.Moved(peer, t)
+	}
+}
+
 // Operation returns the reference to the call's own.
 func (s *Span) Operation() Ref {
 	if s == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weft/weft/internal/base/callsite"
 	"github.com/weft/weft/internal/engine"
@@ -34,6 +35,10 @@ const (
 	maxWatched = 1 << 16
 	// maxMistakes bounds the distinct ones that are logged.
 	maxMistakes = 64
+	// maxKeptBytes bounds the buffers that are kept from the garbage collector.
+	maxKeptBytes = 64 << 20
+	// settleTime is how long a rank waits for its answers. A peer that is stopped gives none.
+	settleTime = 5 * time.Second
 	// maxLineBytes bounds the name of a line in a frame.
 	maxLineBytes = 80
 )
@@ -43,11 +48,13 @@ type checker struct {
 	sites callsite.Cache[*callsite.Site]
 	peers []checkedPeer
 
-	flights map[*Request]*flight
-	strays  map[messageID]*stray
-	calls   map[callID]checkedCall
-	unsure  bool // the ranks may have made different collectives for a good reason
-	scratch []byte
+	flights   map[*Request]*flight
+	strays    map[messageID]*stray
+	calls     map[callID]checkedCall
+	failed    map[uint64]bool // the contexts on which ranks may have stopped at different points
+	full      bool            // something has been left out of those two
+	keptBytes int             // of the buffers of flights that have completed
+	scratch   []byte
 
 	answered engine.Signal
 
@@ -68,7 +75,7 @@ type mistake struct{ kind, line string }
 func newChecker(ep *Endpoint) *checker {
 	k := &checker{
 		ep: ep, peers: make([]checkedPeer, len(ep.peers)), logged: map[mistake]bool{},
-		flights: map[*Request]*flight{}, strays: map[messageID]*stray{}, calls: map[callID]checkedCall{},
+		flights: map[*Request]*flight{}, strays: map[messageID]*stray{}, calls: map[callID]checkedCall{}, failed: map[uint64]bool{},
 	}
 	k.sites.Make = func(s callsite.Site) *callsite.Site { return &s }
 	return k
@@ -139,6 +146,8 @@ func (ep *Endpoint) onCheck(from *engine.Peer, h *engine.Header, body []byte) er
 
 // settle precedes the rank's leaving. It takes the lock itself.
 func (k *checker) settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
 	e := k.ep.Engine
 	e.Lock()
 	defer e.Unlock()
@@ -154,6 +163,18 @@ func (k *checker) settle(ctx context.Context) {
 				return
 			}
 		}
+	}
+}
+
+// excuse follows an error or a mistake among a communicator's collectives, or its revoking. The
+// checker may be nil.
+func (k *checker) excuse(context uint64) {
+	if k == nil {
+		return
+	}
+	k.full = k.full || len(k.failed) == maxWatched
+	if !k.full {
+		k.failed[context&^collectiveBit] = true
 	}
 }
 

@@ -36,7 +36,7 @@ func (k *checker) called(c *Comm, d Digest) {
 }
 
 func (k *checker) compareCall(id callID, own checkedCall) {
-	k.unsure = k.unsure || len(k.ep.collectiveErrors) > 0 || len(k.calls) == maxWatched
+	k.full = k.full || len(k.calls) == maxWatched
 	theirs, heard := k.calls[id]
 	if !heard {
 		if len(k.calls) < maxWatched {
@@ -49,7 +49,7 @@ func (k *checker) compareCall(id callID, own checkedCall) {
 		own, theirs = theirs, own
 	}
 	if what, cause := own.digest.differenceFrom(theirs.digest); cause != nil {
-		k.unsure = true
+		k.excuse(id.context)
 		k.report(mistake{"the ranks disagree about a collective", own.line}, fmt.Sprintf("they differ in %s: as %s, rank %d calls %v%s, and rank %d calls %v%s",
 			what, id.name(), k.ep.Engine.Rank(), own.digest, at(own.line), id.peer, theirs.digest, at(theirs.line)))
 	}
@@ -61,7 +61,7 @@ func (id callID) name() string {
 
 // reportLoneCalls names the first collective of each pair that only one of the two has made.
 func (k *checker) reportLoneCalls() {
-	if k.unsure || len(k.ep.collectiveErrors) > 0 {
+	if k.full {
 		return
 	}
 	told := map[callID]bool{}
@@ -70,7 +70,7 @@ func (k *checker) reportLoneCalls() {
 		if call.own {
 			caller, other = other, caller
 		}
-		if !told[pair] && (!call.own || k.ep.peers[id.peer].Err() != nil) { // or else the peer may yet make it
+		if !told[pair] && !k.failed[id.context] && (!call.own || k.ep.peers[id.peer].Err() != nil) { // or else the peer may yet make it
 			told[pair] = true
 			k.report(mistake{"a collective was skipped", call.line},
 				fmt.Sprintf("rank %d never reached %s, as which rank %d calls %v%s", other, id.name(), caller, call.digest, at(call.line)))

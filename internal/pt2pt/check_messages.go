@@ -116,7 +116,7 @@ func (k *checker) reportUnread(p *engine.Peer) {
 	e := k.ep.Engine
 	for u := &k.peers[p.Rank].messages; u.Len() > 0; {
 		s := u.Pop()
-		if errors := k.ep.collectiveErrors[s.context|collectiveBit]; engine.Left(p.Err()) && len(e.Deaths()) == 0 && (errors == nil || errors.revoked == nil) {
+		if engine.Left(p.Err()) && len(e.Deaths()) == 0 && !k.failed[s.context] {
 			k.reportStray(&s, e.Rank(), p.Rank)
 		}
 	}

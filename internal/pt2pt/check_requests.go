@@ -20,18 +20,25 @@ type Loan struct {
 	sum  uint64
 }
 
-// A flight is a request whose end the program has yet to learn of. Its buffer is on loan until
+// A flight is a request whose end the program has yet to learn of. Its buffers are on loan until
 // then, even if the operation is over: on another day it would not be.
 type flight struct {
-	Loan
-	written bool // it is a receive
-	brief   bool // the program may learn of its end by other means, so it is watched only until that
+	input, result Loan
+	brief         bool // the program may learn of its end by other means, so it is watched only until that
+	keptBytes     int
+}
+
+func (k *checker) newFlight(input, result elem.Buffer) *flight {
+	return &flight{input: k.lend(input), result: k.lend(result)}
 }
 
 var sumSeed = maphash.MakeSeed()
 
-// sum returns zero for memory that is no longer mapped.
+// sum returns zero for no memory, and for that which is no longer mapped.
 func (k *checker) sum(b elem.Buffer) (sum uint64) {
+	if len(b.Mem) == 0 {
+		return 0
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() { _ = recover() }()
 	if !b.Scattered() {
@@ -66,31 +73,42 @@ func (k *checker) verify(l *Loan) {
 func (k *checker) watch(r *Request, f *flight) {
 	if earlier := k.flights[r]; earlier != nil { // it is persistent
 		k.reportFlight(earlier)
+		k.unwatch(r, earlier)
 	}
 	if len(k.flights) < maxWatched {
 		k.flights[r] = f
 	}
 }
 
-func (k *checker) verifyFlight(r *Request) {
+func (k *checker) unwatch(r *Request, f *flight) {
+	k.keptBytes -= f.keptBytes
+	delete(k.flights, r)
+}
+
+// matched precedes the writing of a receive's buffer.
+func (k *checker) matched(r *Request) {
 	if f := k.flights[r]; f != nil {
-		k.verify(&f.Loan)
+		k.verify(&f.result)
 	}
 }
 
 // completed follows the end of a request's operation.
 func (k *checker) completed(r *Request, err error) {
 	f := k.flights[r]
-	switch {
-	case f == nil:
+	if f == nil {
 		return
-	case f.written:
-		f.sum = k.sum(f.buf)
-	case err == nil:
-		k.verify(&f.Loan)
 	}
-	if f.brief || errors.Is(err, errs.ErrRevoked) {
-		delete(k.flights, r)
+	if err == nil {
+		k.verify(&f.input)
+	}
+	switch bytes := len(f.input.buf.Mem) + len(f.result.buf.Mem); {
+	case f.brief || errors.Is(err, errs.ErrRevoked):
+		k.unwatch(r, f)
+	case bytes > maxKeptBytes-k.keptBytes:
+		*f = flight{input: Loan{site: f.input.site}}
+	default:
+		f.result.sum, f.keptBytes = k.sum(f.result.buf), bytes
+		k.keptBytes += bytes
 	}
 }
 
@@ -99,8 +117,9 @@ func (k *checker) collected(r *Request) {
 	if f := k.flights[r]; f != nil && !r.isDone() {
 		f.brief = true
 	} else if f != nil {
-		k.verify(&f.Loan)
-		delete(k.flights, r)
+		k.verify(&f.input)
+		k.verify(&f.result)
+		k.unwatch(r, f)
 	}
 }
 
@@ -114,12 +133,12 @@ func (ep *Endpoint) observeResult(r *Request) {
 }
 
 func (k *checker) reportFlight(f *flight) {
-	k.report(mistake{"a request was never waited for", f.site.String()}, "that of "+f.site.Call+at(f.site.String()))
+	k.report(mistake{"a request was never waited for", f.input.site.String()}, "that of "+f.input.site.Call+at(f.input.site.String()))
 }
 
 func (k *checker) reportFlights() {
 	for _, r := range slices.SortedFunc(maps.Keys(k.flights), func(a, b *Request) int {
-		x, y := k.flights[a].site, k.flights[b].site
+		x, y := k.flights[a].input.site, k.flights[b].input.site
 		return cmp.Or(cmp.Compare(x.File, y.File), x.Line-y.Line)
 	}) {
 		o := r.state.op
@@ -175,6 +194,6 @@ func (l *Loans) verify(k *checker, target int) {
 func (r *Request) LendUntilDone(b elem.Buffer) {
 	if k := r.state.ep.checker; k != nil {
 		r.pendingOp().observation()
-		k.watch(r, &flight{Loan: k.lend(b), brief: true})
+		k.watch(r, &flight{input: k.lend(b), brief: true})
 	}
 }

@@ -160,6 +160,7 @@ func (ep *Endpoint) errorOfCall(context uint64, call int) error {
 
 // record applies an error to a collective context, and reports whether it is news.
 func (ep *Endpoint) record(context uint64, v *collectiveError) bool {
+	ep.checker.excuse(context)
 	vs, c := ep.collectiveErrors[context], ep.commOf(context)
 	if vs == nil {
 		vs = new(collectiveErrors)

@@ -54,7 +54,9 @@ func (o *op) beginCall() *profile.Span {
 
 func (o *op) beginObservedCall() *profile.Span {
 	kind := profile.Send
-	if o.verb >= recv {
+	if o.verb >= probe {
+		kind = profile.Probe
+	} else if o.verb >= recv {
 		kind = profile.Receive
 	}
 	span := o.ep.Profile.Begin(kind, profile.Whole)
@@ -71,8 +73,12 @@ func (o *op) observeStart(event profile.Ref) {
 	event.Address(o.comm.context, peer, max(o.tag, -1))
 	if k := o.ep.checker; k != nil {
 		seen.site = k.sites.Here()
-		if o.request != nil && o.rank != Null {
-			k.watch(o.request, &flight{Loan: k.lend(o.buf), written: o.verb >= recv})
+		switch {
+		case o.request == nil || o.rank == Null:
+		case o.verb >= recv:
+			k.watch(o.request, k.newFlight(elem.Buffer{}, o.buf))
+		default:
+			k.watch(o.request, k.newFlight(o.buf, elem.Buffer{}))
 		}
 	}
 }
@@ -107,9 +113,25 @@ func (o *op) observeMatch(p *peerState, number uint64) {
 	o.seen.event.Address(o.comm.context, p.Rank, o.status.Tag)
 	o.seen.event.Number(number)
 	if k := o.ep.checker; k != nil {
-		k.verifyFlight(o.request)
+		k.matched(o.request)
 		k.accountFor(p, number)
 	}
+}
+
+// observeFind is for a probe that has found a message.
+func (o *op) observeFind(m *label) {
+	if m.serial != 0 {
+		o.seen.event.Address(o.comm.context, m.from.Rank, o.status.Tag)
+		o.seen.event.Number(m.serial)
+	}
+}
+
+// beginAgreement is for Shrink and Agree, which are numbered apart from c's collectives.
+func (c *Comm) beginAgreement() *profile.Span {
+	span := c.ep.Profile.Begin(profile.Collective, profile.Whole)
+	span.Operation().Address(c.context|collectiveBit, profile.NoPeer, -1)
+	span.Operation().Number(c.agreed + 1)
+	return span
 }
 
 // observeEnd precedes the end of any op.
@@ -237,8 +259,8 @@ func (k *Call) CountParts(bytesFor func(rank int) int) {
 
 // An Observable schedule tells more of its arguments than its shape does.
 type Observable interface {
-	// Input returns memory that the call only reads on the given rank, if there is any.
-	Input(rank int) elem.Buffer
+	// Buffers returns memory that the call only reads on the given rank, and memory that it writes.
+	Buffers(rank int) (input, result elem.Buffer)
 	// PartBytes is for CountParts. It returns zero if the shape says.
 	PartBytes(rank int) int
 }
@@ -247,38 +269,15 @@ type Observable interface {
 func (c *Comm) beginNonblocking(shape *Shape, s Schedule, r *Request) *profile.Span {
 	span := c.beginObservedCollective(shape.digest(), shape.Bytes)
 	*r.pendingOp().observation() = observation{event: span.Operation()}
-	var input elem.Buffer
+	var input, result elem.Buffer
 	if s, ok := s.(Observable); ok {
-		input = s.Input(c.rank)
+		input, result = s.Buffers(c.rank)
 		if span != nil {
 			span.Count(c.countTraffic(span.Ref, shape.digest(), s.PartBytes))
 		}
 	}
 	if k := c.ep.checker; k != nil {
-		k.watch(r, &flight{Loan: k.lend(input)})
-	}
-	return span
-}
-
-// BeginAccess is for a one-sided operation on a rank of the world, or on none if that is negative.
-// The lock is held.
-func (ep *Endpoint) BeginAccess(peer int, moved profile.Traffic) *profile.Span {
-	if ep.Profile == nil {
-		return nil
-	}
-	return ep.beginObservedAccess(peer, moved)
-}
-
-func (ep *Endpoint) beginObservedAccess(peer int, moved profile.Traffic) *profile.Span {
-	kind := profile.Put
-	if moved.Sent == 0 {
-		kind = profile.Get
-	}
-	span := ep.Profile.Begin(kind, profile.Whole)
-	if event := span.Operation(); peer >= 0 {
-		event.Address(0, peer, -1)
-		event.Count(max(moved.Sent, moved.Fetched))
-		event.Moved(peer, moved)
+		k.watch(r, k.newFlight(input, result))
 	}
 	return span
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/weft/weft/internal/elem"
-	"github.com/weft/weft/internal/profile"
 )
 
 // Probe waits for a message that a receive would get, and leaves it be.
@@ -25,13 +24,14 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 	ep := c.ep
 	ep.Engine.Lock()
 	defer ep.Engine.Unlock()
-	defer ep.Profile.Begin(profile.Other, profile.Whole).End()
 	ep.Engine.Poll()
 	o := c.newOp(v, src, tag, elem.Raw(nil))
+	span := o.beginCall()
 	o.start(ctx, 0)
 	if o.stage == probing {
 		o.await(ctx)
 	}
+	span.End()
 	found := o.stage == done
 	status, err := o.collect()
 	return status, found && err == nil, err
@@ -41,6 +41,7 @@ func (c *Comm) probe(ctx context.Context, v verb, src, tag int) (Status, bool, e
 func (o *op) look() {
 	if m := o.ep.unexpected.earliest(o.node.Value.key); m != nil {
 		o.describe(&m.label)
+		o.observeFind(&m.label)
 		o.finish(nil)
 	} else if o.mayWait() {
 		o.solicit()
@@ -58,6 +59,7 @@ func (ep *Endpoint) answerProbes(m *message) {
 		for o := ep.probes.oldest(v); o != nil; o = ep.probes.oldest(v) {
 			ep.probes.remove(&o.node)
 			o.describe(&m.label)
+			o.observeFind(&m.label)
 			o.finish(nil)
 		}
 	}

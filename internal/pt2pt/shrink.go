@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/weft/weft/internal/base/errs"
-	"github.com/weft/weft/internal/profile"
 )
 
 // This file has the two calls that make an agreement (agreement.go).
@@ -18,7 +17,7 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	defer c.ep.Profile.Begin(profile.Other, profile.Whole).End()
+	defer c.beginAgreement().End()
 	a, err := c.agree(ctx, voteShrink)
 	if err != nil {
 		return nil, c.Wrap("Shrink", err)
@@ -40,7 +39,7 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 	}
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
-	defer c.ep.Profile.Begin(profile.Other, profile.Whole).End()
+	defer c.beginAgreement().End()
 	vote := voteAgree
 	if !ok {
 		vote |= voteNo

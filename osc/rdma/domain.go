@@ -10,7 +10,6 @@ import (
 	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/hang"
-	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/proc"
@@ -165,7 +164,7 @@ func (d *Domain) Close(ctx context.Context) error {
 }
 
 func (d *Domain) finish(ctx context.Context) error {
-	defer d.comm.Endpoint().Profile.Begin(profile.Other, profile.Whole).End()
+	defer d.beginCall().End()
 	for i := range d.members {
 		for c := d.members[i].channel; c != nil && !c.Finished(c.Issued()); {
 			if err := d.engine.Wait(ctx, &d.changed); err != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/weft/weft/internal/base/race"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/engine"
-	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/rma"
 	"github.com/weft/weft/internal/transport"
 )
@@ -216,7 +215,7 @@ func (r *Region) Wait(ctx context.Context, byteOffset int64, old uint64) (uint64
 	}
 	d := r.domain
 	d.engine.Lock()
-	span := d.comm.Endpoint().Profile.Begin(profile.Other, profile.Whole)
+	span := d.beginCall()
 	value, err := r.wait(ctx, byteOffset, old)
 	span.End()
 	d.engine.Unlock()

@@ -103,7 +103,7 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 	if err == nil {
 		err = d.find(&r, key, len(buf.Mem))
 	}
-	span := d.beginAccess(&r, len(buf.Mem), need)
+	span := d.beginCall()
 	switch {
 	case err != nil:
 	case r.direct != nil:
@@ -113,7 +113,7 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 			request.LendUntilDone(buf)
 		}
 		d.send(&r, offset, buf, need, request)
-		span.End()
+		endAccess(span, &r, len(buf.Mem), need, nil)
 		d.engine.Unlock()
 		return request
 	}
@@ -125,28 +125,29 @@ func (d *Domain) transfer(key *Key, offset int64, buf elem.Buffer, need rma.Acce
 		err = d.explain(verb, r.owner, offset, len(buf.Mem), err)
 	}
 	request.Finish(err)
-	span.End()
+	endAccess(span, &r, len(buf.Mem), need, err)
 	d.engine.Unlock()
 	return request
 }
 
-// beginAccess tells a profile of an operation.
-func (d *Domain) beginAccess(r *route, size int, need rma.Access) *profile.Span {
-	ep := d.comm.Endpoint()
-	if ep.Profile == nil {
-		return nil
+// beginCall tells a profile of one. The lock is held.
+func (d *Domain) beginCall() *profile.Span {
+	return d.comm.Endpoint().Profile.Begin(profile.Other, profile.Whole)
+}
+
+// endAccess ends a call whose operation counts unless it has been refused.
+func endAccess(span *profile.Span, r *route, size int, need rma.Access, err error) {
+	if span != nil && err == nil {
+		var moved profile.Traffic
+		if need != rma.Read {
+			moved.Sent = int64(size)
+		}
+		if need != rma.Write {
+			moved.Fetched = int64(size)
+		}
+		span.Accessed(r.owner.peer.Rank, moved)
 	}
-	peer, moved := profile.NoPeer, profile.Traffic{}
-	if r.owner != nil {
-		peer = r.owner.peer.Rank
-	}
-	if need != rma.Read {
-		moved.Sent = int64(size)
-	}
-	if need != rma.Write {
-		moved.Fetched = int64(size)
-	}
-	return ep.BeginAccess(peer, moved)
+	span.End()
 }
 
 func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error {
@@ -218,9 +219,8 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 	}
 	var r route
 	d.engine.Lock()
-	err = d.find(&r, key, 8)
-	span := d.beginAccess(&r, 8, rma.Atomic)
-	switch {
+	span := d.beginCall()
+	switch err = d.find(&r, key, 8); {
 	case err != nil:
 	case r.direct != nil && (r.mapping == nil || rma.WideAtomics):
 		was, err = d.atomicHere(&r, offset, code, value, expected)
@@ -237,7 +237,7 @@ func (d *Domain) atomic(ctx context.Context, verb string, key *Key, offset int64
 		}
 		o.Release()
 	}
-	span.End()
+	endAccess(span, &r, 8, rma.Atomic, err)
 	d.engine.Unlock()
 	if err != nil {
 		return 0, d.explain(verb, r.owner, offset, 8, err)

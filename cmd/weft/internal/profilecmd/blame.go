@@ -31,6 +31,9 @@ func (j *job) waits(yield func(*rank, wait) bool) {
 		add(f.receive, f.send)
 		add(f.send, f.receive)
 	}
+	for _, f := range j.finds {
+		add(f.receive, f.send)
+	}
 	for _, calls := range j.collectives {
 		slices.SortFunc(calls, func(a, b call) int { return cmp.Compare(a.begin(), b.begin()) })
 		for _, c := range calls {

@@ -20,8 +20,8 @@ type job struct {
 	ranks []*rank // those that have a record, in order
 	notes []string
 
-	flows       []flow
-	collectives [][]call // each has one call for each member that has recorded it
+	flows, finds []flow   // those of the second end in probes
+	collectives  [][]call // each has one call for each member that has recorded it
 }
 
 type rank struct {
@@ -180,6 +180,8 @@ func (j *job) match() {
 	for c := range j.calls {
 		if send, found := sends[message{int(c.Peer), c.rank.number, c.Number}]; found && c.Kind == profile.Receive {
 			j.flows = append(j.flows, flow{send, c})
+		} else if found && c.Kind == profile.Probe {
+			j.finds = append(j.finds, flow{send, c})
 		}
 	}
 }

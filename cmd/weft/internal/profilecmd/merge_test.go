@@ -119,6 +119,7 @@ func TestEachCallIsCountedOnceAtItsLineWithItsTraffic(t *testing.T) {
 			w, err := osc.Allocate[int64](r.Ctx, r.World, 1)
 			r.Must(errors.Join(err, w.Fence(r.Ctx)))
 			if r.ID == 0 {
+				r.Fails(w.Put(1, 0, make([]int64, 9)), osc.ErrRange)
 				r.Must(errors.Join(w.Put(1, 0, word), w.Get(2, 0, make([]int64, 1))))
 			}
 			r.Must(errors.Join(w.Fence(r.Ctx), w.Free(r.Ctx), coll.Bcast(r.Ctx, r.World, 1, make([]byte, 1000))))
@@ -134,7 +135,7 @@ func TestEachCallIsCountedOnceAtItsLineWithItsTraffic(t *testing.T) {
 			}
 		}
 		want := []string{
-			"Allocate 1 0", "Window.Fence 1 0", "Window.Put 1 8", "Window.Get 1 8", "Window.Fence 1 0", "Window.Free 1 0",
+			"Allocate 1 0", "Window.Fence 1 0", "Window.Put 1 0", "Window.Put 1 8", "Window.Get 1 8", "Window.Fence 1 0", "Window.Free 1 0",
 			"Bcast 1 1000", "Alltoallv 1 110", "Ireduce 1 10000", "WaitAll 1 0", "Sendrecv 1 16",
 		}
 		if !slices.Equal(got, want) {
@@ -143,6 +144,45 @@ func TestEachCallIsCountedOnceAtItsLineWithItsTraffic(t *testing.T) {
 		if cells, _ := j.traffic(); fmt.Sprint(cells) != "[[8 18 100] [11001 8 1100] [10009 10 8]]" {
 			t.Errorf("%v: the traffic is %v", c, cells)
 		}
+	}
+}
+
+func TestAProbeAndAnAgreementWaitForTheRankThatIsLate(t *testing.T) {
+	j := profiled(t, testjob.Config{Path: testjob.Shm}, 2, func(r *testjob.Rank) {
+		for _, call := range []string{"Probe", "Agree"} {
+			r.Together(2, func(i int) {
+				switch {
+				case r.ID == 0 && i == 1:
+					for !strings.Contains(r.Job.Report(), "in "+call+" from") && !strings.Contains(r.Job.Report(), "in Agree") {
+						r.Must(r.Ctx.Err())
+					}
+					r.Signal(call)
+				case i == 1:
+				case r.ID == 0 && call == "Probe":
+					_, err := r.World.Probe(r.Ctx, 1, 0)
+					r.Must(err)
+				default:
+					if r.ID == 1 {
+						r.Await(call)
+					}
+					if call == "Probe" {
+						r.Must(proc.Send(r.Ctx, r.World, 0, 0, []byte{}))
+					} else {
+						_, err := r.World.Agree(r.Ctx, true)
+						r.Must(err)
+					}
+				}
+			})
+		}
+	})
+	waits := 0
+	for r, w := range j.waits {
+		if r.number == 0 && w.cause.number == 1 {
+			waits++
+		}
+	}
+	if waits != 2 {
+		t.Errorf("rank 0 has waited %d times for rank 1", waits)
 	}
 }
 
