@@ -143,9 +143,10 @@ func TestCheckingFindsABufferThatChangesInFlight(t *testing.T) {
 		for strings.Contains(r.Job.Report(), "under way Iallreduce") { // so that the change is no data race
 			runtime.Gosched()
 		}
-		if r.ID == 1 {
+		switch r.ID {
+		case 1:
 			in[0]++
-		} else if r.ID == 2 {
+		case 2:
 			out[0]++
 		}
 		r.Must(proc.WaitAll(r.Ctx, req))
