@@ -174,7 +174,7 @@ func TestATimeoutEndsTheJobAndLeavesNothing(t *testing.T) {
 	// The file is named as a segment is, and no live process holds it.
 	status, _, stderr := runWeft(t, "run", "-n", "2", "--timeout", "300ms", "-x", "WEFT_SHM_DIR="+dir,
 		"sh", "-c", `: >"$WEFT_SHM_DIR/weft-A.seg"; sleep 600; :`)
-	if status != 124 || !strings.Contains(stderr, "weft: rank 1 has not called Init") || !isEmpty(t, dir) {
+	if status != 124 || !strings.Contains(stderr, "weft: ranks 0, 1 have not called Init, or have left") || !isEmpty(t, dir) {
 		t.Fatalf("status %d, stderr %q", status, stderr)
 	}
 }

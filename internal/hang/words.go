@@ -18,7 +18,7 @@ var plurals = map[string]string{"has": "have", "is": "are", "was": "were", "does
 
 func conjugate(subjects int, words string) string {
 	if verb, rest, _ := strings.Cut(words, " "); subjects > 1 {
-		return cmp.Or(plurals[verb], verb) + " " + rest
+		return cmp.Or(plurals[verb], verb) + " " + strings.ReplaceAll(rest, " or has ", " or have ")
 	}
 	return words
 }

@@ -168,7 +168,8 @@ func silence(t *testing.T, cut func(victim *testhost.Host, others []*testhost.Ho
 	})
 	for rank, output := range outputs[:victim] {
 		var noticed int64
-		_, err := fmt.Sscanf(output, "joined\nnoticed %d", &noticed)
+		_, rest, _ := strings.Cut(output, "\nnoticed ") // after a warning of the death
+		_, err := fmt.Sscan(rest, &noticed)
 		must(t, err)
 		// The silence began with the last heartbeat, a little before the cut.
 		took := time.Unix(0, noticed).Sub(start)
