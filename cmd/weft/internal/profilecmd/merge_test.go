@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/profile"
+	"github.com/weft/weft/internal/test/testenv"
 	"github.com/weft/weft/internal/test/testjob"
 	"github.com/weft/weft/osc"
 	"github.com/weft/weft/proc"
@@ -32,7 +33,7 @@ func must(t *testing.T, err error) {
 // profiled returns the analysed records of a real job.
 func profiled(t *testing.T, c testjob.Config, n int, fn func(r *testjob.Rank)) *job {
 	t.Helper()
-	dir := t.TempDir()
+	dir := testenv.TempDir(t)
 	c.Run(t, n, fn, proc.WithProfile(dir))
 	j, err := load([]string{dir})
 	must(t, err)
@@ -315,7 +316,7 @@ func TestThePictureOfALargeJobHasBlocksOfRanks(t *testing.T) {
 }
 
 func TestWhatIsMissingIsNoted(t *testing.T) {
-	earlier, latest := t.TempDir(), t.TempDir()
+	earlier, latest := testenv.TempDir(t), testenv.TempDir(t)
 	c := testjob.Config{Path: testjob.Shm}
 	c.Run(t, 2, func(*testjob.Rank) {}, proc.WithProfile(earlier))
 	c.Run(t, 8, func(r *testjob.Rank) {
@@ -334,7 +335,7 @@ func TestWhatIsMissingIsNoted(t *testing.T) {
 			t.Errorf("the summary lacks %q:\n%s", want, &out)
 		}
 	}
-	if err := merge([]string{t.TempDir()}, io.Discard, ""); err == nil || !strings.Contains(err.Error(), "no rank has") {
+	if err := merge([]string{testenv.TempDir(t)}, io.Discard, ""); err == nil || !strings.Contains(err.Error(), "no rank has") {
 		t.Errorf("an empty folder gives %v", err)
 	}
 	if err := merge([]string{filepath.Join(latest, "absent")}, io.Discard, ""); !errors.Is(err, os.ErrNotExist) {
