@@ -17,7 +17,7 @@ func TestAJobRunsUnderItsTargetsOwnLauncher(t *testing.T) {
 	for _, c := range []struct {
 		target
 		long bool
-	}{{windows, false}, {i386, false}, {arm64, false}, {portable, true}, {arm, true}, {s390x, true}} {
+	}{{windows, false}, {i386, true}, {arm64, true}, {portable, true}, {arm, true}, {s390x, true}} {
 		for _, transport := range []string{"shm", "tcp"} {
 			t.Run(c.String()+"/"+transport, func(t *testing.T) {
 				if c.long || transport == "tcp" {
@@ -48,11 +48,13 @@ func mixedJob(t *testing.T, options []string, argument string, ranks ...target) 
 }
 
 func TestRanksOfOneWordSizeShareMemoryAcrossProcessors(t *testing.T) {
+	onlyWhenLong(t)
 	wantLines(t, command(t, mixedJob(t, nil, "", amd64, arm64)...),
 		amd64.report(0, "shm", "accepted"), arm64.report(1, "shm", "accepted"))
 }
 
 func TestRanksOfTwoWordSizesUseTCPAndRefuseWordSizedTypes(t *testing.T) {
+	onlyWhenLong(t)
 	wantLines(t, command(t, mixedJob(t, nil, "", amd64, arm64, i386)...),
 		amd64.report(0, "shm", "refused"), arm64.report(1, "tcp", "refused"), i386.report(2, "tcp", "refused"))
 }
@@ -66,6 +68,7 @@ func TestAMessageTooLargeForA32BitRankIsAnError(t *testing.T) {
 }
 
 func TestARankOfAnotherByteOrderFailsEveryRank(t *testing.T) {
+	onlyWhenLong(t)
 	words := mixedJob(t, []string{"--keep-going", "--tag-output"}, "", amd64, s390x, i386)
 	out, err := command(t, words...).CombinedOutput()
 	if err == nil {

@@ -44,8 +44,12 @@ type Config struct {
 	Timeout time.Duration // for the whole job; zero means a minute
 }
 
-// Configs returns every path, with default and with shrunk thresholds.
+// Configs returns every path, with default and with shrunk thresholds. Under -short it returns
+// two that between them have each of those.
 func Configs() []Config {
+	if testing.Short() {
+		return []Config{{Path: Shm}, {Path: Mixed, Shrunk: true}}
+	}
 	var all []Config
 	for _, path := range []Path{Shm, TCP, Mixed} {
 		all = append(all, Config{Path: path}, Config{Path: path, Shrunk: true})
@@ -123,7 +127,7 @@ func Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) {
 		})
 	})
 	for _, c := range Configs() {
-		if n > 2 || c.Path != Mixed { // two ranks on two hosts only repeat TCP
+		if n > 2 || c.Path != Mixed || testing.Short() { // two ranks on two hosts only repeat TCP
 			t.Run(c.String(), func(t *testing.T) { c.Run(t, n, fn, opts...) })
 		}
 	}
