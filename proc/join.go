@@ -18,6 +18,7 @@ import (
 	"github.com/weft/weft/internal/profile"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
+	"github.com/weft/weft/internal/service"
 	"github.com/weft/weft/internal/transport"
 	"github.com/weft/weft/internal/transport/shmlink"
 	"github.com/weft/weft/internal/transport/tcplink"
@@ -156,6 +157,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
 	ep.AlwaysPull = j.AlwaysPull
 	rma.New(j.engine, j.shmDir())
+	service.New(j.engine)
 	linked := j.warnWhileWaiting("still linking to other ranks; they may be stopped, or a firewall may block their ports")
 	defer linked()
 	if err := j.engine.Start(ctx); err != nil {

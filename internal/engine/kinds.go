@@ -36,5 +36,10 @@ const (
 	KindFreed
 	KindCheck
 
+	// Calls between ranks.
+	KindRequest
+	KindResponse
+	KindCancel
+
 	kinds // links keep the two highest values for themselves
 )

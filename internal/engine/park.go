@@ -68,7 +68,7 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 	w := e.newWaiter()
 	w.topic, w.background = call.topic, call.background
 	call.signal.parked.PushBack(&w.onSignal)
-	if call.entry == nil {
+	if call.entry == nil && !call.forWork {
 		e.waits.enter(call, clock.Now())
 	}
 	e.topics.add(w.topic, +1)

@@ -164,7 +164,7 @@ func (e *Engine) looks() int {
 // the last poll found something.
 func (e *Engine) tick(w *wait, moved bool) bool {
 	now := clock.Now()
-	if w.entry == nil {
+	if w.entry == nil && !w.forWork {
 		e.waits.enter(w, now)
 	}
 	if w.moved || w.quietSince == 0 {

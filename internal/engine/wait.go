@@ -45,6 +45,7 @@ type wait struct {
 	notices    uint32 // the signal's, at the start
 	topic      transport.Topic
 	background bool
+	forWork    bool
 	entry      *waitEntry // once it has lasted
 	pace
 }
@@ -64,6 +65,14 @@ func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) 
 		return nil
 	}
 	return e.wait(ctx, &wait{signal: s, topic: topic})
+}
+
+// WaitForWork is WaitFor for a goroutine that has nothing to do. Since it holds nothing up,
+// neither reports nor the time waited count it.
+func (e *Engine) WaitForWork(s *Signal, topic transport.Topic) {
+	if !e.WaitBriefly(s) {
+		_ = e.wait(context.Background(), &wait{signal: s, topic: topic, forWork: true}) // only a context fails it
+	}
 }
 
 // WaitBriefly polls the rings for a microsecond or two, unless the engine has more to do,

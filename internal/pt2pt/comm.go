@@ -68,6 +68,9 @@ func (c *Comm) Endpoint() *Endpoint { return c.ep }
 // Group returns c's members.
 func (c *Comm) Group() *Group { return c.group }
 
+// Context returns the number that keeps c's frames apart from all others.
+func (c *Comm) Context() uint64 { return c.context }
+
 // Rank returns the caller's rank in c.
 func (c *Comm) Rank() int { return c.rank }
 

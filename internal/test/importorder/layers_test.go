@@ -8,15 +8,16 @@ var layers = [][]string{
 	{"cmd/weft/internal/benchcmd", "cmd/weft/internal/profilecmd"},
 	{"cmd/weft/internal/benchcmd/plot", "cmd/weft/internal/cli"},
 	{"bench"},
-	{"osc", "osc/rdma", "proc/proctest"},
+	{"osc", "osc/rdma", "proc/elastic", "proc/proctest", "proc/rpc"},
 	{"proc/coll"},
 	{"proc"},
+	{"internal/service"},
 	{"internal/collective", "internal/rma"},
 	{"internal/pt2pt"},
 	{"internal/engine"},
 	{"internal/launch"},
 	{"internal/launch/hostlist"},
-	{"internal/hang", "internal/profile"},
+	{"internal/checkpoint", "internal/hang", "internal/profile", "internal/roster"},
 	{"internal/bootstrap"},
 	{"internal/transport/faultnet", "internal/transport/shmlink", "internal/transport/tcplink"},
 	{"internal/transport/bell", "internal/transport/board", "internal/transport/onecopy"},
@@ -28,12 +29,12 @@ var layers = [][]string{
 	{"rcache", "internal/transport", "internal/value"},
 	{"internal/elem", "internal/transport/ring"},
 	{"internal/base/cpu", "internal/base/epoll", "internal/base/fifo", "internal/base/idmap", "internal/base/list", "internal/base/pages", "internal/base/pool"},
-	{"internal/base/callsite", "internal/base/clock", "internal/base/errs", "internal/base/fips", "internal/base/race", "internal/base/redirect", "internal/base/throttle", "internal/base/unixsock"},
+	{"internal/base/callsite", "internal/base/clock", "internal/base/errs", "internal/base/fips", "internal/base/mainfunc", "internal/base/race", "internal/base/redirect", "internal/base/throttle", "internal/base/unixsock"},
 }
 
 // forTests lists the packages that may import anything, and that only test
 // files and each other may import.
-var forTests = []string{"internal/test/*", "shm/grpctest"}
+var forTests = []string{"internal/test/*", "shm/grpctest", "shm/grpctest/callbench"}
 
 // publicOnly lists the packages that show what a user can do, and so import
 // nothing internal.
