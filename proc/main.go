@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime"
 	"strings"
-	"syscall"
+
+	"github.com/weft/weft/internal/base/mainfunc"
 )
 
 // Main joins the job, runs fn and leaves. If any of that fails, it prints the
@@ -20,12 +19,8 @@ import (
 // If GOMAXPROCS would be 1, and is not set in the environment, Main makes it 2,
 // so that peers get prompt answers while fn computes.
 func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
-	}
-	defer exitOnSecondSignal()()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	ctx, end := mainfunc.Begin()
+	defer end()
 
 	job, err := Init(ctx, opts...)
 	if err != nil {
@@ -50,28 +45,6 @@ func Main(fn func(ctx context.Context, world *Comm) error, opts ...Option) {
 		}
 		prefix := fmt.Sprintf("weft: rank %d: ", job.World().Rank())
 		exit(prefix + strings.TrimPrefix(err.Error(), prefix))
-	}
-}
-
-// exitOnSecondSignal counts signals until stop is called. Restoring their usual
-// effect after the first would lose a second that comes at once, and would do
-// nothing in a process that inherited SIGINT ignored.
-func exitOnSecondSignal() (stop func()) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		// The statuses are those that a shell reports for these signals.
-		switch <-signals {
-		case os.Interrupt:
-			os.Exit(130)
-		case syscall.SIGTERM:
-			os.Exit(143)
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
 	}
 }
 

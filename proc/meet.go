@@ -26,7 +26,7 @@ func (j *joiner) meet(ctx context.Context) (err error) {
 	}
 	if j.Size > 1 || j.Served && j.Secret != nil { // A launcher wants to hear even from a lone rank.
 		j.session, err = bootstrap.Join(ctx, bootstrap.Config{
-			Root: j.Root, Rank: j.Rank, Size: j.Size, Secret: j.Secret, Served: j.Served, Network: j.Network, Logger: j.Logger,
+			Root: j.Root, Rank: j.Rank, Size: j.Size, Generation: j.Generation, Secret: j.Secret, Served: j.Served, Network: j.Network, Logger: j.Logger,
 		})
 	}
 	return err

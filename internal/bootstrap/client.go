@@ -34,6 +34,7 @@ const noRejoining = "if the job has formed already, a rank that is started again
 type Config struct {
 	Root       string
 	Rank, Size int
+	Generation int // of an elastic job
 	Secret     []byte
 	Network    network.Policy
 	Served     bool // a Server listens at Root already; otherwise rank 0 starts one
@@ -69,21 +70,32 @@ func (s *Session) join(ctx context.Context) (err error) {
 	cfg := s.cfg
 	addresses := network.Split(cfg.Root)
 	if cfg.Rank == 0 && !cfg.Served {
-		if s.server, err = Serve(serverFor(cfg, addresses[0])); err != nil {
-			return fmt.Errorf("listening at WEFT_ROOT, as rank 0 does (is there another rank 0, or another job?): %w", err)
+		if s.server, err = ServeAtRoot(cfg, nil); err != nil {
+			return err
 		}
 		// Rank 0 tries the name first, so that a second one elsewhere is found out.
-		addresses = append(addresses, s.server.place.Near()...)
+		addresses = append(addresses, s.server.Near()...)
 	}
 	if s.conn, err = s.dial(ctx, addresses); err != nil {
 		return err
 	}
-	r, err := s.ask(ctx, &request{Rank: cfg.Rank, Size: cfg.Size})
+	r, err := s.ask(ctx, &request{Rank: cfg.Rank, Size: cfg.Size, Generation: cfg.Generation})
 	if err != nil {
 		return err
 	}
 	s.Job = r.Job
 	return nil
+}
+
+// ServeAtRoot starts the server that rank 0 runs. Roster is that of its ServerConfig.
+func ServeAtRoot(cfg Config, roster func(*tcp.Conn)) (*Server, error) {
+	place := serverFor(cfg, network.Split(cfg.Root)[0])
+	place.Roster = roster
+	s, err := Serve(place)
+	if err != nil {
+		return nil, fmt.Errorf("listening at WEFT_ROOT, as rank 0 does (is there another rank 0, or another job?): %w", err)
+	}
+	return s, nil
 }
 
 // serverFor returns the server that rank 0 runs. Unless the root is plainly loopback
@@ -107,6 +119,31 @@ func isFinal(err error) bool {
 	return !slices.ContainsFunc(failures, func(err error) bool { return !network.Rejected(err) })
 }
 
+// dialOnce also reports whether a failure is one that trying again cannot mend.
+func dialOnce(ctx context.Context, cfg Config, addresses []string) (c *tcp.Conn, final bool, err error) {
+	c, err = network.DialNames(ctx, addresses, dialTime, tcp.Config{Secret: cfg.Secret, TLS: cfg.Network.TLS})
+	_, mismatch := errors.AsType[*tcp.MismatchError](err)
+	switch {
+	case err == nil:
+		return c, false, nil
+	case errors.Is(err, tcp.ErrSecret) && isFinal(err):
+		return nil, true, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
+	case mismatch || isFinal(err) || network.Exhausted(err):
+		return nil, true, fmt.Errorf("at WEFT_ROOT: %w", err)
+	}
+	return nil, false, err
+}
+
+// DialRoster tries once to reach the roster of the server at cfg.Root. Final says that a failure is
+// one that trying again cannot mend.
+func DialRoster(ctx context.Context, cfg Config) (c *tcp.Conn, final bool, err error) {
+	c, final, err = dialOnce(ctx, cfg, network.Split(cfg.Root))
+	if err == nil {
+		_ = send(c, &request{ForRoster: true}) // if this fails, so does the caller's first read
+	}
+	return c, final, err
+}
+
 func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, error) {
 	var last error
 	var failure atomic.Pointer[string] // the text of last, for the warnings' goroutine
@@ -116,15 +153,9 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 			"root", s.cfg.Root, "waited", waited, "error", *failure.Load())
 	})()
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		c, err := network.DialNames(ctx, addresses, dialTime, tcp.Config{Secret: s.cfg.Secret, TLS: s.cfg.Network.TLS})
-		if err == nil {
-			return c, nil
-		}
-		if errors.Is(err, tcp.ErrSecret) && isFinal(err) {
-			return nil, fmt.Errorf("wrong WEFT_SECRET, or another job at WEFT_ROOT: %w", err)
-		}
-		if _, mismatch := errors.AsType[*tcp.MismatchError](err); mismatch || isFinal(err) || network.Exhausted(err) {
-			return nil, fmt.Errorf("at WEFT_ROOT: %w", err)
+		c, final, err := dialOnce(ctx, s.cfg, addresses)
+		if err == nil || final {
+			return c, err
 		}
 		if last == nil || ctx.Err() == nil {
 			last = err

@@ -27,6 +27,8 @@ const (
 // introduces the rank; each later one is its part in a round, or gives up.
 type request struct {
 	Rank, Size int             `json:",omitempty"`
+	Generation int             `json:",omitempty"` // of an elastic job
+	ForRoster  bool            `json:",omitempty"` // alone, it leaves the connection to ServerConfig.Roster
 	Part       json.RawMessage `json:",omitempty"`
 	Last       bool            `json:",omitempty"` // no round follows this one
 	GiveUp     string          `json:",omitempty"` // why this rank stops waiting

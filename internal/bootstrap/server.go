@@ -29,6 +29,9 @@ type ServerConfig struct {
 	Address string
 	Remote  bool
 	Port    int
+
+	// Roster, if set, serves each connection from DialRoster, until that ends or is closed.
+	Roster func(*tcp.Conn)
 }
 
 // Server is the meeting point of a job. When one job has formed it waits for
@@ -39,19 +42,21 @@ type Server struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	roster   func(*tcp.Conn)
 
 	reporting sync.Mutex // keeps two reports from taking each other's answers; taken before mu
 
-	mu      sync.Mutex
-	meeting *meeting
-	members map[int]*member
-	blames  map[int]int
-	exited  *failure // the first rank whose process has ended
+	mu         sync.Mutex
+	meeting    *meeting
+	generation int // that the meeting is for, or 0 in a job that is not elastic
+	members    map[int]*member
+	blames     map[int]int
+	exited     *failure // the first rank whose process has ended
 }
 
 // Serve starts a Server.
 func Serve(cfg ServerConfig) (*Server, error) {
-	s := &Server{meeting: newMeeting(cfg.Size), members: map[int]*member{}, blames: map[int]int{}}
+	s := &Server{roster: cfg.Roster, meeting: newMeeting(cfg.Size), members: map[int]*member{}, blames: map[int]int{}}
 	var err error
 	switch {
 	case cfg.Address != "":
@@ -76,6 +81,19 @@ func Serve(cfg ServerConfig) (*Server, error) {
 // Addr returns the addresses that ranks dial, best first, with commas between.
 func (s *Server) Addr() string { return cmp.Or(strings.Join(s.place.Offered, ","), s.place.Loopback) }
 
+// Near returns the addresses at which this process reaches the server.
+func (s *Server) Near() []string { return s.place.Near() }
+
+// Begin has the server wait for a generation of an elastic job, and for no other.
+func (s *Server) Begin(generation, size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.meeting.fail(generationOver)
+	s.meeting, s.generation, s.exited = newMeeting(size), generation, nil
+}
+
+var generationOver = &failure{Reason: "the job has gone on to another generation"}
+
 // Exited tells the server that a rank's process has ended, with the given
 // cause or none. No job can form without that rank, so those that wait for it
 // fail at once instead of timing out.
@@ -86,6 +104,9 @@ func (s *Server) Exited(rank int, cause error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.generation != 0 {
+		return // the roster decides whom a generation needs
+	}
 	if s.exited == nil {
 		s.exited = f
 	}
@@ -144,6 +165,10 @@ func (s *Server) serveRank(c *tcp.Conn) {
 	if err != nil {
 		return
 	}
+	if intro.ForRoster && s.roster != nil {
+		s.roster(c)
+		return
+	}
 	m := s.admit(c, intro)
 	for err == nil {
 		var r *request
@@ -180,7 +205,12 @@ func (s *Server) admit(c *tcp.Conn, intro *request) *meeting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, refusal := s.current(), s.exited
-	if refusal == nil {
+	switch {
+	case intro.ForRoster || intro.Generation == 0 && s.generation != 0:
+		refusal = &failure{Reason: "some of the job's ranks are elastic, and others are not"}
+	case intro.Generation != s.generation:
+		refusal = generationOver
+	case refusal == nil:
 		refusal = m.admit(c, intro)
 	}
 	if refusal != nil {

@@ -47,11 +47,25 @@ type departures struct {
 	fresh     []*Peer // those not yet passed on
 	deaths    []*Peer
 	successor int
+	onGone    func(error)
 	observed  bool // this rank has been linked to the next, without which the job cannot have formed
 }
 
 // Deaths returns the ranks known to have died, in the order that became known.
 func (e *Engine) Deaths() []*Peer { return e.deaths }
+
+// OnDeparture has f told of each rank that has died or left, and of those that do so later. It
+// takes the lock itself, under which f runs.
+func (e *Engine) OnDeparture(f func(error)) {
+	e.Lock()
+	defer e.Unlock()
+	e.onGone = f
+	for rank := range e.peers {
+		if err := e.peers[rank].Err(); err != nil {
+			f(err)
+		}
+	}
+}
 
 // watchSuccessor links this rank to the next that has not gone, and returns it.
 func (e *Engine) watchSuccessor() *Peer {
@@ -103,6 +117,9 @@ func (e *Engine) linkDown(p *Peer, cause error) {
 		p.unpublished = !certain && !gaveUp && !errors.Is(cause, transport.ErrEvicted)
 		if errors.Is(cause, transport.ErrEvicted) && !certain {
 			e.admitCutOff(p)
+		}
+		if e.onGone != nil {
+			e.onGone(p.err)
 		}
 		for _, layer := range e.layers {
 			layer.PeerGone(p)

@@ -37,7 +37,7 @@ var launchers = []launcher{
 
 // identity finds out which job this is, and which rank of it.
 func (r *resolver) identity(s *Settings) {
-	s.Size = 1
+	s.Size, s.MinSize, s.MaxSize = 1, 1, 1
 	if r.placeIsTaken() {
 		return
 	}
@@ -58,17 +58,29 @@ func (r *resolver) identity(s *Settings) {
 		return
 	}
 	s.Size = r.number(l.size, 1, MaxRanks)
-	s.Rank = r.number(l.rank, 0, s.Size-1)
+	r.sizes(s)
+	s.Rank = r.number(l.rank, 0, s.MaxSize-1)
 	if l.size != EnvSize && r.text(EnvSize) != "" && r.number(EnvSize, 1, MaxRanks) != s.Size {
 		r.reject("%s is %s, but %s started %d ranks", EnvSize, r.text(EnvSize), l.name, s.Size)
 	}
-	if s.Size == 1 && !s.Served {
+	if s.MaxSize == 1 && !s.Served {
 		return
 	}
 	if r.require(l, EnvRoot) {
 		r.checkRoot(s.Root)
 	}
 	s.Secret = r.secret()
+}
+
+// sizes finds between which a job's size may change.
+func (r *resolver) sizes(s *Settings) {
+	s.MinSize, s.MaxSize = s.Size, s.Size
+	if r.Elastic && r.text(EnvMinSize) != "" {
+		s.MinSize = r.number(EnvMinSize, 1, s.Size)
+	}
+	if r.Elastic && r.text(EnvMaxSize) != "" {
+		s.MaxSize = r.number(EnvMaxSize, s.Size, MaxRanks)
+	}
 }
 
 func (r *resolver) pmi(s *Settings, l launcher) {

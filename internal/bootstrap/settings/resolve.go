@@ -40,6 +40,7 @@ func (g *Given) Resolve() (*Settings, error) {
 		PeerTimeout: r.duration(EnvPeerTimeout, defaultPeerTimeout, MinPeerTimeout),
 		Logger:      r.logger(),
 		Detour:      g.Detour,
+		Generation:  g.Generation,
 		Limits:      g.Limits,
 	}
 	var err error

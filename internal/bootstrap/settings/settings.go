@@ -28,6 +28,8 @@ const (
 	EnvSpin        = "WEFT_SPIN"
 	EnvProfile     = "WEFT_PROFILE"
 	EnvCheck       = "WEFT_CHECK"
+	EnvMinSize     = "WEFT_MIN_SIZE"
+	EnvMaxSize     = "WEFT_MAX_SIZE"
 
 	// EnvServed is set to 1 by a launcher that listens at the root address
 	// itself, so that rank 0 dials it like any other rank.
@@ -70,9 +72,11 @@ type Given struct {
 	Vars map[string]string
 	Env  Lookup
 	// Ancestors are the environments of the parent, its parent and so on, if Env is this process's.
-	Ancestors iter.Seq[Lookup]
-	Logger    *slog.Logger
-	Detour    network.Detour
+	Ancestors  iter.Seq[Lookup]
+	Logger     *slog.Logger
+	Detour     network.Detour
+	Elastic    bool // the settings are those of a process whose job may change its size
+	Generation int  // or else they may be those of one such job's generations
 	Limits
 }
 
@@ -98,24 +102,26 @@ const ByJobSize = -1 << 31
 
 // Settings is the checked result of Resolve.
 type Settings struct {
-	Rank, Size  int
-	Root        string
-	Launcher    string       // what started the rank, or nothing
-	Joined      string       // the value for EnvJoined, if it is to be set
-	PMI         *pmi.Contact // if the launcher is to be asked for the rest
-	Network     network.Policy
-	Served      bool
-	Secret      []byte
-	Transport   string
-	Spin        string
-	Host        string
-	ShmDir      string
-	Profile     string // the folder for the rank's record, if it keeps one
-	Check       bool
-	JoinTimeout time.Duration
-	PeerTimeout time.Duration // 0 means never
-	Logger      *slog.Logger
-	Detour      network.Detour
+	Rank, Size       int
+	MinSize, MaxSize int // of an elastic job
+	Generation       int
+	Root             string
+	Launcher         string       // what started the rank, or nothing
+	Joined           string       // the value for EnvJoined, if it is to be set
+	PMI              *pmi.Contact // if the launcher is to be asked for the rest
+	Network          network.Policy
+	Served           bool
+	Secret           []byte
+	Transport        string
+	Spin             string
+	Host             string
+	ShmDir           string
+	Profile          string // the folder for the rank's record, if it keeps one
+	Check            bool
+	JoinTimeout      time.Duration
+	PeerTimeout      time.Duration // 0 means never
+	Logger           *slog.Logger
+	Detour           network.Detour
 	Limits
 }
 
