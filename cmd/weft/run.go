@@ -34,6 +34,7 @@ Options:
   -x, --env NAME[=VAL]  give the ranks a variable; may be repeated
       --tag-output      start each line of output with "[RANK] "
       --keep-going      let the other ranks run on when one fails
+      --restarts N      start a rank that fails again, up to N times in all
       --timeout D       after D, as in 90s or 5m, print what each rank is
                         waiting for, stop the job and exit with status 124
       --grace D         give a rank D to end before it is killed (default: 3s)
@@ -120,6 +121,7 @@ func (o *runOptions) flags() *pflag.FlagSet {
 	flags.Var((*cli.Positive)(&o.spec.FakeHosts), "fake-hosts", "")
 	flags.BoolVar(&o.spec.TagOutput, "tag-output", false, "")
 	flags.BoolVar(&o.spec.KeepGoing, "keep-going", false, "")
+	flags.IntVar(&o.spec.Restarts, "restarts", 0, "")
 	flags.DurationVar(&o.spec.Timeout, "timeout", 0, "")
 	flags.DurationVar(&o.spec.Grace, "grace", 0, "")
 	flags.StringVar(&o.bindTo, "bind-to", "none", "")

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/roster"
 )
 
 // agentFlag is the sole argument with which an executable becomes an agent.
@@ -44,12 +44,13 @@ type agent struct {
 	sent        map[int]*os.File // by app, the executables that are arriving
 	sentErr     error
 	executables map[int]string // by app
-	server      *bootstrap.Server
+	server      *roster.Server
 
-	ranks    []*process
-	debugger *process       // the one of those that is debugged, if any
-	running  sync.WaitGroup // done when no process of theirs is left
-	cleanUp  func()         // waits for that, then removes the job's files
+	ranks    []*succession
+	restarts map[int]chan bool // by rank, the launcher's answers
+	debugger *succession       // the one of those that is debugged, if any
+	running  sync.WaitGroup    // done when no process of theirs is left
+	cleanUp  func()            // waits for that, then removes the job's files
 }
 
 // A stage is how far an agent has come. It only advances.
@@ -115,7 +116,7 @@ func newAgent(d *description, l *link) *agent {
 // agentOf is the part of newAgent that leaves the process as it is.
 func agentOf(d *description, l *link, j *job) *agent {
 	a := &agent{description: d, job: j, link: l, input: make(chan message, windowUnits), finished: make(chan struct{})}
-	a.sent, a.executables = map[int]*os.File{}, map[int]string{}
+	a.sent, a.executables, a.restarts = map[int]*os.File{}, map[int]string{}, map[int]chan bool{}
 	for c := range a.windows {
 		a.windows[c] = newWindow(l)
 	}
@@ -193,7 +194,9 @@ func (a *agent) expects(m message) bool {
 		return len(a.input) < cap(a.input) // the launcher's window allows no more
 	case kindTaken:
 		return m.Channel < outputChannels
-	case kindReport, kindBlame, kindExited:
+	case kindRestart:
+		return a.restarts[m.Rank] != nil && len(a.restarts[m.Rank]) == 0
+	case kindReport, kindBlame, kindReplace, kindExited:
 		return a.server != nil
 	case kindFinish:
 		return a.stage != finishing
@@ -231,7 +234,9 @@ func (a *agent) follow(m message) {
 		if a.debugger != nil {
 			a.debugger.signal(syscall.SIGINT)
 		}
-	case kindReport, kindBlame:
+	case kindRestart:
+		a.restarts[m.Rank] <- m.Again
+	case kindReport, kindBlame, kindReplace:
 		go a.answer(m)
 	case kindExited:
 		a.server.Exited(m.Rank, errors.New(m.Text))

@@ -97,44 +97,67 @@ func (a *agent) findExecutables() error {
 func (a *agent) start(rank int, on cpu.Set, root string) {
 	out := uplink{a, rank, channelOut}
 	errs := uplink{a, rank, channelErr}
-	p, err := a.spawn(rank, on, root, stdio{out: out, err: errs, tag: a.job.tag(rank), debugger: a.job.isDebugged(rank)})
+	files := stdio{out: out, err: errs, tag: a.job.tag(rank), debugger: a.job.isDebugged(rank)}
+	s := newSuccession(a.job, rank, func() (*process, error) { return a.spawn(rank, on, root, files) })
+	err := a.openInput(rank, &files)
+	if err == nil {
+		err = s.start()
+	}
+	if err != nil || !a.Restarts {
+		files.in.Close() // so that feed learns when nobody reads any more
+	}
 	if err != nil {
 		a.job.out.say(fmt.Sprintf("cannot start rank %d: %v", rank, err))
 		a.link.send(message{Kind: kindExited, Rank: rank, Status: startStatus(err)})
 		a.link.send(message{Kind: kindCleared, Rank: rank})
 	} else {
-		a.ranks = append(a.ranks, p)
-		if a.job.isDebugged(rank) {
-			a.debugger = p
-		}
-		a.running.Go(func() {
-			e := exitOf(rank, p.wait())
-			a.link.send(message{Kind: kindExited, Rank: rank, Status: e.status, Signal: int(e.signal)})
-			if p.clear(a.job.Grace) {
-				a.job.out.say(leftoversKilled(rank, a.job.Grace))
-			}
-			a.link.send(message{Kind: kindCleared, Rank: rank})
-		})
+		a.supervise(s, files.in)
 	}
 	a.job.writers.Go(func() {
-		if p != nil {
-			p.forwarding.Wait()
-		}
+		s.forwarding.Wait()
 		out.write(nil, nil)
 		errs.write(nil, nil)
 	})
 }
 
-func (a *agent) spawn(rank int, on cpu.Set, root string, files stdio) (*process, error) {
-	if rank == a.InputRank {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return nil, err
+// supervise follows a rank that has started, and closes its input once no process of it remains.
+func (a *agent) supervise(s *succession, input *os.File) {
+	answers := make(chan bool, 1)
+	a.ranks, a.restarts[s.rank] = append(a.ranks, s), answers
+	if a.job.isDebugged(s.rank) {
+		a.debugger = s
+	}
+	ask := func(e exit, _ func()) (again bool) {
+		if a.Restarts {
+			a.link.send(e.message(kindEnded))
+			select {
+			case again = <-answers:
+			case <-s.stopped:
+			}
 		}
-		defer r.Close()
+		return again
+	}
+	a.running.Go(func() {
+		s.run(ask, func(e exit) { a.link.send(e.message(kindExited)) })
+		input.Close()
+		a.link.send(message{Kind: kindCleared, Rank: s.rank})
+	})
+}
+
+// openInput gives the rank that reads the job's input a pipe for it.
+func (a *agent) openInput(rank int, files *stdio) error {
+	if rank != a.InputRank {
+		return nil
+	}
+	r, w, err := os.Pipe()
+	if err == nil {
 		files.in, files.typed = r, a.Typed
 		go a.feed(w)
 	}
+	return err
+}
+
+func (a *agent) spawn(rank int, on cpu.Set, root string, files stdio) (*process, error) {
 	app := appOf(a.Apps, rank)
 	cmd := a.job.command(rank, a.executables[app], a.Apps[app].Args)
 	cmd.Env = a.job.rankEnv(rank, a.Ranks, root, a.Secret)

@@ -76,7 +76,10 @@ func (j *job) compile(ctx context.Context, dir, what, name string, env []string,
 	cmd.Env = append(append(j.environ(), env...), "PWD="+dir, "GOTMPDIR="+j.scratch, "TMPDIR="+j.scratch)
 
 	compiler := newProcessSet(j)
-	if err := compiler.start(cmd, stdio{out: j.out.stderr, err: j.out.stderr}, nil); err != nil {
+	spawn := func() (*process, error) {
+		return startProcess(cmd, stdio{out: j.out.stderr, err: j.out.stderr}, nil, j.watchdog)
+	}
+	if err := compiler.start(spawn); err != nil {
 		return "", err
 	}
 	if first := compiler.wait(ctx).first; first.failed() {

@@ -62,7 +62,7 @@ func (h *host) listen(c *processSet, queues [outputChannels]chan message) error 
 			h.input.release(m)
 		case m.Kind == kindNotice:
 			h.printNotice(m.Text)
-		case m.Kind == kindReport || m.Kind == kindBlame:
+		case m.Kind == kindReport || m.Kind == kindBlame || m.Kind == kindReplace:
 			select {
 			case <-h.answers: // Nobody waited for the last one.
 			default:
@@ -73,9 +73,13 @@ func (h *host) listen(c *processSet, queues [outputChannels]chan message) error 
 			queues[m.Channel] <- m
 		case m.Kind == kindRecord && r != nil && h.job.Profile != "":
 			h.storeRecord(r, m)
+		case m.Kind == kindEnded && r != nil && !r.exited:
+			h.job.writers.Go(func() { // the answer may have to come through this very loop
+				h.link.send(message{Kind: kindRestart, Rank: m.Rank, Again: c.restarts.allow(m.exit(h.login.Name), func() {})})
+			})
 		case m.Kind == kindExited && r != nil && !r.exited:
 			r.exited = true
-			c.exits <- exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: h.login.Name}
+			c.exits <- m.exit(h.login.Name)
 		case m.Kind == kindCleared && r != nil && r.exited && !r.cleared:
 			r.cleared = true
 			h.uncleared.Add(-1)

@@ -3,12 +3,10 @@ package launch
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/bootstrap"
 )
 
@@ -32,6 +30,7 @@ type processSet struct {
 	outputs  []*sync.WaitGroup // by rank; done when its last line has been written
 	onExit   func(exit)        // hears of every exit, if set
 	observer observer          // set if the members are ranks
+	restarts *restarts         // set if they may be started again
 	debugger signaler          // set if one of them is debugged
 	ended    map[int]exit      // by rank
 
@@ -59,20 +58,17 @@ func newProcessSet(j *job) *processSet {
 	return &processSet{job: j, ended: map[int]exit{}, sent: map[int]bool{}, exits: make(chan exit), cleared: make(chan struct{})}
 }
 
-// start adds the next rank. Once it has succeeded, wait must be called.
-func (c *processSet) start(cmd *exec.Cmd, files stdio, on cpu.Set) error {
-	p, err := startProcess(cmd, files, on, c.job.watchdog)
-	if err != nil {
+// start adds the next rank, whose processes spawn makes. Once it has succeeded, wait must be called.
+func (c *processSet) start(spawn func() (*process, error)) error {
+	s := newSuccession(c.job, len(c.outputs), spawn)
+	s.quiet = c.observer == nil
+	if err := s.start(); err != nil {
 		return err
 	}
-	rank := len(c.outputs)
-	c.targets, c.outputs = append(c.targets, p), append(c.outputs, &p.forwarding)
-	c.job.writers.Go(p.forwarding.Wait)
+	c.targets, c.outputs = append(c.targets, s), append(c.outputs, &s.forwarding)
+	c.job.writers.Go(s.forwarding.Wait)
 	go func() {
-		c.exits <- exitOf(rank, p.wait())
-		if p.clear(c.job.Grace) && c.observer != nil {
-			c.job.writers.Go(func() { c.job.out.say(leftoversKilled(rank, c.job.Grace)) })
-		}
+		s.run(c.restarts.allow, func(e exit) { c.exits <- e })
 		c.cleared <- struct{}{}
 	}()
 	return nil
@@ -102,6 +98,9 @@ func (c *processSet) wait(ctx context.Context) outcome {
 				result.cutShort = true
 			case !result.first.failed():
 				result.first, stopDue = e, time.After(c.job.stopDelay)
+				if !c.job.KeepGoing {
+					c.restarts.end()
+				}
 			case stopDue != nil && e.blame() > result.first.blame():
 				result.first = e
 			}
@@ -176,6 +175,7 @@ func (c *processSet) pass(sig syscall.Signal) {
 func (c *processSet) stop(sig syscall.Signal) {
 	if !c.stopping {
 		c.stopping, c.kill = true, time.After(c.job.Grace)
+		c.restarts.end()
 	}
 	relay(sig, c.signal)
 }

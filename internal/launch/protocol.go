@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap/settings"
@@ -17,7 +18,8 @@ import (
 //	                              ready, or refused
 //	start
 //	input, signal, exited, taken  output, exited, cleared, taken
-//	report, blame                 the answer, of the same kind
+//	report, blame, replace        the answer, of the same kind
+//	restart, in answer to         ended
 //	finish
 //	                              the records and the last output, and then it exits
 //
@@ -26,7 +28,7 @@ const (
 	agentGreeting = "weft-agent"
 
 	// protocolVersion has to change with the meaning of any message.
-	protocolVersion = 2
+	protocolVersion = 3
 )
 
 // A kind says what a message means, and so which of its fields are set.
@@ -52,6 +54,9 @@ const (
 	kindBlame                 // whose death made Rank fail? Rank says, and is unchanged if nobody's
 	kindRecord                // Data continues Rank's record
 	kindInterrupt             // the debugger is to halt its rank
+	kindEnded                 // a process of Rank has, with Status and Signal, and the job has restarts
+	kindRestart               // Again says whether to start another, or else to report that Rank has exited
+	kindReplace               // is a process wanted after that of Rank, with Status and Signal? Again says
 )
 
 // A channel is one of a rank's standard files.
@@ -75,10 +80,21 @@ type message struct {
 	Status, Signal int
 	Cost           int
 	Broken, Final  bool
+	Again          bool
 	Texts          []string
 	Serial         int // pairs an answer with its question
 
 	sent chan struct{} // if set, closed once the message has left this process
+}
+
+// message returns one that tells of an exit.
+func (e exit) message(k kind) message {
+	return message{Kind: k, Rank: e.rank, Status: e.status, Signal: int(e.signal)}
+}
+
+// exit undoes that.
+func (m message) exit(host string) exit {
+	return exit{rank: m.Rank, status: m.Status, signal: syscall.Signal(m.Signal), host: host}
 }
 
 // A description is one host's part in a job.
@@ -97,6 +113,7 @@ type description struct {
 	DirOptional bool // without Dir, the login folder will do
 	Transport   string
 	Bind        bool
+	Restarts    bool // the launcher may have a rank started again
 
 	Profile, Checking, Debug bool
 	InputRank                int

@@ -133,7 +133,7 @@ func (j *job) prepareHosts(ctx context.Context, programs []program) error {
 func (j *job) describe(apps []App) (description, error) {
 	d := description{
 		Version: protocolVersion, Secret: rand.Text(), Size: j.Ranks,
-		Apps: apps, Env: j.passedEnv(), Dir: j.Remote.Dir, Transport: j.Transport, Bind: j.Bind,
+		Apps: apps, Env: j.passedEnv(), Dir: j.Remote.Dir, Transport: j.Transport, Bind: j.Bind, Restarts: j.Restarts > 0,
 		Profile: j.Profile != "", Checking: j.Checking, Debug: j.Debug, InputRank: j.InputRank,
 		TagOutput: j.TagOutput, Typed: j.Stdin != nil && isTerminal(j.Stdin),
 		Watched: [outputChannels]bool{channelOut: j.out.stdout.terminal, channelErr: j.out.stderr.terminal},

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/hang"
+	"github.com/weft/weft/internal/roster"
 )
 
 const (
@@ -19,14 +19,15 @@ const (
 )
 
 // An observer is the rendezvous, here or on the first host, which stays in touch
-// with every rank that has joined. Its methods are those of [bootstrap.Server].
+// with every rank that has joined. Its methods are those of [roster.Server].
 type observer interface {
 	Report(ctx context.Context, final bool) []string
 	Blame(ctx context.Context, rank int) (cause int, ok bool)
+	Replace(ctx context.Context, e exit) bool
 }
 
 // A localObserver is a rendezvous in this process.
-type localObserver struct{ server *bootstrap.Server }
+type localObserver struct{ server *roster.Server }
 
 func (w localObserver) Report(ctx context.Context, final bool) []string {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
@@ -40,6 +41,16 @@ func (w localObserver) Blame(ctx context.Context, rank int) (int, bool) {
 	return w.server.Blame(ctx, rank)
 }
 
+func (w localObserver) Replace(_ context.Context, e exit) bool {
+	how := roster.Succeeded
+	if e.signal != 0 {
+		how = roster.Killed
+	} else if e.failed() {
+		how = roster.Failed
+	}
+	return w.server.Replace(e.rank, how)
+}
+
 // Report implements observer for the first host. It returns nil if that is silent.
 func (h *host) Report(ctx context.Context, final bool) []string {
 	return h.ask(ctx, message{Kind: kindReport, Final: final}).Texts
@@ -49,6 +60,11 @@ func (h *host) Report(ctx context.Context, final bool) []string {
 func (h *host) Blame(ctx context.Context, rank int) (int, bool) {
 	answer := h.ask(ctx, message{Kind: kindBlame, Rank: rank})
 	return answer.Rank, answer.Kind == kindBlame && answer.Rank != rank && answer.Rank >= 0 && answer.Rank < h.job.Ranks
+}
+
+// Replace implements observer for the first host.
+func (h *host) Replace(ctx context.Context, e exit) bool {
+	return h.ask(ctx, e.message(kindReplace)).Again
 }
 
 // ask returns the agent's answer to a question, or the zero message.
@@ -73,10 +89,15 @@ func (h *host) ask(ctx context.Context, question message) message {
 // answer is the agent's side of ask.
 func (a *agent) answer(m message) {
 	w := localObserver{a.server}
-	if m.Kind == kindReport {
-		m.Texts = w.Report(context.Background(), m.Final)
-	} else if cause, ok := w.Blame(context.Background(), m.Rank); ok {
-		m.Rank = cause
+	switch ctx := context.Background(); m.Kind {
+	case kindReport:
+		m.Texts = w.Report(ctx, m.Final)
+	case kindReplace:
+		m.Again = w.Replace(ctx, m.exit(""))
+	default:
+		if cause, ok := w.Blame(ctx, m.Rank); ok {
+			m.Rank = cause
+		}
 	}
 	a.link.send(m)
 }
@@ -89,13 +110,13 @@ func (c *processSet) printReport(ctx context.Context, heading string, final bool
 	c.job.writers.Go(func() {
 		defer done()
 		texts := c.observer.Report(ctx, final)
-		if len(texts) != c.job.Ranks {
+		if len(texts) == 0 {
 			c.job.out.say(heading + "\n" + noticePrefix + "the host of rank 0, which would ask them, does not answer")
 			return
 		}
 		parts := make([]hang.Part, len(texts))
 		for rank, text := range texts {
-			if e, ok := ended[rank]; ok {
+			if e, ok := ended[rank]; ok && len(texts) == c.job.Ranks { // or else they are a smaller generation's
 				text = e.how()
 			}
 			parts[rank] = hang.Decode(cmp.Or(text, "has not called Init, or has left the job"))

@@ -8,9 +8,10 @@
 // program that imports the package can play that part, and likewise that of the
 // agent, which starts another host's ranks and does as the launcher tells it.
 //
-// One goroutine, the caller of [Run], takes every decision, and never writes
-// to the job's output, so a reader that has stalled cannot keep it from
-// stopping the ranks. No lock but a link's is taken while another is held.
+// One goroutine, the caller of [Run], takes every decision but that to start a
+// rank again. It never writes to the job's output, so a reader that has stalled
+// cannot keep it from stopping the ranks. A succession's lock comes before any
+// other, and otherwise none but a link's is taken while another is held.
 package launch
 
 import (
@@ -31,6 +32,7 @@ import (
 	"github.com/weft/weft/internal/bootstrap"
 	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/internal/bootstrap/settings"
+	"github.com/weft/weft/internal/roster"
 	"github.com/weft/weft/shm"
 )
 
@@ -154,9 +156,12 @@ func (j *job) runRanks(ctx context.Context, executables []string) (int, error) {
 	}
 	for rank := range j.Ranks {
 		app := appOf(apps, rank)
-		cmd := j.command(rank, executables[app], apps[app].Args)
-		cmd.Env = j.rankEnv(rank, byHost[j.Host(rank)], server.Addr(), secret)
-		if err := ranks.start(cmd, j.rankStdio(rank), processors[rank]); err != nil {
+		err := ranks.start(func() (*process, error) {
+			cmd := j.command(rank, executables[app], apps[app].Args)
+			cmd.Env = j.rankEnv(rank, byHost[j.Host(rank)], server.Addr(), secret)
+			return startProcess(cmd, j.rankStdio(rank), processors[rank], j.watchdog)
+		})
+		if err != nil {
 			ranks.stop(syscall.SIGKILL)
 			ranks.wait(ctx)
 			return startStatus(err), fmt.Errorf("cannot start rank %d: %w", rank, err)
@@ -177,12 +182,12 @@ func (j *job) processors(ranks int) []cpu.Set {
 }
 
 // serve starts the rendezvous, which other hosts can reach only if remote.
-func (j *job) serve(secret string, remote bool) (*bootstrap.Server, error) {
+func (j *job) serve(secret string, remote bool) (*roster.Server, error) {
 	policy, err := network.FromEnv(j.lookupEnv)
 	if err != nil {
 		return nil, err
 	}
-	server, err := bootstrap.Serve(bootstrap.ServerConfig{Size: j.Ranks, Secret: []byte(secret), Network: policy, Remote: remote})
+	server, err := roster.Serve(bootstrap.ServerConfig{Size: j.Ranks, Secret: []byte(secret), Network: policy, Remote: remote})
 	if err != nil {
 		return nil, fmt.Errorf("cannot host the rendezvous: %w", err)
 	}
@@ -193,6 +198,9 @@ func (j *job) serve(secret string, remote bool) (*bootstrap.Server, error) {
 func (j *job) newRanks(w observer, tellRendezvous func(exit)) *processSet {
 	ranks := newProcessSet(j)
 	ranks.observer = w
+	if j.Restarts > 0 {
+		ranks.restarts = &restarts{job: j, observer: w}
+	}
 	ranks.onExit = func(e exit) {
 		tellRendezvous(e)
 		if j.KeepGoing && e.failed() && j.interrupt == 0 {
@@ -211,6 +219,9 @@ func (j *job) supervise(ctx context.Context, ranks *processSet) (int, error) {
 		notice := "the job failed because " + first.String()
 		if lost >= 0 {
 			notice += fmt.Sprintf(", after it lost rank %d", lost)
+		}
+		if ranks.restarts.ranOut() {
+			notice += fmt.Sprintf(", with no restart left of %d", j.Restarts)
 		}
 		// A shell says nothing either when a pipeline's reader has had enough.
 		if first.status != signalStatus(syscall.SIGPIPE) || !j.out.closed() {

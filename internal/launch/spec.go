@@ -35,6 +35,8 @@ type Spec struct {
 	Remote *Remote
 	// KeepGoing lets the other ranks run on after one has failed.
 	KeepGoing bool
+	// Restarts is how often in all a rank that has failed is started again.
+	Restarts int
 	// Timeout, if positive, is how long the ranks may run. The launcher then
 	// prints what each is waiting for, and stops them.
 	Timeout time.Duration
@@ -109,6 +111,10 @@ func (s *Spec) Check() error {
 		return errors.New("each part of the job needs a program and a number of ranks")
 	case s.InputRank < 0 || s.InputRank >= s.Ranks:
 		return fmt.Errorf("there is no rank %d: the ranks are 0 to %d", s.InputRank, s.Ranks-1)
+	case s.Restarts < 0:
+		return fmt.Errorf("cannot start ranks again %d times", s.Restarts)
+	case s.Restarts > 0 && s.Debug:
+		return errors.New("cannot both debug a rank and start ranks again")
 	case s.Grace < 0:
 		return fmt.Errorf("cannot give ranks %v to end", s.Grace)
 	case s.Bind && s.Remote == nil && !cpu.CanBind:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -45,6 +46,8 @@ const (
 type watchdog struct {
 	cmd    *exec.Cmd
 	orders *os.File
+
+	starting sync.Mutex // it expects one child at a time
 }
 
 func startWatchdog(shmDir string) (*watchdog, error) {
@@ -83,6 +86,10 @@ func ownExecutable() (string, error) {
 // until the child runs, and a launcher killed just then could not pass it on,
 // so the watchdog is first given a mark by which to find the child's processes.
 func (dog *watchdog) start(cmd *exec.Cmd) (group, error) {
+	if dog != nil {
+		dog.starting.Lock()
+		defer dog.starting.Unlock()
+	}
 	mark := envMark + "=" + rand.Text()
 	cmd.Env = append(cmd.Env, mark)
 	dog.tell(orderExpect, mark)
