@@ -46,6 +46,7 @@ type wait struct {
 	topic      transport.Topic
 	background bool
 	forWork    bool
+	behind bool // it leaves its first poll to the callers that are about to run
 	entry      *waitEntry // once it has lasted
 	pace
 }
@@ -65,6 +66,18 @@ func (e *Engine) WaitFor(ctx context.Context, s *Signal, topic transport.Topic) 
 		return nil
 	}
 	return e.wait(ctx, &wait{signal: s, topic: topic})
+}
+
+// OthersDue reports whether a caller that must wait would first let another run.
+func (e *Engine) OthersDue() bool { return e.othersDue() }
+
+// WaitBehind is WaitFor that lets those run without polling first. So the frames that callers send
+// in turn, if they are Deferred, share a system call.
+func (e *Engine) WaitBehind(ctx context.Context, s *Signal, topic transport.Topic) error {
+	if !e.othersDue() {
+		return e.WaitFor(ctx, s, topic)
+	}
+	return e.wait(ctx, &wait{signal: s, topic: topic, behind: true})
 }
 
 // WaitForWork is WaitFor for a goroutine that has nothing to do. Since it holds nothing up,
@@ -138,7 +151,13 @@ func (e *Engine) wait(ctx context.Context, w *wait) (err error) {
 	w.notices = s.notices
 	s.waiters++
 	for turns := standbyTurns; ; turns-- {
-		idle := e.spin(ctx, w)
+		idle := false
+		if w.behind {
+			w.behind = false
+			e.passOn()
+		} else {
+			idle = e.spin(ctx, w)
+		}
 		if !w.over() && ctx.Err() == nil {
 			e.park(ctx, w, idle, turns > 0)
 		}

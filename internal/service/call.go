@@ -109,7 +109,7 @@ func (c *call) run(ctx context.Context) (reply []byte, err error) {
 	a.held.PushBack(&c.node)
 	p.release(a)
 	for !c.over && err == nil {
-		err = ep.engine.WaitFor(ctx, &c.finished, ep.topic)
+		err = ep.engine.WaitBehind(ctx, &c.finished, ep.topic)
 	}
 	if c.depth == 0 {
 		ep.outermost--

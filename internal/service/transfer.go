@@ -24,11 +24,15 @@ const MaxBytes = value.MaxBytes
 // send sends a frame. It returns nil if it has done with the body, and otherwise the flow that
 // reads it until the owner hears.
 func (p *peer) send(h *engine.Header, body []byte, owner engine.FlowOwner) *engine.Outflow {
+	flags := transport.Mergeable
+	if p.ep.engine.OthersDue() || !p.ep.runnable.Empty() {
+		flags = transport.Deferred // more is likely to follow at once
+	}
 	if len(body) == 0 {
-		p.Post(h, nil, transport.Mergeable)
+		p.Post(h, nil, flags)
 		return nil
 	}
-	if len(body) <= p.Limits.Eager && p.TrySend(h, body, transport.Mergeable) {
+	if len(body) <= p.Limits.Eager && p.TrySend(h, body, flags) {
 		return nil
 	}
 	flow := &engine.Outflow{ID: p.NewID(), Data: elem.Raw(body), Size: len(body), Owner: owner}
