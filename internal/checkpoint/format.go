@@ -28,6 +28,8 @@ const (
 // ErrDamaged reports a file that is not a whole checkpoint of a known version.
 var ErrDamaged = errors.New("damaged checkpoint")
 
+var errNoFolder = errors.New("the name of a folder is empty")
+
 // An Entry describes one shard.
 type Entry struct{ Number, Length uint32 }
 

@@ -19,6 +19,9 @@ type Reader struct {
 
 // Open reads the index of the checkpoint in a folder. If there is none, its error matches fs.ErrNotExist.
 func Open(dir string) (*Reader, error) {
+	if dir == "" {
+		return nil, errNoFolder
+	}
 	f, err := os.Open(filepath.Join(dir, Name))
 	if err != nil {
 		return nil, err

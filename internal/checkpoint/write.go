@@ -24,6 +24,10 @@ type Writer struct {
 // Create begins a checkpoint in a folder, which it makes if need be. Close must follow.
 func Create(dir string, x Index) *Writer {
 	w := &Writer{dir: dir}
+	if dir == "" {
+		w.err = errNoFolder
+		return w
+	}
 	if w.err = os.MkdirAll(dir, 0o777); w.err != nil {
 		return w
 	}

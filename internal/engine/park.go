@@ -140,7 +140,9 @@ func (e *Engine) resume(call *wait, w *waiter, woken bool) {
 	call.now, call.moved = clock.Now(), true // if it polls again, it spins afresh
 	othersInLine := !e.closed && (!e.ready.Empty() || !e.standby.Empty())
 	if othersInLine && !e.beginTurn(call.now) && call.now.Sub(w.unparkedAt) > lateTime {
-		e.progress()
+		if e.unparked == 0 { // or else there are more to run than threads to run them
+			e.progress()
+		}
 		for !e.ready.Empty() {
 			e.unpark(e.ready.Front().Value)
 		}

@@ -46,7 +46,7 @@ type wait struct {
 	topic      transport.Topic
 	background bool
 	forWork    bool
-	behind bool // it leaves its first poll to the callers that are about to run
+	behind     bool       // it leaves its first poll to the callers that are about to run
 	entry      *waitEntry // once it has lasted
 	pace
 }

@@ -100,6 +100,7 @@ func FuzzOrdersAreFollowedOrEndTheAgent(f *testing.F) {
 	f.Add(slices.Concat(program, prepare, start, finish, finish, start), true)
 	f.Add(slices.Concat(prepare, start), true)
 	f.Add(questions, true)
+	f.Add(slices.Concat(program, prepare, start, say(kindReplace, 99, 0, 1), say(kindRestart, 0, 0, 0)), true)
 	f.Add(say(200, 0, 0, 0), false)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, script []byte, serve bool) {
@@ -134,6 +135,7 @@ func FuzzEachRankOfAHostEndsOnceWhateverItsAgentSays(f *testing.F) {
 	f.Add(slices.Concat(life(0), say(kindNotice, 0, 0, 0), say(kindTaken, 0, channelIn, 100), life(2)))
 	f.Add(slices.Concat(life(0), life(0)))
 	f.Add(life(1))
+	f.Add(slices.Concat(say(kindEnded, 0, 0, 1), life(0), say(kindEnded, 0, 0, 1)))
 	f.Add(say(kindCleared, 0, 0, 0))
 	f.Add(say(kindOutput, 0, channelIn, 1))
 	f.Add(say(kindBlame, 2, 0, 1))

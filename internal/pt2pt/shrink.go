@@ -1,6 +1,7 @@
 package pt2pt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,18 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 	if c == nil {
 		return false, ErrNil
 	}
+	all, missing, err := c.vote(ctx, ok)
+	return all, c.Wrap("Agree", cmp.Or(err, missing))
+}
+
+// AgreeAmongPresent is Agree for which it is no error that members take no part. It leaves its
+// caller to name the operation.
+func (c *Comm) AgreeAmongPresent(ctx context.Context, ok bool) (bool, error) {
+	all, _, err := c.vote(ctx, ok)
+	return all, err
+}
+
+func (c *Comm) vote(ctx context.Context, ok bool) (all bool, missing, err error) {
 	c.ep.Engine.Lock()
 	defer c.ep.Engine.Unlock()
 	defer c.beginAgreement().End()
@@ -46,9 +59,9 @@ func (c *Comm) Agree(ctx context.Context, ok bool) (bool, error) {
 	}
 	a, err := c.agree(ctx, vote)
 	if err != nil {
-		return false, c.Wrap("Agree", err)
+		return false, nil, err
 	}
-	return a.held.votes&voteNo == 0, c.Wrap("Agree", a.missing())
+	return a.held.votes&voteNo == 0, a.missing(), nil
 }
 
 var (

@@ -22,11 +22,19 @@ var (
 	ErrDisbanded = errors.New("every rank has asked to leave")
 )
 
+// A Failure ends a membership, or a whole job. Its code means what the callers of EndJob like.
+type Failure struct {
+	Reason string
+	Code   int
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
 // ErrChange is the cause with which a generation's context ends.
 var ErrChange = errors.New("the job's members are changing")
 
-// leaveTime is how long a rank that is leaving tries to reach the roster.
-const leaveTime = 2 * time.Second
+// leaveTime is how long a rank that is leaving tries to reach the roster, if it may hold shards.
+const leaveTime = 10 * time.Second
 
 // Member is one process's membership of an elastic job.
 type Member struct {
@@ -46,7 +54,8 @@ type Member struct {
 	view    view
 	conn    *tcp.Conn // nil unless the roster has been reached
 	lostAt  time.Time
-	trouble error // why it has not
+	askedAt time.Time // when it asked to leave
+	trouble error     // why it has not
 }
 
 // Join begins a membership, which Close must end.
@@ -127,9 +136,11 @@ func (m *Member) look(values context.Context) (turn Turn, err error) {
 	case v.Kind == disbanded:
 		return turn, ErrDisbanded
 	case v.Kind == failed:
-		return turn, errors.New(v.Reason)
-	case st.Leaving && m.conn == nil && (m.last == nil || time.Since(m.lostAt) > leaveTime):
+		return turn, &Failure{v.Reason, v.Code}
+	case st.Leaving && m.conn == nil && (m.last == nil || max(st.Committed, m.last.Committed) == 0):
 		return turn, ErrDisbanded
+	case st.Leaving && m.conn == nil && min(time.Since(m.lostAt), time.Since(m.askedAt)) > leaveTime:
+		return turn, fmt.Errorf("it leaves without having handed over its shards, since the meeting point is out of reach: %w", m.trouble)
 	case !g.has(st.Rank, st.Process) || g.Number <= st.Seen:
 		return turn, nil
 	}
@@ -193,25 +204,31 @@ func (m *Member) Progressed(generation int) {
 	m.set(func(st *status) { st.Progressed = max(st.Progressed, generation) })
 }
 
-// Committed says that a generation has made a commit, which is progress too.
+// Committed says that a generation has made a commit.
 func (m *Member) Committed(generation int) {
-	m.set(func(st *status) { st.Progressed, st.Committed = max(st.Progressed, generation), generation })
+	m.set(func(st *status) { st.Committed = generation })
 }
 
 // Leave asks for this rank to be let go.
-func (m *Member) Leave() { m.set(func(st *status) { st.Leaving = true }) }
-
-// EndJob tells every rank, and any that comes later, that the job has finished, or else why it has failed.
-func (m *Member) EndJob(cause error) {
+func (m *Member) Leave() {
 	m.set(func(st *status) {
-		st.Verdict = verdict{Kind: finished}
-		if cause != nil {
-			st.Verdict = failure("the job has failed: %v", cause)
+		if !st.Leaving {
+			st.Leaving, m.askedAt = true, time.Now()
 		}
 	})
-	for timeUp := time.After(lingerTime); ; {
+}
+
+// EndJob has the roster tell every rank that the job has finished, or else why it has failed.
+func (m *Member) EndJob(f *Failure) {
+	m.set(func(st *status) {
+		st.Verdict = verdict{Kind: finished}
+		if f != nil {
+			st.Verdict = verdict{failed, f.Reason, f.Code}
+		}
+	})
+	for timeUp := time.After(latecomerTime); ; {
 		m.mu.Lock()
-		heard := m.view.Verdict.Kind != undecided || m.conn == nil
+		heard := m.view.Verdict.Kind != undecided || m.conn == nil && f != nil
 		m.mu.Unlock()
 		if heard {
 			return

@@ -9,6 +9,7 @@ package roster
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -63,7 +64,7 @@ func (g *Generation) valid() bool {
 		}
 		last = p.Rank
 	}
-	return g.Number > 0 && last >= 0 && last < settings.MaxRanks
+	return g.Number > 0 && g.Number < math.MaxInt32 && last >= 0 && last < settings.MaxRanks
 }
 
 // Sizes are the number of ranks with which a job starts, and its bounds.
@@ -118,6 +119,7 @@ func (v *view) valid() bool { return v.Generation == nil || v.Generation.valid()
 type verdict struct {
 	Kind   verdictKind
 	Reason string `json:",omitempty"`
+	Code   int    `json:",omitempty"` // that of a Failure
 }
 
 type verdictKind uint8
@@ -128,7 +130,7 @@ const (
 	failed
 	dismissed // it has asked to leave, and the job goes on
 	disbanded // and so have all the others
-	taken     // another process has its rank for now, so it should try again
+	taken     // another process has its rank for now, or another job the roster, so it should try again
 )
 
 const maxMessageBytes = 16 << 20

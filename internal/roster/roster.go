@@ -35,6 +35,7 @@ type roster struct {
 	current   *Generation
 	over      bool // the current one is
 	adopted   bool // and was formed by an earlier roster
+	original  bool // this roster formed the job's first, and is rank 0's
 	committed int
 	verdict   verdict
 
@@ -46,6 +47,7 @@ type roster struct {
 type seat struct {
 	status            // the latest, of the latest process
 	verdict   verdict // on that process
+	informed  bool    // a process of this rank knows the verdict on the job
 	connected bool
 	awaySince time.Time
 	ended     bool // the connection of its process in the current generation was closed, and did not fall silent
@@ -78,23 +80,30 @@ func (r *roster) present() (seats []*seat) {
 }
 
 func failure(format string, args ...any) verdict {
-	return verdict{failed, fmt.Sprintf(format, args...)}
+	return verdict{Kind: failed, Reason: fmt.Sprintf(format, args...)}
 }
 
 // admit seats a process that has connected, or returns why not.
 func (r *roster) admit(hello status) verdict {
 	s, others := r.seat(hello.Rank), r.present()
+	stranger := hello.Last != nil && r.current != nil && hello.Last.Job != r.current.Job
 	switch same := s.Process == hello.Process; {
+	case stranger && r.verdict.Kind != undecided:
+		return verdict{Kind: taken, Reason: "another job is ending there"}
 	case r.verdict.Kind == finished && !same && s.Program == hello.Program:
 		return failure("this process has finished the job already")
 	case r.verdict.Kind != undecided:
+		s.informed = true
 		return r.verdict
-	case hello.Last != nil && r.current != nil && hello.Last.Job != r.current.Job:
+	case stranger && hello.Committed > 0 && r.original:
+		r.verdict = failure("this job started afresh while rank %d held the state of an earlier one; start its ranks again to join that", hello.Rank)
+		return verdict{Kind: taken, Reason: r.verdict.Reason}
+	case stranger:
 		return failure("the job has started afresh without this rank")
 	case len(others) > 0 && hello.Rank >= others[0].Sizes.Most:
 		return failure("there is no rank %d in a job of at most %d, as rank %d has it", hello.Rank, others[0].Sizes.Most, others[0].Rank)
 	case s.connected && !same:
-		return verdict{taken, fmt.Sprintf("another process is rank %d", hello.Rank)}
+		return verdict{Kind: taken, Reason: fmt.Sprintf("another process is rank %d", hello.Rank)}
 	case !same:
 		s.verdict = verdict{}
 	}
@@ -121,7 +130,7 @@ func (r *roster) update(st status) {
 	st.Last = nil
 	r.seat(st.Rank).status, r.committed = st, max(r.committed, st.Committed)
 	if st.Verdict.Kind == finished || st.Verdict.Kind == failed {
-		r.verdict = cmp.Or(r.verdict, st.Verdict)
+		r.verdict, r.seat(st.Rank).informed = cmp.Or(r.verdict, st.Verdict), true
 	}
 	if r.current.has(st.Rank, st.Process) && r.current.Number == st.Progressed && r.seat(st.Rank).progressedIn != st.Progressed {
 		r.noteProgress()
@@ -163,15 +172,26 @@ func (r *roster) decide(now time.Time) (begun bool, again time.Duration) {
 	}
 	staying := len(ranksOf(present, func(s *seat) bool { return !s.Leaving }))
 	if staying == 0 {
-		for _, s := range present {
-			s.verdict = verdict{Kind: disbanded}
-		}
-		return false, 0
+		return false, r.disband(present, now)
 	}
 	if again = r.await(present, staying, now); r.waiting != "" || r.verdict.Kind != undecided {
 		return false, again
 	}
 	return r.begin(present), 0
+}
+
+// disband lets every rank go, since all that are present ask to. But one that is missing may yet come
+// and take over. It returns how much longer that is awaited.
+func (r *roster) disband(present []*seat, now time.Time) time.Duration {
+	missing, since := r.missing(present[0].Sizes)
+	if left := since.Add(patienceForSeveral).Sub(now); len(missing) > 0 && left > 0 {
+		r.waiting = "missing " + bootstrap.NameRanks(missing)
+		return left
+	}
+	for _, s := range present {
+		s.verdict = verdict{Kind: disbanded}
+	}
+	return 0
 }
 
 func ranksOf(seats []*seat, wanted func(*seat) bool) (ranks []int) {
@@ -233,7 +253,7 @@ func (r *roster) await(present []*seat, staying int, now time.Time) time.Duratio
 	case short || r.current == nil:
 		r.waiting, r.stuck = "missing "+bootstrap.NameRanks(missing), true
 		return 0
-	case r.launched == 0 && !r.hasQuorum():
+	case !r.hasQuorum():
 		r.waiting, r.stuck = "missing "+bootstrap.NameRanks(missing)+", which may be going on beyond a split in the network", true
 		return 0
 	case r.adopted:
@@ -282,12 +302,16 @@ func (r *roster) missing(sizes Sizes) (ranks []int, since time.Time) {
 
 // hasQuorum reports whether no other roster could count on the current generation too, as one
 // might that a second rank 0 runs beyond a split in the network. A tie goes to the one that formed it.
+// A launcher's has no rival, and only needs to know that the generation is not going on by itself.
 func (r *roster) hasQuorum() bool {
 	ranks, accounted := r.expected(Sizes{}), 0
 	for _, rank := range ranks {
-		if s := r.seat(rank); s.ended && !r.adopted || s.present() && r.current.has(rank, s.Process) {
+		if s := r.seat(rank); s.gone || s.ended && !r.adopted || s.present() && r.current.has(rank, s.Process) {
 			accounted++
 		}
+	}
+	if r.launched > 0 {
+		return accounted > 0
 	}
 	return 2*accounted > len(ranks) || 2*accounted == len(ranks) && !r.adopted
 }
@@ -309,6 +333,7 @@ func (r *roster) begin(present []*seat) bool {
 	if r.verdict.Kind != undecided {
 		return false
 	}
+	r.original = r.original || r.current == nil && r.launched == 0
 	r.current, r.over, r.adopted = next, false, false
 	return true
 }

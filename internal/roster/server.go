@@ -3,16 +3,23 @@ package roster
 import (
 	"cmp"
 	"errors"
-	"os"
+	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/weft/weft/internal/bootstrap"
+	"github.com/weft/weft/internal/bootstrap/network"
 	"github.com/weft/weft/tcp"
 )
 
-// lingerTime is how long each end waits for the other to have heard a verdict.
-const lingerTime = time.Second
+const (
+	// lingerTime is how long the roster waits for a member to read its verdict and hang up.
+	lingerTime = time.Second
+	// A rank that dies just as the job finishes is started again, and would wait in vain if nobody
+	// were left to tell it. So the others stay for up to this long.
+	latecomerTime = 5 * time.Second
+)
 
 // Server is a meeting point with a roster. It serves jobs that are not elastic too.
 type Server struct {
@@ -89,10 +96,16 @@ func (s *Server) serveMember(c *tcp.Conn) {
 	s.change(func() {
 		if s.conns[hello.Rank] == c {
 			delete(s.conns, hello.Rank)
-			s.roster.lose(s.roster.seat(hello.Rank), errors.Is(err, os.ErrDeadlineExceeded), time.Now())
+			s.roster.lose(s.roster.seat(hello.Rank), isSilence(err), time.Now())
 		}
 	})
 	telling.Wait()
+}
+
+// isSilence reports whether a connection has ended with no word from the member's host.
+func isSilence(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout() || network.Unroutable(err) || errors.Is(err, net.ErrClosed)
 }
 
 // listen passes a member's changes to the roster, until its connection ends.
@@ -126,6 +139,9 @@ func (s *Server) tell(c *tcp.Conn, hello status) {
 		s.mu.Lock()
 		r, changed, current := &s.roster, s.changed, s.conns[hello.Rank] == c
 		v := view{Generation: r.current, Over: r.over, Waiting: r.waiting, Verdict: cmp.Or(r.seat(hello.Rank).verdict, r.verdict)}
+		if current && r.verdict.Kind != undecided {
+			r.seat(hello.Rank).informed = true
+		}
 		s.mu.Unlock()
 		if !current {
 			return
@@ -200,6 +216,9 @@ func (s *Server) outlast() {
 
 // retire closes the server of a rank 0, once the members have heard their verdicts.
 func (s *Server) retire() {
+	s.await(latecomerTime, func(r *roster) bool {
+		return r.verdict.Kind != finished || r.current == nil || !slices.ContainsFunc(r.current.Members, func(p Place) bool { return !r.seat(p.Rank).informed })
+	})
 	s.await(lingerTime, func(r *roster) bool {
 		for rank := range s.conns {
 			if cmp.Or(r.seat(rank).verdict, r.verdict).Kind != undecided {

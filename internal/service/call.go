@@ -60,8 +60,9 @@ type callState struct {
 func (ep *Endpoint) Call(ctx context.Context, rank int, method string, request []byte) ([]byte, error) {
 	state := callState{method: method, request: request}
 	state.deadline, _ = ctx.Deadline()
-	if r := runningRequest(ctx); r != nil {
-		state.depth = r.depth + 1
+	parent := runningRequest(ctx)
+	if parent != nil {
+		state.depth = parent.depth + 1
 	}
 	if err := ep.check(ctx, rank, &state); err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (ep *Endpoint) Call(ctx context.Context, rank int, method string, request [
 	switch {
 	case ep.err != nil:
 		return nil, ep.err
-	case ep.draining && state.depth == 0:
+	case ep.draining && (parent == nil || parent.from.ep != ep):
 		return nil, errEndpointClosed
 	case state.to.Err() != nil:
 		return nil, state.to.Err()
@@ -101,9 +102,7 @@ func (ep *Endpoint) check(ctx context.Context, rank int, c *callState) error {
 
 func (c *call) run(ctx context.Context) (reply []byte, err error) {
 	p, ep := c.to, c.to.ep
-	if c.depth == 0 {
-		ep.outermost++
-	}
+	ep.pending, ep.called = ep.pending+1, true
 	c.cost = ep.grants[p.rank].cost(len(c.request))
 	a := p.account(c.depth)
 	a.held.PushBack(&c.node)
@@ -111,11 +110,9 @@ func (c *call) run(ctx context.Context) (reply []byte, err error) {
 	for !c.over && err == nil {
 		err = ep.engine.WaitBehind(ctx, &c.finished, ep.topic)
 	}
-	if c.depth == 0 {
-		ep.outermost--
-		if ep.outermost == 0 {
-			ep.engine.Notify(&ep.quiet)
-		}
+	ep.pending--
+	if ep.pending == 0 {
+		ep.engine.Notify(&ep.quiet)
 	}
 	if !c.over {
 		c.giveUp(err)
@@ -172,6 +169,7 @@ func (c *call) giveUp(cause error) {
 		p.release(p.accounts[c.depth])
 		c.recycle()
 	case c.cost == 0: // its reply was arriving
+		p.cancel(c, cause)
 		p.calls.Delete(c.id)
 		c.recycle()
 	default:

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 
@@ -36,7 +35,8 @@ type Endpoint struct {
 	grants      []grant // by rank
 	peers       []*peer // by rank, from first use
 
-	outermost  int // the pending calls that no handler has made
+	pending    int  // calls whose callers wait
+	called     bool // one has begun since Close last looked
 	spareCalls pool.Spares[call]
 	admission
 	workers
@@ -179,27 +179,28 @@ func (ep *Endpoint) Close(ctx context.Context) error {
 	return err
 }
 
+// drain returns after a moment at which no rank had a call pending. That is so if none has begun one
+// between two meetings, at the first of which it had none.
 func (ep *Endpoint) drain(ctx context.Context) error {
-	if err := ep.meet(ctx); err != nil {
-		return err
-	}
-	for ep.draining = true; ep.outermost > 0; {
-		if err := ep.engine.WaitFor(ctx, &ep.quiet, ep.topic); err != nil {
-			return err
+	_, err := ep.meet(ctx, true)
+	ep.draining, ep.called = true, true
+	for still := false; err == nil && !still; {
+		if ep.pending > 0 {
+			err = ep.engine.WaitFor(ctx, &ep.quiet, ep.topic)
+			continue
 		}
+		called := ep.called
+		ep.called = false
+		still, err = ep.meet(ctx, !called)
 	}
-	return ep.meet(ctx)
+	return err
 }
 
-// meet is a barrier of the members that have neither gone nor given the endpoint up. It releases the lock meanwhile.
-func (ep *Endpoint) meet(ctx context.Context) error {
+// meet is an agreement of the members that have neither gone nor given the endpoint up. It releases the lock meanwhile.
+func (ep *Endpoint) meet(ctx context.Context, ok bool) (bool, error) {
 	ep.engine.Unlock()
-	allCame, err := ep.comm.Agree(ctx, true)
-	ep.engine.Lock()
-	if allCame {
-		return nil
-	}
-	return errors.Unwrap(err) // the program has not called Agree
+	defer ep.engine.Lock()
+	return ep.comm.AgreeAmongPresent(ctx, ok)
 }
 
 // shutDown fails what is pending in both directions, and ends the idle workers.

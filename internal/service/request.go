@@ -17,7 +17,8 @@ import (
 type incoming struct {
 	requests idmap.Map[uint32, *request] // those that are unanswered
 	owed     []int64                     // their cost, by depth
-	unsent   int64                       // the bytes of the replies that have yet to leave
+	replying idmap.Map[uint32, *request] // those whose replies have yet to leave
+	unsent   int64                       // the bytes of those
 	stalled  list.List[*request]         // those that wait for some of them to do so
 }
 
@@ -28,6 +29,7 @@ type request struct {
 	handler Handler
 	body    []byte
 	in      *engine.Inflow
+	out     *engine.Outflow
 	cost    int64
 	depth   int
 	id      uint32
@@ -133,19 +135,22 @@ func (r *request) answer(o outcome, body []byte) {
 	}
 	p.requests.Delete(r.id)
 	p.owed[r.depth] -= r.cost
-	r.cost = int64(len(body))
 	h := engine.Header{Kind: engine.KindResponse, Code: uint16(o), ID: r.id, Scope: p.ep.comm.Context()}
-	if p.send(&h, body, (*replyOut)(r)) != nil {
-		p.unsent += r.cost
+	if r.out = p.send(&h, body, (*replyOut)(r)); r.out != nil {
+		p.replying.Put(r.id, r)
+		p.unsent += int64(len(body))
 	}
 }
 
-// replyOut is a request as the owner of its reply's flow. Its cost is then the reply's length.
+// replyOut is a request as the owner of its reply's flow.
 type replyOut request
 
 func (r *replyOut) Flowed() {
 	p := r.from
-	for p.unsent -= r.cost; !p.isBehind() && !p.stalled.Empty(); {
+	p.replying.Delete(r.id)
+	p.unsent -= int64(r.out.Size)
+	r.out = nil
+	for !p.isBehind() && !p.stalled.Empty() {
 		next := p.stalled.Front()
 		next.Remove()
 		p.ep.admit(next.Value)
@@ -156,7 +161,10 @@ func (r *replyOut) Flowed() {
 func (p *peer) onCancel(h *engine.Header, _ []byte) error {
 	r := p.requests.Get(h.ID)
 	if r == nil {
-		return nil // the response is on its way
+		if r := p.replying.Get(h.ID); r != nil && p.Stop(r.out) {
+			(*replyOut)(r).Flowed()
+		}
+		return nil
 	}
 	cause := context.Canceled
 	if h.Code == 1 {

@@ -66,8 +66,7 @@ func (ep *Endpoint) work() {
 	for ep.summoned = false; ep.err == nil; {
 		if next := ep.runnable.Front(); next != nil {
 			next.Remove()
-			ep.summon()
-			ep.run(next.Value)
+			ep.take(next.Value)
 			continue
 		}
 		if len(ep.idle) == maxIdleWorkers {
@@ -77,6 +76,17 @@ func (ep *Endpoint) work() {
 		ep.engine.WaitForWork(&summons, ep.topic)
 		ep.summoned = false
 	}
+}
+
+// take runs a request that has a place, unless its caller has fallen behind since it got that.
+func (ep *Endpoint) take(r *request) {
+	if r.from.isBehind() {
+		r.from.stalled.PushBack(&r.node)
+		ep.vacate(r)
+		return
+	}
+	ep.summon()
+	ep.run(r)
 }
 
 // run calls a request's handler without the lock, and answers however that ends.

@@ -12,7 +12,7 @@ import (
 	"github.com/weft/weft/proc/coll"
 )
 
-// A checkpoint passes through one rank, a shard at a time, so the ranks need share no folder.
+// A checkpoint passes through one rank, a shard at a time, so the others need not see the folder.
 const scribe = 0
 
 func (g *Generation) save(ctx context.Context, s *store, dir string) error {

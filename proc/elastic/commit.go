@@ -92,7 +92,11 @@ func (g *Generation) commit(ctx context.Context, s *store, state State, kind com
 		return err
 	}
 	maps.Copy(next.held, copies)
-	return g.seal(ctx, s, next)
+	if err := g.seal(ctx, s, next); err != nil {
+		return err
+	}
+	g.noteProgress()
+	return nil
 }
 
 // inherit adds the shards of an earlier commit that s lacks.
@@ -118,7 +122,6 @@ func (g *Generation) seal(ctx context.Context, s *store, next *snapshot) error {
 		return err
 	}
 	s.committed, s.staged, s.allLost = next, nil, false
-	g.progressed.Store(true)
 	g.process.member.Committed(g.turn.Number)
 	return nil
 }

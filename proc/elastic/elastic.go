@@ -70,7 +70,8 @@ func Main(fn func(ctx context.Context, g *Generation) error, opts ...proc.Option
 // up after waiting for a generation for WEFT_JOIN_TIMEOUT.
 //
 // The end of ctx asks to leave, as [Generation.Leave] does. Run returns nil once the others hold
-// what this rank did. If they are all leaving too, it returns what fn last did.
+// what this rank did. If they are all leaving too, it returns what fn last did. If it cannot reach the
+// meeting point for ten seconds, it leaves all the same, with an error.
 func Run(ctx context.Context, fn func(ctx context.Context, g *Generation) error, opts ...proc.Option) error {
 	s, err := resolve(opts)
 	if err != nil {

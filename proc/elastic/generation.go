@@ -118,8 +118,9 @@ func (g *Generation) Restore(ctx context.Context, wanted func(shard int) bool) (
 }
 
 // Checkpoint writes the last commit to a folder, in place of any checkpoint there. That stays whole
-// until the new one is on the disk. Only rank 0 of the world uses the folder, and makes it if need be.
-// With no commit it gives [proc.ErrOp].
+// until the new one is on the disk. Only rank 0 of the world uses the folder, and makes it if need be,
+// so every process that may become the lowest member must see the same one. With no commit
+// it gives [proc.ErrOp].
 func (g *Generation) Checkpoint(ctx context.Context, dir string) error {
 	return g.collective("Checkpoint", func(s *store) error { return g.save(ctx, s, dir) })
 }

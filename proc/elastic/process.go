@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/bootstrap/settings"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/roster"
@@ -28,6 +29,9 @@ const (
 	// closeTime bounds the goodbye to a generation, some of whose ranks may be out of reach.
 	closeTime = time.Second
 )
+
+// fatal are the errors that no restart can mend. A failure's code is its place here, from 1.
+var fatal = []error{ErrLost, ErrDamaged}
 
 // A process is one call of Run.
 type process struct {
@@ -59,6 +63,9 @@ func (p *process) run(ctx context.Context) error {
 		case errors.Is(err, roster.ErrDismissed), errors.Is(err, roster.ErrDisbanded):
 			return p.unfinished(ctx)
 		case err != nil:
+			if f, ok := errors.AsType[*roster.Failure](err); ok && f.Code > 0 && f.Code <= len(fatal) {
+				return errs.Describe(fatal[f.Code-1], f.Reason)
+			}
 			return err
 		}
 		g := &Generation{Number: turn.Number, process: p, turn: turn}
@@ -141,9 +148,9 @@ func (p *process) placeIn(turn roster.Turn) proc.Option {
 // conclude finds out what the function's return means.
 func (p *process) conclude(g *Generation) ending {
 	ctx, err := g.turn.Ctx, p.result
-	switch {
-	case errors.Is(err, ErrLost), errors.Is(err, ErrDamaged):
-		p.member.EndJob(err)
+	switch code := slices.IndexFunc(fatal, func(kind error) bool { return errors.Is(err, kind) }); {
+	case code >= 0:
+		p.member.EndJob(&roster.Failure{Reason: "the job has failed: " + err.Error(), Code: 1 + code})
 		return ending{true, err}
 	case err == nil && ctx.Err() == nil:
 		// A rank that does not vote closes its job instead, and so releases the others.

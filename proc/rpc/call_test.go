@@ -265,7 +265,7 @@ func TestAHangReportNamesTheCallAndNoIdleWorker(t *testing.T) {
 				for ; !strings.Contains(report, "stuck") && r.Ctx.Err() == nil; report = r.Job.Report() {
 					time.Sleep(time.Millisecond)
 				}
-				if strings.Count(report, "\n") != 1+strings.Count(report, "outside weft") || !strings.Contains(report, `a call of "stuck" on rank 1`) || !strings.Contains(report, "call_test.go:") {
+				if strings.Count(report, "has waited") != 1 || !strings.Contains(report, `a call of "stuck" on rank 1`) || !strings.Contains(report, "call_test.go:") {
 					r.Fatalf("the report is\n%s", report)
 				}
 				r.Signal("reported")

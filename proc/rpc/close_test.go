@@ -144,3 +144,28 @@ func TestClosingTheJobEndsCallsAndHandlers(t *testing.T) {
 		r.Await("ended", r.ID)
 	})
 }
+
+func TestCloseDrainsACallThatHasOutlivedItsHandler(t *testing.T) {
+	testjob.Run(t, 2, func(r *testjob.Rank) {
+		detached := make(chan error, 1)
+		e := open(r, handlers{
+			"detach": func(ctx context.Context, _ int, _ []byte) ([]byte, error) {
+				go func() { detached <- errorOf(rpc.FromContext(ctx).Call(context.WithoutCancel(ctx), 0, "slow", nil)) }()
+				r.Await("began")
+				return nil, nil
+			},
+			"slow": func(ctx context.Context, _ int, _ []byte) ([]byte, error) {
+				r.Signal("began")
+				time.Sleep(20 * time.Millisecond)
+				return nil, ctx.Err()
+			},
+		})
+		if r.ID == 0 {
+			r.Must(errorOf(e.Call(r.Ctx, 1, "detach", nil)))
+		}
+		r.Must(e.Close(r.Ctx))
+		if r.ID == 1 {
+			r.Must(<-detached)
+		}
+	})
+}

@@ -8,7 +8,7 @@
 // # Limits
 //
 // A rank bounds its running handlers and the requests that it holds, and callers wait in
-// [Endpoint.Call] for room. A call that a handler makes with its own context, or with one derived
+// [Endpoint.Call] for room. It starts no handler for a rank that has yet to read a share of replies. A call that a handler makes with its own context, or with one derived
 // from that, is nested one deeper than the handler's. Each depth has limits of its own, so
 // handlers that call other ranks never wait for each other's places. The deepest is 1,000.
 package rpc
@@ -103,12 +103,13 @@ func (e *Endpoint) wrap(rank int, method string, err error) error {
 }
 
 // Close is collective. The rank goes on serving, and may go on calling, until every member that
-// has neither died nor left has entered Close. From then on only nested calls may begin, and others
-// give [proc.ErrClosed]. Close returns once the calls under way on all ranks are over, and every
+// has neither died nor left has entered Close. From then on only its handlers' nested calls may
+// begin, and others give [proc.ErrClosed]. Close returns once the calls under way on all ranks are over, and every
 // handler of this one has returned.
 //
 // If the context ends first, the endpoint is closed all the same: its calls and those to it give
-// ErrClosed, and its handlers' contexts end. Closing the job does that too.
+// ErrClosed, and its handlers' contexts end. Closing the job ends its calls and those contexts too,
+// and waits for no handler.
 func (e *Endpoint) Close(ctx context.Context) error {
 	if e == nil {
 		return errNil

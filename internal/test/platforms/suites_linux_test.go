@@ -15,6 +15,8 @@ var suites = []struct{ pkg, tests string }{
 	{"internal/transport/bell", "."},
 	{"proc", "AnyTypeFreeOfPointers|ShortMessage|OversizeMessage|SpecialValues|LayoutConstructors|KilledRankIsNoticed|CloseLeavesNothing|FailedInit|WithoutSharedMemory|ResetsLoseNothing|CheckingFindsABuffer|^TestMain"},
 	{"proc/coll", "PredefinedOperators|ResultsHoldAcrossProcesses|UnsuitableElementType"},
+	{"proc/rpc", "SlicesAndValues|ADeadRank"},
+	{"proc/elastic", "ACheckpointOfVersion1|ACheckpointResumes|AJobGoesOnWithoutARank"},
 	{"cmd/weft/internal/profilecmd", "EachCallIsCounted"},
 	{"osc", "OperatorsWork|ViewNeeds|AccessOutside|KilledHolders|SharedPartsLie|AllocateWorksWhere"},
 	{"osc/rdma", "AtomicsReturn|AnAtomicNeeds|AByteOutOfRange|AKilledRank|AllocWorksWhere"},
