@@ -92,7 +92,22 @@ func (s *Server) Begin(generation, size int) {
 	s.meeting, s.generation, s.exited = newMeeting(size), generation, nil
 }
 
-var generationOver = &failure{Reason: "the job has gone on to another generation"}
+// turnElastic refuses, from now on, the ranks that ask for no generation.
+func (s *Server) turnElastic() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.generation == 0 {
+		s.meeting.fail(notAllElastic)
+		s.generation = beforeFirst
+	}
+}
+
+const beforeFirst = -1
+
+var (
+	generationOver = &failure{Reason: "the job has gone on to another generation"}
+	notAllElastic  = &failure{Reason: "some of the job's ranks are elastic, and others are not"}
+)
 
 // Exited tells the server that a rank's process has ended, with the given
 // cause or none. No job can form without that rank, so those that wait for it
@@ -166,6 +181,7 @@ func (s *Server) serveRank(c *tcp.Conn) {
 		return
 	}
 	if intro.ForRoster && s.roster != nil {
+		s.turnElastic()
 		s.roster(c)
 		return
 	}
@@ -207,7 +223,7 @@ func (s *Server) admit(c *tcp.Conn, intro *request) *meeting {
 	m, refusal := s.current(), s.exited
 	switch {
 	case intro.ForRoster || intro.Generation == 0 && s.generation != 0:
-		refusal = &failure{Reason: "some of the job's ranks are elastic, and others are not"}
+		refusal = notAllElastic
 	case intro.Generation != s.generation:
 		refusal = generationOver
 	case refusal == nil:

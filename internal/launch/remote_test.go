@@ -178,7 +178,7 @@ func TestNoRankStartsUnlessEveryHostCan(t *testing.T) {
 	}{
 		{"a mute down", nil, 255, "host down: %s exited with status 255: ssh: connect to host down port 22: Connection refused"},
 		{"mute", func(s *Spec) { s.beat = time.Millisecond }, 255, "host mute: it said nothing for 12ms"},
-		{"a newer", nil, 255, "host newer: its weft speaks protocol 999, and this one 2"},
+		{"a newer", nil, 255, "host newer: its weft speaks protocol 999, and this one 3"},
 		{"a", func(s *Spec) { s.Remote.Agent = "/absent/it's weft" }, 255, "or use --ship"},
 		{"a", func(s *Spec) { s.Remote.SSH = []string{"/absent/ssh"} }, 255, "cannot reach host a: "},
 		{"a", func(s *Spec) { s.Remote.Dir = "/absent" }, 1, "host a: cannot enter the working folder /absent: no such file"},

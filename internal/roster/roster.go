@@ -358,10 +358,10 @@ func (r *roster) replace(rank int, e Exit) bool {
 		r.countStart(s)
 	}
 	s.greeted = false
-	switch {
-	case r.verdict.Kind == finished:
+	switch r.verdict.Kind {
+	case finished:
 		return e == Killed // its successor hears that, and succeeds
-	case r.verdict.Kind == failed:
+	case failed:
 		return false
 	}
 	return e != Succeeded || s.verdict.Kind == dismissed && remaining < least

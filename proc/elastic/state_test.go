@@ -133,6 +133,19 @@ func TestMisuseIsRefusedOnEveryRankAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestARankThatIsNotElasticIsRefusedAtOnce(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	place := []proc.Option{proc.WithSize(2), proc.WithRoot(testservice.FreeAddress(t)), proc.WithSecret(t.Name()), proc.WithJoinTimeout(time.Minute)}
+	var first sync.WaitGroup
+	first.Go(func() {
+		wantError(t, elastic.Run(ctx, nil, append(place, proc.WithRank(0))...), context.Canceled, "before its first generation")
+	})
+	_, err := proc.Init(ctx, append(place, proc.WithRank(1))...)
+	wantError(t, err, nil, "some of the job's ranks are elastic")
+	stop()
+	first.Wait()
+}
+
 func TestACommitThatGivesUpEndsTheGeneration(t *testing.T) {
 	mustRun(t, 2, func(ctx context.Context, g *elastic.Generation) error {
 		if g.Number > 1 {
