@@ -93,7 +93,6 @@ func (r *roster) admit(hello status) verdict {
 	case r.verdict.Kind == finished && !same && s.Program == hello.Program:
 		return failure("this process has finished the job already")
 	case r.verdict.Kind != undecided:
-		s.informed = true
 		return r.verdict
 	case stranger && hello.Committed > 0 && r.original:
 		r.verdict = failure("this job started afresh while rank %d held the state of an earlier one; start its ranks again to join that", hello.Rank)

@@ -87,6 +87,9 @@ func (s *Server) serveMember(c *tcp.Conn) {
 		send(c, view{Verdict: refusal}, lingerTime)
 		for receive(c, new(status), lingerTime) == nil { // closing first could destroy the answer in flight
 		}
+		if refusal.Kind == finished {
+			s.change(func() { s.roster.seat(hello.Rank).informed = true })
+		}
 		return
 	}
 	var telling sync.WaitGroup
@@ -146,7 +149,7 @@ func (s *Server) tell(c *tcp.Conn, hello status) {
 		if !current {
 			return
 		}
-		if due || v.Generation != told.Generation || v.Over != told.Over || v.Verdict != told.Verdict {
+		if due || v != told {
 			news := v
 			if v.Generation == told.Generation {
 				news.Generation = nil

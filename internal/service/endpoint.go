@@ -172,6 +172,9 @@ func (ep *Endpoint) Close(ctx context.Context) error {
 	}
 	ep.closing = true
 	err := ep.drain(ctx)
+	if err == nil { // or else requests may yet come, and must wake the rank to be refused
+		ep.engine.Await(ep.topic, -1)
+	}
 	ep.shutDown(errEndpointClosed)
 	for err == nil && ep.running > 0 {
 		err = ep.engine.WaitFor(ctx, &ep.quiet, ep.topic)
@@ -210,7 +213,6 @@ func (ep *Endpoint) shutDown(cause error) {
 	}
 	ep.err = cause
 	delete(engine.LayerOf[*layer](ep.engine).endpoints, ep.comm.Context())
-	ep.engine.Await(ep.topic, -1)
 	for p := range ep.knownPeers() {
 		p.failCalls(cause)
 		p.dropRequests()

@@ -121,11 +121,9 @@ func TestAJobAtItsLeastSizeWaitsThroughARollingRestart(t *testing.T) {
 		j.start(rank)
 		j.await(0, 1, 2)
 	}
-	for _, p := range j.ranks {
-		p.Say("leave")
-	}
-	for _, p := range j.ranks {
-		p.Ends(0)
+	for _, rank := range []int{2, 1, 0} {
+		j.ranks[rank].Say("leave")
+		j.ranks[rank].Ends(0)
 	}
 }
 

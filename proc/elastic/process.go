@@ -153,8 +153,7 @@ func (p *process) conclude(g *Generation) ending {
 		p.member.EndJob(&roster.Failure{Reason: "the job has failed: " + err.Error(), Code: 1 + code})
 		return ending{true, err}
 	case err == nil && ctx.Err() == nil:
-		// A rank that does not vote closes its job instead, and so releases the others.
-		if _, err := g.comm.Agree(context.Background(), true); err != nil {
+		if err := g.agreeToFinish(); err != nil {
 			return ending{err: err}
 		}
 		p.member.EndJob(nil)
@@ -173,6 +172,16 @@ func (p *process) conclude(g *Generation) ending {
 	}
 	p.settings.Logger.Log(ctx, level, "the function has returned from a generation that has ended", "generation", g.Number, "error", err)
 	return ending{err: context.Cause(ctx)}
+}
+
+// agreeToFinish returns nil if every rank calls it. One that does not closes its job instead, and so
+// releases the others. One that has had the result does too, so the generation's end only starts a timer.
+func (g *Generation) agreeToFinish() error {
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	defer context.AfterFunc(g.turn.Ctx, func() { time.AfterFunc(closeTime, giveUp) })()
+	_, err := g.comm.Agree(ctx, true)
+	return err
 }
 
 func followsFromChange(err error) bool {

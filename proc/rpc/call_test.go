@@ -262,7 +262,7 @@ func TestAHangReportNamesTheCallAndNoIdleWorker(t *testing.T) {
 				}
 				r.Await("stuck")
 				report := r.Job.Report()
-				for ; !strings.Contains(report, "stuck") && r.Ctx.Err() == nil; report = r.Job.Report() {
+				for ; !strings.Contains(report, "has waited") && r.Ctx.Err() == nil; report = r.Job.Report() {
 					time.Sleep(time.Millisecond)
 				}
 				if strings.Count(report, "has waited") != 1 || !strings.Contains(report, `a call of "stuck" on rank 1`) || !strings.Contains(report, "call_test.go:") {

@@ -79,7 +79,10 @@ func TestACloseThatGivesUpFailsCallsBothWaysAndHangsNobody(t *testing.T) {
 		})
 		r.Await("ended", r.ID)
 		if r.ID == 1 {
-			r.Fails(errorOf(e.Call(r.Ctx, 0, "wait", make([]byte, 1<<20))), proc.ErrClosed)
+			for _, size := range []int{0, 1 << 20} {
+				time.Sleep(3 * time.Millisecond) // for rank 0 to come to rest
+				r.Fails(errorOf(e.Call(r.Ctx, 0, "wait", make([]byte, size))), proc.ErrClosed)
+			}
 			r.Must(e.Close(r.Ctx))
 		}
 		r.Meet("over")
