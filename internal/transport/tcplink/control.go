@@ -20,8 +20,8 @@ type control struct {
 	stop   context.CancelFunc
 
 	writing sync.Mutex
-	frame   [lengthBytes + signalBytes]byte // a heartbeat must not wait for the garbage collector
-	reset   bool                            // a write has met that, so the reader will see a plain end
+	frame   signalFrame // a heartbeat must not wait for the garbage collector
+	reset   bool        // a write has met that, so the reader will see a plain end
 }
 
 // establish begins a session whose control connection is conn. The link's mutex is held.
@@ -70,8 +70,8 @@ func abort(c *tcp.Conn) {
 
 // readControl reads a control connection until it ends.
 func (l *link) readControl(c *control) {
-	for {
-		s, err := receive(c.conn)
+	for frame := new(signalFrame); ; {
+		s, err := frame.receive(c.conn)
 		switch {
 		case l.ctx.Err() != nil:
 			return

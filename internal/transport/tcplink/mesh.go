@@ -84,6 +84,7 @@ type Mesh struct {
 	hasChanged atomic.Bool
 	mu         sync.Mutex
 	changed    []*link // those whose goroutines have news for the engine
+	reviewed   []*link // the list before that, whose memory the next takes
 }
 
 // New makes a mesh that takes over a listener. It has no links until Add.
@@ -158,7 +159,7 @@ func (m *Mesh) Poll(int) (moved bool) {
 	if m.hasChanged.Load() {
 		m.mu.Lock()
 		changed := m.changed
-		m.changed = nil
+		m.changed, m.reviewed = m.reviewed[:0], changed
 		for _, l := range changed {
 			l.changed = false
 		}

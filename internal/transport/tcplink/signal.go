@@ -3,6 +3,8 @@ package tcplink
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/transport"
@@ -43,15 +45,24 @@ func (s signal) append(b []byte) []byte {
 
 func (s signal) send(c *tcp.Conn) error { return c.Send(s.append(nil)) }
 
-func receive(c *tcp.Conn) (signal, error) {
-	frame, err := c.Receive(signalBytes)
-	if err != nil {
+func receive(c *tcp.Conn) (signal, error) { return new(signalFrame).receive(c) }
+
+// A signalFrame is room for a signal, so that one which is kept sends or receives them with no allocation.
+type signalFrame [lengthBytes + signalBytes]byte
+
+func (f *signalFrame) receive(c *tcp.Conn) (signal, error) {
+	length, body := f[:lengthBytes], f[lengthBytes:]
+	if _, err := io.ReadFull(c.NetConn(), length); err != nil {
 		return signal{}, err
 	}
-	if len(frame) != signalBytes {
-		return signal{}, nil // no verb is zero, so every reader rejects it
+	size := binary.LittleEndian.Uint32(length)
+	if size > signalBytes {
+		return signal{}, fmt.Errorf("a signal of %d bytes", size)
 	}
-	return signal{verb(frame[0]), binary.LittleEndian.Uint64(frame[1:])}, nil
+	if _, err := io.ReadFull(c.NetConn(), body[:size]); err != nil || size < signalBytes {
+		return signal{}, err // no verb is zero, so every reader rejects a short one
+	}
+	return signal{verb(body[0]), binary.LittleEndian.Uint64(body[1:])}, nil
 }
 
 func claim(v verb, rank int, session uint32) signal {
