@@ -47,7 +47,7 @@ func TestARankStopsAtABreakpointForLongerThanEveryTimeout(t *testing.T) {
 	term.command("break main.gather", "Breakpoint 1 set")
 	term.command("continue", "main.gather()")
 	time.Sleep(time.Second)
-	term.command("print world.rank+41000", "41001")
+	term.command("print g.comm.rank+41000", "41001")
 	term.press("continue\r")
 	term.expect("0 against a serial solve")
 	term.press("exit\r")

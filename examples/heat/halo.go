@@ -2,49 +2,44 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weft/weft/osc"
-	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/grid"
 )
 
-// neighbours returns the ranks that own the adjacent strips. Beyond the plate
-// lies proc.Null, with which every transfer does nothing, so the first and last
-// ranks run the same code as the rest.
-func neighbours(world *proc.Comm) (above, below int) {
-	above, below = world.Rank()-1, world.Rank()+1
-	if above < 0 {
-		above = proc.Null
-	}
-	if below == world.Size() {
-		below = proc.Null
-	}
-	return above, below
-}
-
-// solveWithMessages shifts a row up the plate and a row down it before each
-// step. Sendrecv does both halves at once, so no order of ranks can deadlock.
-func solveWithMessages(ctx context.Context, world *proc.Comm, s *strip, steps int) error {
-	above, below := neighbours(world)
-	for range steps {
-		if _, err := proc.Sendrecv(ctx, world, above, tagHalo, s.topRow(), below, tagHalo, s.haloBelow()); err != nil {
+// solveWithMessages computes the inside of the tile while its halo travels.
+func solveWithMessages(ctx context.Context, g *grid.Grid, t *tile, steps int) (err error) {
+	var halos [2]*grid.Halo // one for each of the arrays that take turns
+	for i, cells := range [][]float64{t.cells, t.next} {
+		if halos[i], err = grid.NewHalo(ctx, g, cells, t.shape()); err != nil {
 			return err
 		}
-		if _, err := proc.Sendrecv(ctx, world, below, tagHalo, s.bottomRow(), above, tagHalo, s.haloAbove()); err != nil {
+	}
+	for step := range steps {
+		halo := halos[step%2]
+		if err := halo.Start(); err != nil {
 			return err
 		}
-		s.step()
+		t.advanceInside()
+		if err := halo.Wait(ctx); err != nil {
+			return err
+		}
+		t.advanceRim()
 	}
-	return nil
+	return errors.Join(halos[0].Free(), halos[1].Free())
 }
 
-// solveWithWindow exposes two rows of memory on each rank, into which its
-// neighbours put their nearest rows. Nobody posts a receive.
-func solveWithWindow(ctx context.Context, world *proc.Comm, s *strip, steps int) error {
-	above, below := neighbours(world)
-	inbox := make([]float64, 2*s.width)
-	fromAbove, fromBelow := 0, s.width // where each neighbour's row starts in inbox
+// solveWithWindow takes tiles as wide as the plate. It exposes two rows of memory on
+// each rank, into which its neighbours put their nearest rows. Nobody posts a receive.
+func solveWithWindow(ctx context.Context, g *grid.Grid, t *tile, steps int) error {
+	// Beyond the plate lies proc.Null, with which every transfer does nothing, so the
+	// first and last ranks run the same code as the rest.
+	above, below := g.Shift(0, 1)
+	fromAbove, fromBelow := 0, len(t.row(0)) // where each neighbour's row starts in inbox
+	inbox := make([]float64, 2*fromBelow)
 
-	window, err := osc.Create(ctx, world, inbox)
+	window, err := osc.Create(ctx, g.Comm(), inbox)
 	if err != nil {
 		return err
 	}
@@ -53,19 +48,19 @@ func solveWithWindow(ctx context.Context, world *proc.Comm, s *strip, steps int)
 		if err := window.Fence(ctx); err != nil {
 			return err
 		}
-		if err := window.Put(above, fromBelow, s.topRow()); err != nil {
+		if err := window.Put(above, fromBelow, t.row(1)); err != nil {
 			return err
 		}
-		if err := window.Put(below, fromAbove, s.bottomRow()); err != nil {
+		if err := window.Put(below, fromAbove, t.row(t.height)); err != nil {
 			return err
 		}
 		// After this one every row has arrived.
 		if err := window.Fence(ctx); err != nil {
 			return err
 		}
-		copy(s.haloAbove(), inbox[fromAbove:])
-		copy(s.haloBelow(), inbox[fromBelow:])
-		s.step()
+		copy(t.row(0), inbox[fromAbove:])
+		copy(t.row(t.height+1), inbox[fromBelow:])
+		t.step()
 	}
 	return window.Free(ctx)
 }

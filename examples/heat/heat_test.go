@@ -17,7 +17,7 @@ func TestRanksAgreeWithASerialSolve(t *testing.T) {
 		ranks, size int
 		transport   string
 	}{
-		{4, 30, "shm"}, // strips of unequal height
+		{6, 31, "shm"}, // tiles of unequal sizes
 		{4, 30, "tcp"},
 		{3, 3, "shm"}, // one row each
 		{1, 30, "self"},
@@ -56,14 +56,14 @@ func TestTheCheckNoticesHalosThatNeverArrive(t *testing.T) {
 	p := problem{size: 30, steps: 25}
 	var plate []float64
 	for part := range 2 {
-		s := newStrip(p.size, part, 2)
+		s := newTile(p.size, []int{part * p.size / 2, 0}, []int{p.size / 2, p.size})
 		for range p.steps {
 			s.step()
 		}
 		plate = append(plate, s.owned()...)
 	}
 	if worst := largestError(plate, p); worst < 1 {
-		t.Errorf("strips that exchanged nothing are off by only %g", worst)
+		t.Errorf("tiles that exchanged nothing are off by only %g", worst)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestASineWaveDecaysAsTheoryPredicts(t *testing.T) {
 	const size, steps = 15, 40
 	angle := math.Pi / (size + 1)
 	wave := func(x, y int) float64 { return math.Sin(angle*float64(x)) * math.Sin(angle*float64(y)) }
-	s := newStrip(size, 0, 1)
+	s := newTile(size, []int{0, 0}, []int{size, size})
 	for y := 1; y <= size; y++ {
 		for x := 1; x <= size; x++ {
 			s.row(y)[x] = wave(x, y)

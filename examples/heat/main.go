@@ -1,8 +1,8 @@
 // Heat follows the cooling of a square plate whose edges are held at zero.
 //
-// Each rank owns a strip of the plate's rows. A cell's next temperature depends
-// on the four cells around it, so before every step a rank needs the nearest
-// row of each neighbouring strip: its halo. At the end rank 0 gathers the strips
+// Each rank owns a tile of the plate. A cell's next temperature depends on the
+// four cells around it, so in every step a rank needs the nearest row or column
+// of each neighbouring tile: its halo. At the end rank 0 gathers the tiles
 // and checks them against a plate that it solves alone.
 //
 //	weft run -n 4 ./examples/heat           # halos travel as messages
@@ -21,13 +21,10 @@ import (
 	"time"
 
 	"github.com/weft/weft/proc"
+	"github.com/weft/weft/proc/grid"
 )
 
-// The tags say what a message holds.
-const (
-	tagHalo = iota
-	tagStrip
-)
+const tagTile = 1
 
 type problem struct {
 	size   int // cells along each side of the plate
@@ -47,28 +44,33 @@ func main() {
 	})
 }
 
-// run is what every rank does. Only rank 0 writes to out.
+// run is what every rank does. Only the grid's rank 0 writes to out.
 func run(ctx context.Context, world *proc.Comm, p problem, out io.Writer) error {
-	if p.size < world.Size() {
-		return fmt.Errorf("-size %d leaves some of the %d ranks without a row", p.size, world.Size())
-	}
 	if p.steps < 0 {
 		return fmt.Errorf("-steps %d is negative", p.steps)
 	}
-	solve, halos := solveWithMessages, "by messages"
+	solve, halos, across := solveWithMessages, "by messages", grid.Axis{}
 	if p.window {
-		solve, halos = solveWithWindow, "through a window"
+		solve, halos, across = solveWithWindow, "through a window", grid.Axis{Ranks: 1}
+	}
+	g, err := grid.New(ctx, world, grid.Axis{}, across)
+	if err != nil {
+		return err
+	}
+	if p.size < g.Axes()[0].Ranks {
+		return fmt.Errorf("-size %d leaves some of the %d ranks without a row", p.size, world.Size())
 	}
 
-	mine := newStrip(p.size, world.Rank(), world.Size())
+	starts, lengths := g.Block(g.Comm().Rank(), p.size, p.size)
+	mine := newTile(p.size, starts, lengths)
 	start := time.Now()
-	if err := solve(ctx, world, mine, p.steps); err != nil {
+	if err := solve(ctx, g, mine, p.steps); err != nil {
 		return err
 	}
 	elapsed := time.Since(start)
 
-	plate, err := gather(ctx, world, mine)
-	if err != nil || world.Rank() != 0 {
+	plate, err := gather(ctx, g, mine, p.size)
+	if err != nil || plate == nil {
 		return err
 	}
 	worst := largestError(plate, p)
@@ -85,26 +87,31 @@ func run(ctx context.Context, world *proc.Comm, p problem, out io.Writer) error 
 	return nil
 }
 
-// gather returns the whole plate on rank 0, and nil on the others.
-func gather(ctx context.Context, world *proc.Comm, mine *strip) ([]float64, error) {
-	if world.Rank() != 0 {
-		return nil, proc.Send(ctx, world, 0, tagStrip, mine.owned())
+// gather returns the whole plate on the grid's rank 0, and nil on the others.
+func gather(ctx context.Context, g *grid.Grid, mine *tile, size int) (plate []float64, err error) {
+	comm, cells := g.Comm(), mine.owned()
+	if comm.Rank() != 0 {
+		return nil, proc.Send(ctx, comm, 0, tagTile, cells)
 	}
-	plate := slices.Clone(mine.owned())
-	for rank := 1; rank < world.Size(); rank++ {
-		// Strips differ in height, so the message decides the length.
-		cells, _, err := proc.RecvAlloc[float64](ctx, world, rank, tagStrip)
-		if err != nil {
-			return nil, err
+	plate = make([]float64, size*size)
+	for rank := range comm.Size() {
+		if rank != 0 {
+			// Tiles differ in size, so the message decides the length.
+			if cells, _, err = proc.RecvAlloc[float64](ctx, comm, rank, tagTile); err != nil {
+				return nil, err
+			}
 		}
-		plate = append(plate, cells...)
+		starts, lengths := g.Block(rank, size, size)
+		for y := range lengths[0] {
+			copy(plate[(starts[0]+y)*size+starts[1]:], cells[y*lengths[1]:][:lengths[1]])
+		}
 	}
 	return plate, nil
 }
 
-// largestError solves the problem as a single strip and compares plate with it.
+// largestError solves the problem as a single tile and compares plate with it.
 func largestError(plate []float64, p problem) float64 {
-	serial := newStrip(p.size, 0, 1)
+	serial := newTile(p.size, []int{0, 0}, []int{p.size, p.size})
 	for range p.steps {
 		serial.step()
 	}

@@ -26,24 +26,28 @@ import (
 // comment marks each line that a tool should name.
 var plants = map[string]map[string]string{
 	"halo.go": {
-		"		if _, err := proc.Sendrecv(ctx, world, above,": `
-		if has("slow", world, 2) { compute() }
-		if has("stuck", world, 2) { <-ctx.Done() } // @stuck
-		if has("crash", world, 2) && crashIsDue() { panic("planted") }
-		if has("tag", world, 2) { proc.Recv(ctx, world, above, tagHalo+2, s.haloAbove()) } // @tag
-		if has("tag", world, 1) { proc.Send(ctx, world, below, tagHalo+3, s.bottomRow()) }
-		if has("stray", world, 1) { proc.Send(ctx, world, below, tagHalo+3, s.bottomRow()) } // @stray
-		if has("reuse", world, 2) { r := proc.Isend(world, above, 9, s.topRow()); s.topRow()[1]++; r.Wait(ctx); s.topRow()[1]-- } // @reuse
-		if has("reuse", world, 1) { proc.Recv(ctx, world, below, 9, s.haloBelow()) }`,
+		"		if err := halo.Start();": `
+		if has("slow", 2) { compute() }
+		if has("stuck", 2) { <-ctx.Done() } // @stuck
+		if has("crash", 2) && crashIsDue() { panic("planted") }
+		if has("tag", 2) { proc.Recv(ctx, world, 1, 2, t.row(0)) } // @tag
+		if has("tag", 1) { proc.Send(ctx, world, 2, 3, t.row(1)) }
+		if has("stray", 1) { proc.Send(ctx, world, 2, 3, t.row(1)) } // @stray
+		if has("reuse", 2) { r := proc.Isend(world, 1, 9, t.row(1)); t.row(1)[1]++; r.Wait(ctx); t.row(1)[1]-- } // @reuse
+		if has("reuse", 1) { proc.Recv(ctx, world, 2, 9, make([]float64, 10)) }`,
 		"	return window.Free(ctx)": `
-	if has("skip", world, 0) { return nil }
-	if has("skip", world, world.Rank()) { return window.Free(ctx) } // @free`,
+	if has("skip", 0) { return nil }
+	if has("skip", world.Rank()) { return window.Free(ctx) } // @free`,
+		`	"github.com/weft/weft/osc"`: `
+	"github.com/weft/weft/proc"`,
 	},
 	"main.go": {
-		"		cells, _, err := proc.RecvAlloc[float64]": `
-		if has("skip", world, 0) { proc.RecvAlloc[float64](ctx, world, rank, tagStrip) } // @gather`,
-		"	plate, err := gather(ctx, world, mine)": `
-	if has("quiet skip", world, world.Rank()) && world.Rank() != 3 { bcast(ctx, world) }`,
+		"		return run(ctx, world, p": `
+		setWorld(world)`,
+		"			if cells, _, err = proc.RecvAlloc[float64]": `
+			if has("skip", 0) { proc.RecvAlloc[float64](ctx, world, rank, tagTile) } // @gather`,
+		"	plate, err := gather(ctx, g, mine": `
+	if has("quiet skip", world.Rank()) && world.Rank() != 3 { bcast(ctx, world) }`,
 	},
 }
 
@@ -53,7 +57,11 @@ import ("context"; "os"; "time"; "github.com/weft/weft/proc"; "github.c
 
 func init() { println("started") }
 
-func has(bug string, world *proc.Comm, rank int) bool { return os.Getenv("BUG") == bug && world.Rank() == rank }
+var world *proc.Comm
+
+func setWorld(c *proc.Comm) { world = c }
+
+func has(bug string, rank int) bool { return os.Getenv("BUG") == bug && world.Rank() == rank }
 
 func bcast(ctx context.Context, world *proc.Comm) { coll.Bcast(ctx, world, 0, []int32{1}) } // @bcast
 
@@ -92,7 +100,7 @@ var buildPlanted = sync.OnceValues(func() (marks []string, err error) {
 		for i, line := range strings.Split(text, "\n") {
 			if _, mark, marked := strings.Cut(line, "// @"); marked {
 				marks = append(marks, "@"+mark, fmt.Sprint(name, ":", i+1))
-			} else if strings.Contains(line, "Sendrecv(ctx, world, above") {
+			} else if strings.Contains(line, "halo.Wait(ctx)") {
 				marks = append(marks, "@halo", fmt.Sprint(name, ":", i+1))
 			}
 		}
@@ -198,7 +206,7 @@ func wantFlows(t *testing.T, dir string) {
 			}
 		}
 	}
-	if want := 10*6 + 3; arrived != want {
+	if want := 10*8 + 3; arrived != want {
 		t.Errorf("%d flows, want %d", arrived, want)
 	}
 }
@@ -207,7 +215,7 @@ func TestAProfileNamesTheSlowRank(t *testing.T) {
 	hereAndAcross(t, func(t *testing.T, launch launcher, matches func(string, ...string) bool) {
 		dir := filepath.Join(t.TempDir(), "a new folder")
 		state, output := launch(t, planted("slow", "--profile", dir)...).wait()
-		if !state.Success() || !matches(output, "waited most for rank 2:", `\nweft: line .*\nweft: @halo +Sendrecv +40 +8.44 KiB `) {
+		if !state.Success() || !matches(output, "waited most for rank 2:", `\nweft: line .*\nweft: @halo +Halo.Wait +40 `) {
 			t.Fatalf("%v:\n%s", state, output)
 		}
 		wantFlows(t, dir)
@@ -237,8 +245,8 @@ func TestAProfileOutlastsAPanicAndAKill(t *testing.T) {
 	hereAndAcross(t, func(t *testing.T, launch launcher, matches func(string, ...string) bool) {
 		dir := t.TempDir()
 		state, output := launch(t, planted("crash", "--profile", dir)...).wait()
-		crashed := slices.DeleteFunc(readTrace(t, dir), func(e traced) bool { return e.Pid != 2 || e.Name != "Sendrecv" })
-		if state.ExitCode() != 2 || len(crashed) != 8 || !matches(output, "@halo +Sendrecv") {
+		crashed := slices.DeleteFunc(readTrace(t, dir), func(e traced) bool { return e.Pid != 2 || e.Name != "Halo.Wait" })
+		if state.ExitCode() != 2 || len(crashed) != 4 || !matches(output, "@halo +Halo.Wait") {
 			t.Errorf("%v, with %d calls on rank 2:\n%s", state, len(crashed), output)
 		}
 
@@ -266,14 +274,14 @@ func TestRecordsFromAnotherLauncherAreMerged(t *testing.T) {
 		ranks = append(ranks, hosts[rank/2].Start(env, built(t, "heat"), "-size", "16", "-steps", "10"))
 	}
 	ranks.success(t)
-	wantOnce(t, hosts[0].Start(nil, built(t, "weft"), "profile", dirs[0], dirs[1]).Success(), "halo.go:29  Sendrecv   40 ")
+	wantOnce(t, hosts[0].Start(nil, built(t, "weft"), "profile", dirs[0], dirs[1]).Success(), "halo.go:25 ")
 	wantFlows(t, dirs[0])
 }
 
 func TestAHangReportOpensWithTheCulprit(t *testing.T) {
 	hereAndAcross(t, func(t *testing.T, launch launcher, matches func(string, ...string) bool) {
 		for bug, conclusion := range map[string]string{
-			"stuck": "rank 2 is outside weft, at @stuck, while ranks 1, 3 wait for it",
+			"stuck": "rank 2 is outside weft, at @stuck, while ranks 0, 3 wait for it",
 			"tag":   "rank 2 waits at @tag in Recv from rank 1 with tag 2, and holds a message from rank 1 with tag 3: is the tag wrong.",
 			"skip":  `rank 0 has not reached collective 22 on window \w+ \(Free, in which ranks 1-3 wait at @free\); it waits at @gather in RecvAlloc from rank 1 with tag 1`,
 		} {
@@ -293,8 +301,8 @@ func TestCheckingNamesTheRankAndTheLine(t *testing.T) {
 	hereAndAcross(t, func(t *testing.T, launch launcher, matches func(string, ...string) bool) {
 		for bug, finding := range map[string]string{
 			"reuse":      `a buffer changed while in flight: that of Isend at @reuse" lib=weft rank=2`,
-			"stray":      "a message was never received: rank 1 sent 144 bytes at @stray to rank 2 with tag 3",
-			"quiet skip": "a collective was skipped: rank 3 never reached collective 1 on the world, as which rank . calls Bcast .* at @bcast",
+			"stray":      "a message was never received: rank 1 sent 80 bytes at @stray to rank 2 with tag 3",
+			"quiet skip": "a collective was skipped: rank 3 never reached collective 3 on the world, as which rank . calls Bcast .* at @bcast",
 		} {
 			if state, output := launch(t, planted(bug, "--check")...).wait(); state.ExitCode() != 1 || !matches(output, finding) {
 				t.Errorf("%s: %v:\n%s", bug, state, output)

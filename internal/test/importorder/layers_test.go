@@ -8,7 +8,7 @@ var layers = [][]string{
 	{"cmd/weft/internal/benchcmd", "cmd/weft/internal/profilecmd"},
 	{"cmd/weft/internal/benchcmd/plot", "cmd/weft/internal/cli"},
 	{"bench"},
-	{"osc", "osc/rdma", "proc/elastic", "proc/proctest", "proc/rpc"},
+	{"osc", "osc/rdma", "proc/elastic", "proc/grid", "proc/proctest", "proc/rpc"},
 	{"proc/coll"},
 	{"proc"},
 	{"internal/service"},
