@@ -40,3 +40,21 @@ func TestAChartLabelsItsLogarithmicAxesAndEachLibrary(t *testing.T) {
 		t.Errorf("got the labels %q, want %q", labels, want)
 	}
 }
+
+func TestAComparisonEndsWithItsGeometricMeanAndItsWorstRow(t *testing.T) {
+	peers := []score{{}}
+	r := report{Rows: []reportRow{
+		{Benchmark: "solver-listener", RatioOfMeans: 9}, // which is to a baseline of weft's own
+		{Benchmark: "latency", Peers: peers, RatioOfMeans: 0.125},
+		{Benchmark: "halo", Transport: "tcp", Bytes: 8192, Ranks: 8, Peers: peers, RatioOfMeans: 2},
+	}}
+	var out strings.Builder
+	r.Summary = summarize(r.Rows)
+	printTableEnding(&out, &r)
+	if want := "\nBy mean, the geometric mean of 2 ratios is 0.50.\nThe worst is 2.00: halo over tcp, size 8K, 8 ranks.\n"; out.String() != want {
+		t.Errorf("got %q, want %q", &out, want)
+	}
+	if s := summarize(r.Rows[:1]); s != nil {
+		t.Errorf("with no peer there is the summary %+v", s)
+	}
+}

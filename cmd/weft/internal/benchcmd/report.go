@@ -3,6 +3,7 @@ package benchcmd
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -20,7 +21,34 @@ type report struct {
 	MPIs      []string    `json:"mpis,omitempty"`
 	Limits    []limit     `json:"limits,omitempty"`
 	Rows      []reportRow `json:"rows"`
+	Summary   *summary    `json:"summary,omitempty"`
 	LeftOut   []string    `json:"left_out,omitempty"`
+}
+
+// A summary is of the rows that an MPI has run, by their ratios of means.
+type summary struct {
+	Rows          int     `json:"rows"`
+	GeometricMean float64 `json:"geometric_mean"`
+	Worst         int     `json:"worst"` // its place in the report's rows
+}
+
+// summarize returns nil if no row has a peer.
+func summarize(rows []reportRow) *summary {
+	s, logs := summary{Worst: -1}, 0.0
+	for i, row := range rows {
+		if len(row.Peers) == 0 || row.RatioOfMeans <= 0 {
+			continue
+		}
+		s.Rows, logs = s.Rows+1, logs+math.Log(row.RatioOfMeans)
+		if s.Worst < 0 || row.RatioOfMeans > rows[s.Worst].RatioOfMeans {
+			s.Worst = i
+		}
+	}
+	if s.Rows == 0 {
+		return nil
+	}
+	s.GeometricMean = math.Exp(logs / float64(s.Rows))
+	return &s
 }
 
 type machine struct {

@@ -73,6 +73,11 @@ func (s *session) leaveOut(peer fmt.Stringer, cause error) {
 // comparison only now, so that the other rows are not lost.
 func (s *session) finish() error {
 	o := s.options
+	s.report.Summary = summarize(s.report.Rows)
+	if o.format == formatTable {
+		s.progress.clear()
+		printTableEnding(os.Stdout, &s.report)
+	}
 	text, err := json.MarshalIndent(s.report, "", "  ")
 	if err != nil {
 		return err

@@ -60,6 +60,15 @@ func printTableRow(w io.Writer, row reportRow, mpis []string) {
 	fmt.Fprintln(w)
 }
 
+func printTableEnding(w io.Writer, r *report) {
+	if r.Summary == nil {
+		return
+	}
+	worst := r.Rows[r.Summary.Worst]
+	fmt.Fprintf(w, "\nBy mean, the geometric mean of %d ratios is %.2f.\n", r.Summary.Rows, r.Summary.GeometricMean)
+	fmt.Fprintf(w, "The worst is %.2f: %s over %s, size %s, %d ranks.\n", worst.RatioOfMeans, worst.Benchmark, worst.Transport, formatSize(worst.Bytes), worst.Ranks)
+}
+
 // formatFigure keeps three significant digits, and never uses an exponent.
 func formatFigure(value float64) string {
 	decimals := 0
