@@ -54,8 +54,8 @@ type Member struct {
 	view    view
 	conn    *tcp.Conn // nil unless the roster has been reached
 	lostAt  time.Time
-	askedAt time.Time // when it asked to leave
 	trouble error     // why it has not
+	askedAt time.Time // when it asked to leave
 }
 
 // Join begins a membership, which Close must end.
