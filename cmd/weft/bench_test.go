@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -135,7 +136,11 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 	// Found both on the PATH and by its prefix, the MPI still counts once.
 	t.Setenv("PATH", filepath.Join(prefix, "bin"))
 	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
-	checkBenchRows(t, rows, "latency tcp 8")
+	checkBenchRows(t, rows[:1], "latency tcp 8")
+	if ending := fmt.Sprint(rows[1:]); ending != fmt.Sprintf(
+		"[[] [The geometric mean of the ratios by mean is %s.] [The worst is %[1]s: latency over tcp, size 8, 2 ranks.]]", rows[0][10]) {
+		t.Errorf("the table ends with %s", ending)
+	}
 	if rows[0][6] != "2.00" || strings.Join(rows[0][11:], " ") != "Open MPI 9.9 (ob1)" {
 		t.Errorf("got the row %q", rows[0])
 	}

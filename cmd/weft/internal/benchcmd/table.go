@@ -65,7 +65,7 @@ func printTableEnding(w io.Writer, r *report) {
 		return
 	}
 	worst := r.Rows[r.Summary.Worst]
-	fmt.Fprintf(w, "\nBy mean, the geometric mean of %d ratios is %.2f.\n", r.Summary.Rows, r.Summary.GeometricMean)
+	fmt.Fprintf(w, "\nThe geometric mean of the ratios by mean is %.2f.\n", r.Summary.GeometricMean)
 	fmt.Fprintf(w, "The worst is %.2f: %s over %s, size %s, %d ranks.\n", worst.RatioOfMeans, worst.Benchmark, worst.Transport, formatSize(worst.Bytes), worst.Ranks)
 }
 
