@@ -178,6 +178,19 @@ func (s *Span) add(kind Kind, role Role) (index uint64) {
 	return index
 }
 
+// Backdate moves the start of a call that has just been begun, with the lock held since the given time.
+func (s *Span) Backdate(to clock.Time) {
+	if s == nil {
+		return
+	}
+	r := s.recorder
+	began := int64(to - r.origin)
+	if r.header.InsideSince == s.begin {
+		r.header.InsideSince = began
+	}
+	s.begin, s.event().Begin = began, began
+}
+
 // End records the return of the call.
 func (s *Span) End() {
 	if s != nil {

@@ -3,6 +3,7 @@ package pt2pt
 import (
 	"context"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/transport/board"
 )
@@ -35,6 +36,10 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 	e.Lock()
 	b, number := c.inlineBoard, c.nextCall
 	t := board.First(number)
+	var began clock.Time
+	if c.ep.observed {
+		began = clock.Now() // once it has posted, the others may finish at any moment
+	}
 	ready := b != nil && !c.troubled && c.pastSetup && !c.blocked && c.underWay.Empty()
 	if ready && role.Bytes > board.InlineBytes {
 		ready = c.postLonger(t, d, out, role)
@@ -51,6 +56,7 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 	c.takeNumber(d)
 	if c.ep.observed {
 		c.span = c.beginObservedCollective(d, int(d.Bytes))
+		c.span.Backdate(began)
 	}
 	for seat := role.First; seat < role.End; seat++ {
 		post := b.Posted(seat, t)
