@@ -44,17 +44,21 @@ type Config struct {
 	Timeout time.Duration // for the whole job; zero means a minute
 }
 
-// Configs returns every path, with default and with shrunk thresholds. Under -short it returns
-// two that between them have each of those.
+// Configs returns every path, with default and with shrunk thresholds.
 func Configs() []Config {
-	if testing.Short() {
-		return []Config{{Path: Shm}, {Path: Mixed, Shrunk: true}}
-	}
 	var all []Config
 	for _, path := range []Path{Shm, TCP, Mixed} {
 		all = append(all, Config{Path: path}, Config{Path: path, Shrunk: true})
 	}
 	return all
+}
+
+// chosen returns Configs, or under -short two that between them have each path and each kind of threshold.
+func chosen() []Config {
+	if testing.Short() {
+		return []Config{{Path: Shm}, {Path: Mixed, Shrunk: true}}
+	}
+	return Configs()
 }
 
 // String returns the name of c's subtest.
@@ -97,10 +101,10 @@ func (c Config) timeout() time.Duration {
 	return c.Timeout
 }
 
-// Each runs fn as a subtest for each of [Configs].
+// Each runs fn as a subtest for each of [Configs], or under -short for two of them.
 func Each(t *testing.T, fn func(t *testing.T, c Config)) {
 	t.Helper()
-	for _, c := range Configs() {
+	for _, c := range chosen() {
 		t.Run(c.String(), func(t *testing.T) { fn(t, c) })
 	}
 }
@@ -119,14 +123,14 @@ func Run(t *testing.T, n int, fn func(r *Rank), opts ...proc.Option) {
 	defer processes.Wait()
 	processes.Go(func() {
 		t.Run("processes", func(t *testing.T) {
-			for _, c := range Configs() {
+			for _, c := range chosen() {
 				if c.worthProcesses() {
 					t.Run(c.String(), func(t *testing.T) { c.Spawn(t, n, fn, opts...).Wait() })
 				}
 			}
 		})
 	})
-	for _, c := range Configs() {
+	for _, c := range chosen() {
 		if n > 2 || c.Path != Mixed || testing.Short() { // two ranks on two hosts only repeat TCP
 			t.Run(c.String(), func(t *testing.T) { c.Run(t, n, fn, opts...) })
 		}
