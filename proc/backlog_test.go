@@ -32,6 +32,8 @@ func TestBacklogIsSmallAndLeavesNothingBehind(t *testing.T) {
 	n := 49_200 // just after the indexes have doubled
 	if testjob.Long() {
 		n = 790_000
+	} else if testing.Short() {
+		n /= 4
 	}
 	bothTransports(t, func(t *testing.T, c testjob.Config) {
 		if testjob.Long() {

@@ -39,7 +39,11 @@ func keepResetting(t *testing.T, n *faultnet.Network, ranks int) *atomic.Int64 {
 
 func TestResetsLoseNothingOfMessagesCollectivesOrWindows(t *testing.T) {
 	t.Parallel()
-	const ranks, enoughResets = 3, 60
+	const ranks = 3
+	enoughResets := int64(60)
+	if testing.Short() {
+		enoughResets = 15
+	}
 	for _, c := range []testjob.Config{{Path: testjob.TCP}, {Path: testjob.TCP, Shrunk: true}, {Path: testjob.Mixed}} {
 		for _, tls := range []bool{false, true} {
 			t.Run(fmt.Sprint(c, "/tls=", tls), func(t *testing.T) {

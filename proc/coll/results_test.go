@@ -41,7 +41,11 @@ func (m member) matchReference(counts ...int) {
 }
 
 func TestEveryCollectiveMatchesTheReference(t *testing.T) {
-	eachPath(t, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17}, func(m member) {
+	sizes := []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17}
+	if testing.Short() {
+		sizes = []int{1, 2, 3, 4, 7}
+	}
+	eachPath(t, sizes, func(m member) {
 		if m.size > 6 && !testjob.Long() {
 			m.matchReference(few, many)
 			return
