@@ -43,6 +43,8 @@ type Config struct {
 	warnAfter time.Duration // only tests set it, in place of FirstWarning
 }
 
+func (c Config) firstWarning() time.Duration { return cmp.Or(c.warnAfter, FirstWarning) }
+
 // Session is one rank's part in the forming of a job.
 type Session struct {
 	// Job is a random name that every rank of this job, and no other, is given.
@@ -57,7 +59,6 @@ type Session struct {
 // Join returns once every rank of the job has come.
 func Join(ctx context.Context, cfg Config) (*Session, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	cfg.warnAfter = cmp.Or(cfg.warnAfter, FirstWarning)
 	s := &Session{cfg: cfg}
 	if err := s.join(ctx); err != nil {
 		s.Close()
@@ -148,7 +149,7 @@ func (s *Session) dial(ctx context.Context, addresses []string) (*tcp.Conn, erro
 	var last error
 	var failure atomic.Pointer[string] // the text of last, for the warnings' goroutine
 	failure.Store(new("no answer yet"))
-	defer WhileWaiting(s.cfg.warnAfter, func(waited time.Duration) {
+	defer WhileWaiting(s.cfg.firstWarning(), func(waited time.Duration) {
 		s.cfg.Logger.Warn("still waiting for rank 0 to listen at WEFT_ROOT; it may not have started, or "+noRejoining,
 			"root", s.cfg.Root, "waited", waited, "error", *failure.Load())
 	})()
@@ -205,7 +206,7 @@ func (s *Session) ask(ctx context.Context, q *request) (*reply, error) {
 		defer close(gaveUp)
 		s.giveUp(context.Cause(ctx))
 	})
-	stopAsking := WhileWaiting(s.cfg.warnAfter, func(time.Duration) {
+	stopAsking := WhileWaiting(s.cfg.firstWarning(), func(time.Duration) {
 		_ = send(s.conn, &request{WhoIsMissing: true, OneLog: s.cfg.Served}) // as above
 	})
 	r, err := s.receive()
