@@ -3,7 +3,10 @@
 //
 // Every rank dials one Server, run by rank 0 or by a launcher. Once all have
 // come, they hold a few rounds in which each says one thing and hears what all
-// said. After the last round the server has no further part in the job.
+// said. After the last round the ranks hang up, unless a launcher runs the server
+// and may ask them for reports (report.go).
+//
+// Each frame is one request or reply, in JSON.
 package bootstrap
 
 import (
