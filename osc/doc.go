@@ -24,6 +24,16 @@
 // That holds among the calls on one window and element type, and not against
 // sync/atomic or anything else that reaches the same memory.
 //
+// # Paths
+//
+// An origin reaches directly the allocated parts of ranks that share memory with it,
+// and its own part unless the window is dynamic. All else goes as messages, and so do
+// updates of elements that the processor cannot update atomically, such as complex128.
+//
+// A long direct update keeps other updates out of the target's part for a few thousand
+// elements at a time. If its process is stopped just then, theirs stay pending until it
+// goes on. Issuing still never waits, and flushes still obey their contexts.
+//
 // # Failure
 //
 // A window breaks, on every rank, if a member dies, leaves in the middle of an

@@ -6,6 +6,12 @@
 // [DialMessages] give a [MessageConn], whose messages are written and read in place, with
 // no copy. Both are made of two simpler things, on which weft's ranks run too.
 //
+// A connection meets through a Unix socket, whose path may be of any length, or on Windows
+// through a small file that names a loopback port. Each end takes one descriptor, one
+// goroutine and one memory mapping. If there is no room for its memory, dialling fails with
+// the folder, the bytes needed and the bytes free. On macOS and FreeBSD it also fails for
+// callers beyond the socket's queue.
+//
 // A [Segment] is a mapped file whose pages are reserved before use, so that a
 // full file system is an error and never a fault. A ring, made of one [Writer]
 // and one [Reader] over the same memory, carries records in order with no lock

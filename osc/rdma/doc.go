@@ -11,5 +11,14 @@
 //
 // Memory from [Alloc] is reached from the same host by a plain copy or one atomic
 // instruction. All else travels on the stream that carries messages, and the
-// owner's library applies it, in the background if need be.
+// owner's library applies it, in the background if need be. Where memory
+// cannot be shared, everything does.
+//
+// An operation that could go directly takes the stream while earlier ones to the same
+// owner are still on it, which keeps the order. So does the first use of a region, which
+// also asks to map it, and on 32-bit Arm and MIPS every atomic on a neighbour. The
+// caller's own regions are reached directly, by transfers of up to 64 KiB.
+//
+// [proc.Job.Close] ends remote access, but leaves memory from Alloc mapped until
+// [Region.Release] or [Domain.Close].
 package rdma

@@ -20,6 +20,18 @@
 // [Allgather] that slice is the whole array, with the caller's block at its place.
 // Arguments that only the root uses may be nil elsewhere.
 //
+// # Memory
+//
+// Long buffers go in pieces, so scratch memory does not grow with them, except that:
+//
+//   - [Alltoall] in place takes up to 64 KiB for each rank, if that is more than a piece.
+//   - [ReduceScatter] copies send if recv overlaps it elsewhere than at its start or at
+//     the caller's block.
+//   - [AlltoallvInto] and [AlltoallLayout] copy send if it overlaps recv.
+//   - The gathers and Alltoall with layouts copy the caller's own part, if layouts
+//     scatter both ends of it.
+//   - Short blocks that a rank passes on for others take up to 16 KiB for each rank.
+//
 // # Reductions
 //
 // A reduction gives x0 op x1 op ... in rank order, whatever the root. Terms may be
@@ -34,10 +46,12 @@
 // ranks that needed it get the same error, and the next collective works. So do ranks
 // that disagree about those, or about which collective they are in, which is [proc.ErrOp].
 // A panic in an operator reaches the caller of a blocking collective. A request gives
-// it as ErrOp, and so do the other ranks.
+// it as ErrOp, and so do the other ranks: a reduction with an operator from [proc.NewOp]
+// ends with a barrier, so that no rank succeeds where another panics.
 //
 // A call that ends because of its context or a lost rank breaks the communicator's
 // collectives from that call on: other members get [proc.ErrCanceled] or the same
 // *[proc.PeerError]. Messages and other communicators still work. After any error
-// the contents of recv are unspecified.
+// the contents of recv are unspecified. Once a member has died, a call waits under a
+// second for one that has not entered it.
 package coll
