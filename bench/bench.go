@@ -115,11 +115,11 @@ func collectives() []Benchmark {
 
 func spread() []int { return []int{8, 1 << 10, 64 << 10, 1 << 20} }
 
-// Result is the time of one operation, in nanoseconds, as rank 0 saw it. The
-// median and the 99th percentile are taken over batches of operations.
+// Result is the time of one operation, in nanoseconds. The median and the 99th
+// percentile are taken over rank 0's batches of operations.
 type Result struct {
 	Median, P99 float64
-	Mean        float64 // counts the rare delays, such as a garbage collection, that Median leaves out
+	Mean        float64 // by the time until every rank had finished, garbage collections and all
 	Transport   string  // what joins rank 0 to rank n/2 of n, its partner where ranks work in pairs
 }
 

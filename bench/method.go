@@ -65,12 +65,11 @@ func repeat(round func(context.Context) error) func(context.Context, int) error 
 // measure applies the method to a workload. Only rank 0 reads the clock. It
 // announces a stretch of many rounds at a time, so that no control message
 // falls between two batches.
-func (t trial) measure(ctx context.Context, w workload) (Result, error) {
+func (t trial) measure(ctx context.Context, w workload) (result Result, err error) {
 	var roundTime time.Duration
-	var batches []float64
 	phases := []func() error{
 		func() (err error) { roundTime, err = t.warmUp(ctx, w); return err },
-		func() (err error) { batches, err = t.timeBatches(ctx, w, roundTime); return err },
+		func() (err error) { result, err = t.timeBatches(ctx, w, roundTime); return err },
 	}
 	for _, lead := range phases {
 		w.spoil()
@@ -83,10 +82,9 @@ func (t trial) measure(ctx context.Context, w workload) (Result, error) {
 	}
 	// A rank whose check failed never arrives here, so no result is given for
 	// damaged data.
-	if _, err := t.announce(ctx, 0); err != nil || t.comm.Rank() != 0 {
+	if err := t.phase(ctx, w, func() error { return nil }); err != nil || t.comm.Rank() != 0 {
 		return Result{}, err
 	}
-	result := summarize(batches)
 	result.Transport = t.comm.Transport(t.partner())
 	return result, nil
 }
@@ -94,41 +92,69 @@ func (t trial) measure(ctx context.Context, w workload) (Result, error) {
 // phase runs lead on rank 0, and on the other ranks the rounds that it announces.
 func (t trial) phase(ctx context.Context, w workload, lead func() error) error {
 	if t.comm.Rank() == 0 {
+		if err := t.awaitOthers(ctx); err != nil {
+			return err
+		}
 		if err := lead(); err != nil {
 			return err
 		}
-		_, err := t.announce(ctx, 0)
-		return err
+		return t.announce(ctx, 0)
 	}
-	for {
-		rounds, err := t.announce(ctx, 0)
-		if err != nil || rounds == 0 {
+	for rounds := []int64{0}; ; {
+		if _, err := proc.Sendrecv(ctx, t.comm, 0, tagControl, rounds[:0], 0, tagControl, rounds); err != nil || rounds[0] == 0 {
 			return err
 		}
-		if err := w.run(ctx, rounds); err != nil {
+		if err := w.run(ctx, int(rounds[0])); err != nil {
 			return err
 		}
 	}
 }
 
-// announce waits for all ranks, then gives each the count that rank 0 passed.
-func (t trial) announce(ctx context.Context, rounds int) (int, error) {
-	count := []int64{int64(rounds)}
-	if t.comm.Rank() != 0 {
-		_, err := proc.Sendrecv(ctx, t.comm, 0, tagControl, count[:0], 0, tagControl, count)
-		return int(count[0]), err
-	}
+// awaitOthers returns when every other rank is ready for more rounds.
+func (t trial) awaitOthers(ctx context.Context) error {
 	for rank := 1; rank < t.comm.Size(); rank++ {
-		if _, err := proc.Recv(ctx, t.comm, rank, tagControl, count[:0]); err != nil {
-			return 0, err
+		if _, err := proc.Recv[int64](ctx, t.comm, rank, tagControl, nil); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// announce tells the other ranks how many rounds to run. None ends the phase.
+func (t trial) announce(ctx context.Context, rounds int) error {
+	count := []int64{int64(rounds)}
 	for rank := 1; rank < t.comm.Size(); rank++ {
 		if err := proc.Send(ctx, t.comm, rank, tagControl, count); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return rounds, nil
+	return nil
+}
+
+// stretch has every rank run count batches of so many rounds. It appends each batch's nanoseconds
+// per operation, and returns the time until the last rank had finished. Among more ranks than
+// processors, rank 0 alone may be quick only because the others are kept waiting.
+func (t trial) stretch(ctx context.Context, w workload, count, rounds int, batches *[]float64) (time.Duration, error) {
+	*batches = slices.Grow(*batches, count)
+	begin := time.Now()
+	if err := t.announce(ctx, count*rounds); err != nil {
+		return 0, err
+	}
+	last := time.Since(begin)
+	for range count {
+		if err := w.run(ctx, rounds); err != nil {
+			return 0, err
+		}
+		now := time.Since(begin)
+		took := now - last
+		if w.timed != nil {
+			took = *w.timed
+		}
+		*batches = append(*batches, float64(took)/float64(rounds*w.operations))
+		last = now
+	}
+	err := t.awaitOthers(ctx)
+	return time.Since(begin), err
 }
 
 // warmUp runs ever longer stretches, and returns the time of a round in the
@@ -136,16 +162,11 @@ func (t trial) announce(ctx context.Context, rounds int) (int, error) {
 func (t trial) warmUp(ctx context.Context, w workload) (time.Duration, error) {
 	fastest := time.Duration(math.MaxInt64)
 	for rounds, begin := 1, time.Now(); ; rounds *= 2 {
-		if _, err := t.announce(ctx, rounds); err != nil {
+		took, err := t.stretch(ctx, w, 1, rounds, new([]float64))
+		if err != nil {
 			return 0, err
 		}
-		start := time.Now()
-		if err := w.run(ctx, rounds); err != nil {
-			return 0, err
-		}
-		// A coarse clock shows no time at all for a short stretch.
-		took := time.Since(start)
-		if took == 0 {
+		if took == 0 { // a coarse clock shows no time at all for a short stretch
 			continue
 		}
 		fastest = min(fastest, max(took/time.Duration(rounds), 1))
@@ -155,34 +176,25 @@ func (t trial) warmUp(ctx context.Context, w workload) (time.Duration, error) {
 	}
 }
 
-// timeBatches spends the budget, and returns each batch's nanoseconds per operation.
-func (t trial) timeBatches(ctx context.Context, w workload, roundTime time.Duration) ([]float64, error) {
+// timeBatches spends the budget.
+func (t trial) timeBatches(ctx context.Context, w workload, roundTime time.Duration) (Result, error) {
 	rounds := int(max(minBatchTime, minBatchClockSteps*clockStep())/roundTime) + 1
 	batchTime := time.Duration(rounds) * roundTime
 	var batches []float64
-	for begin := time.Now(); time.Since(begin) < t.budget || len(batches) < minBatches; {
+	var total time.Duration
+	for total < t.budget || len(batches) < minBatches {
 		count := int(t.budget/stretches/batchTime) + 1
-		batches = slices.Grow(batches, count)
-		if _, err := t.announce(ctx, count*rounds); err != nil {
-			return nil, err
+		took, err := t.stretch(ctx, w, count, rounds, &batches)
+		if err != nil {
+			return Result{}, err
 		}
-		start := time.Since(begin)
-		last := start
-		for range count {
-			if err := w.run(ctx, rounds); err != nil {
-				return nil, err
-			}
-			now := time.Since(begin)
-			took := now - last
-			if w.timed != nil {
-				took = *w.timed
-			}
-			batches = append(batches, float64(took)/float64(rounds*w.operations))
-			last = now
-		}
-		batchTime = max((last-start)/time.Duration(count), minBatchTime)
+		total, batchTime = total+took, max(took/time.Duration(count), minBatchTime)
 	}
-	return batches, nil
+	result := summarize(batches)
+	if w.timed == nil {
+		result.Mean = float64(total) / (float64(len(batches)) * float64(rounds*w.operations))
+	}
+	return result, nil
 }
 
 // clockStep returns the shortest time that the clock can show: the cost of

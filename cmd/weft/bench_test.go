@@ -138,10 +138,10 @@ func TestCompareLeavesOutSettingsThatFail(t *testing.T) {
 	rows, stderr := benchRows(t, "bench", "latency", "--compare", "--mpi", prefix, "--transport", "tcp", "--sizes", "8", "--time", "1ms", "--rounds", "2")
 	checkBenchRows(t, rows[:1], "latency tcp 8")
 	if ending := fmt.Sprint(rows[1:]); ending != fmt.Sprintf(
-		"[[] [The geometric mean of the ratios by mean is %s.] [The worst is %[1]s: latency over tcp, size 8, 2 ranks.]]", rows[0][10]) {
+		"[[] [The geometric mean of the ratios is %s.] [The worst is %[1]s: latency over tcp, size 8, 2 ranks.]]", rows[0][7]) {
 		t.Errorf("the table ends with %s", ending)
 	}
-	if rows[0][6] != "2.00" || strings.Join(rows[0][11:], " ") != "Open MPI 9.9 (ob1)" {
+	if rows[0][6] != "2.50" || strings.Join(rows[0][11:], " ") != "Open MPI 9.9 (ob1)" {
 		t.Errorf("got the row %q", rows[0])
 	}
 	if strings.Count(stderr, "leaving out Open MPI 9.9 (UCX)") != 1 || !strings.Contains(stderr, "built without UCX") {

@@ -36,8 +36,10 @@ Options:
       --sizes LIST      measure each size, as in 8,4K,1M; 1:16M doubles from one
                         to the other (default: a few that suit the benchmark)
       --time DURATION   time each size for this long (default: 100ms)
-      --headline        measure the rows by which weft's speed is judged, each
-                        with its own size, transport and number of ranks
+      --overall         measure the rows by which weft's speed is judged: messages,
+                        collectives and windows at 8, 8K and 1M, on 2 and 8 ranks
+      --headline        measure a few rows, each with its own size, transport
+                        and number of ranks
       --patterns        likewise, the everyday patterns of messages
       --habits          likewise, what goroutines and idle ranks cost
       --collectives     likewise, every collective operation
@@ -68,7 +70,7 @@ type options struct {
 	named               bool // the rows were asked for by name
 	headline, patterns  bool
 	habits, collectives bool
-	transfers           bool
+	transfers, overall  bool
 	transports          []string // empty unless given
 	sizes               sizesFlag
 	ranks               int // 0 unless given
@@ -113,7 +115,7 @@ func Run(args []string, version string) int {
 }
 
 func (o *options) hasSuite() bool {
-	return o.headline || o.patterns || o.habits || o.collectives || o.transfers
+	return o.overall || o.headline || o.patterns || o.habits || o.collectives || o.transfers
 }
 
 // flags leaves the descriptions to help.
@@ -126,6 +128,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.BoolVar(&o.compare, "compare", false, "")
 	flags.Var((*cli.Positive)(&o.rounds), "rounds", "")
 	flags.StringArrayVar(&o.mpiPrefixes, "mpi", nil, "")
+	flags.BoolVar(&o.overall, "overall", false, "")
 	flags.BoolVar(&o.headline, "headline", false, "")
 	flags.BoolVar(&o.patterns, "patterns", false, "")
 	flags.BoolVar(&o.habits, "habits", false, "")
@@ -155,7 +158,7 @@ func (o *options) parse(args []string) (err error) {
 	case !slices.Contains([]string{formatTable, formatJSON, formatBenchstat}, o.format):
 		return fmt.Errorf("--format %q is not table, json or benchstat", o.format)
 	case o.hasSuite() && (flags.NArg() > 0 || o.ranks != 0 || len(o.sizes) > 0 || len(o.transports) > 0):
-		return errors.New("each of --patterns, --habits, --collectives, --transfers and --headline chooses the benchmarks, sizes, transports and ranks itself")
+		return errors.New("each of --overall, --patterns, --habits, --collectives, --transfers and --headline chooses the benchmarks, sizes, transports and ranks itself")
 	}
 	for _, transport := range o.transports {
 		if !slices.Contains([]string{settings.Auto, settings.Shm, settings.TCP}, transport) {

@@ -88,11 +88,12 @@ func TestAComparisonShowsEachMPIAtItsBest(t *testing.T) {
 
 	var row strings.Builder
 	printTableRow(&row, newReportRow(job, 0, timed(nil, "", 100, 900, 200), []*contender{
-		timed(a, "lucky once", 10, 700, 700),
+		timed(a, "lucky once", 10, 700, 1000),
 		timed(a, "steady", 500, 500, 500),
-		timed(b, "best", 400, 300, 400),
+		timed(b, "best by median", 300, 300, 900),
+		timed(b, "best", 400, 300, 500),
 	}), []string{a.String(), b.String(), absent.String()})
-	const want = "latency shm 8 2 µs 0.200 0.500 0.400 - 0.50 0.25-3.00 10.00 0.60 MPI b (best)"
+	const want = "latency shm 8 2 µs 0.500 0.600 0.500 - 1.00 0.40-2.50 0.67 10.00 MPI b (best)"
 	if got := strings.Join(strings.Fields(row.String()), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

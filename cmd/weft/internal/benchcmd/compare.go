@@ -3,6 +3,7 @@ package benchcmd
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/weft/weft/bench"
@@ -43,6 +44,15 @@ func (c *contender) run(ctx context.Context, job jobSpec) ([]bench.Result, error
 	return c.mpi.runTwin(ctx, job, c.tuning)
 }
 
+// worthRunning leaves out the MPIs that would take minutes to lose, if any other remains.
+func worthRunning(mpis []*mpi, job jobSpec) []*mpi {
+	yielding := slices.DeleteFunc(slices.Clone(mpis), func(m *mpi) bool { return m.family.neverYields })
+	if job.ranks > runtime.NumCPU() && !job.isStartup() && len(yielding) > 0 {
+		return yielding
+	}
+	return mpis
+}
+
 // runInTurn gives every contender one run in each round, so that a change in the
 // machine's speed falls on all alike. An MPI need not support every tuning, so
 // one that fails is only left out.
@@ -55,7 +65,7 @@ func (s *session) runInTurn(ctx context.Context, job jobSpec, place string, mpis
 	if job.baseline != nil {
 		all = append(all, &contender{baseline: true})
 	}
-	for _, m := range mpis {
+	for _, m := range worthRunning(mpis, job) {
 		for _, tuning := range m.family.tunings(job) {
 			all = append(all, &contender{mpi: m, tuning: tuning})
 		}

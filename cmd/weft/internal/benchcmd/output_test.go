@@ -51,7 +51,7 @@ func TestAComparisonEndsWithItsGeometricMeanAndItsWorstRow(t *testing.T) {
 	var out strings.Builder
 	r.Summary = summarize(r.Rows)
 	printTableEnding(&out, &r)
-	if want := "\nThe geometric mean of the ratios by mean is 0.50.\nThe worst is 2.00: halo over tcp, size 8K, 8 ranks.\n"; out.String() != want {
+	if want := "\nThe geometric mean of the ratios is 0.50.\nThe worst is 2.00: halo over tcp, size 8K, 8 ranks.\n"; out.String() != want {
 		t.Errorf("got %q, want %q", &out, want)
 	}
 	if s := summarize(r.Rows[:1]); s != nil {

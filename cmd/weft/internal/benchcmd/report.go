@@ -79,7 +79,7 @@ type reportRow struct {
 }
 
 // score is one contender's part of a row. The figures are in the row's unit.
-// The first three are each the median of what the rounds gave for it.
+// Median and P99 are each the median of what the rounds gave for it, and Mean is by total time.
 type score struct {
 	Library    string    `json:"library"`
 	Settings   string    `json:"settings,omitempty"`
@@ -129,8 +129,8 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 	for _, c := range peers {
 		s := newScore(c, row, i)
 		var ratio float64
-		if mean := median(s.MeanRounds); mean > 0 {
-			ratio = median(r.Weft.MeanRounds) / mean
+		if s.meanTime() > 0 {
+			ratio = r.Weft.meanTime() / s.meanTime()
 		}
 		if c.baseline {
 			s.Settings = fmt.Sprintf("%s, %d ranks", job.baseline.rows[i].Name, job.baseline.ranks)
@@ -146,9 +146,7 @@ func newReportRow(job jobSpec, i int, weft *contender, peers []*contender) repor
 	slices.SortStableFunc(r.Peers, func(a, b score) int { return cmp.Compare(median(a.Rounds), median(b.Rounds)) })
 	fastest := r.Peers[0].Rounds
 	r.Ratio = median(r.Weft.Rounds) / median(fastest)
-	for round, took := range r.Weft.Rounds {
-		r.RatioByRound = append(r.RatioByRound, took/fastest[round])
-	}
+	r.RatioByRound = ratios(r.Weft.Rounds, fastest)
 	r.RatioOfBest = slices.Min(r.Weft.Rounds) / slices.Min(atItsBest(r.Peers).Rounds)
 	return r
 }
@@ -163,11 +161,19 @@ func newScore(c *contender, row rowSpec, i int) score {
 	for _, results := range c.rounds {
 		medians, p99s, means = append(medians, results[i].Median), append(p99s, results[i].P99), append(means, results[i].Mean)
 	}
-	figure := func(times []float64) float64 {
-		value, _ := row.figure(median(times))
+	figure := func(nanoseconds float64) float64 {
+		value, _ := row.figure(nanoseconds)
 		return value
 	}
-	return score{c.library(), c.tuning.name, figure(medians), figure(p99s), figure(means), figure([]float64{slices.Min(medians)}), medians, means}
+	return score{c.library(), c.tuning.name, figure(median(medians)), figure(median(p99s)), figure(mean(means)), figure(slices.Min(medians)), medians, means}
+}
+
+// meanTime returns the nanoseconds of an operation, if each round had done as many.
+func (s score) meanTime() float64 { return mean(s.MeanRounds) }
+
+// leastTime returns the score with the least total time.
+func leastTime(scores []score) score {
+	return slices.MinFunc(scores, func(a, b score) int { return cmp.Compare(a.meanTime(), b.meanTime()) })
 }
 
 func (r rowSpec) figure(nanoseconds float64) (value float64, unit string) {
@@ -196,4 +202,20 @@ func (r reportRow) scoreOf(library string) (s score, ran bool) {
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func mean(values []float64) float64 {
+	sum := 0.0
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
+}
+
+// ratios divides each round's time by another contender's in that round.
+func ratios(times, others []float64) (all []float64) {
+	for round, took := range times {
+		all = append(all, took/others[round])
+	}
+	return all
 }

@@ -45,13 +45,41 @@ var patternRows = []fixedRow{
 	{"halo", settings.TCP, 8, 2},
 }
 
+var blockingCollectives = []string{
+	"bcast-roots", "reduce", "allreduce", "scan", "exscan", "reduce-scatter",
+	"gather", "scatter", "allgather", "alltoall", "gatherv", "scatterv", "allgatherv", "alltoallv",
+}
+
+// overallRows returns what --overall measures.
+func overallRows() (rows []fixedRow) {
+	sizes := []int{8, 8 << 10, 1 << 20}
+	names := slices.Concat(
+		[]string{"latency", "wildcard", "bandwidth", "halo", "sendrecv"},
+		blockingCollectives,
+		[]string{"iallreduce", "put/allocated", "get/allocated", "accumulate/allocated", "put/created", "get/created", "accumulate/created", "fence"},
+	)
+	for _, ranks := range []int{2, 8} {
+		for _, name := range names {
+			for _, size := range sizes {
+				rows = append(rows, fixedRow{name, settings.Shm, size, ranks})
+			}
+		}
+		rows = append(rows, []fixedRow{
+			{"barrier", settings.Shm, 0, ranks}, {"atomic/allocated", settings.Shm, 8, ranks}, {"atomic/created", settings.Shm, 8, ranks},
+		}...)
+	}
+	for _, name := range []string{"latency", "halo"} {
+		for _, size := range sizes {
+			rows = append(rows, fixedRow{name, settings.TCP, size, 2})
+		}
+	}
+	return rows
+}
+
 // collectiveRows returns what --collectives measures, apart from overlapRow.
 func collectiveRows() []fixedRow {
 	rows := []fixedRow{{"barrier", settings.Shm, 0, 2}, {"barrier", settings.Shm, 0, 8}}
-	for _, name := range []string{
-		"bcast-roots", "reduce", "allreduce", "scan", "exscan", "reduce-scatter",
-		"gather", "scatter", "allgather", "alltoall", "gatherv", "scatterv", "allgatherv", "alltoallv",
-	} {
+	for _, name := range blockingCollectives {
 		rows = append(rows, []fixedRow{{name, settings.Shm, 8, 2}, {name, settings.Shm, 8 << 10, 2}, {name, settings.Shm, 8, 8}}...)
 	}
 	return append(rows, []fixedRow{
@@ -131,6 +159,9 @@ func (r loneRow) job(budget time.Duration) jobSpec {
 func (o *options) planSuites() (jobs []jobSpec) {
 	var rows []fixedRow
 	var lone []loneRow
+	if o.overall {
+		rows = overallRows()
+	}
 	if o.headline {
 		rows = append(rows, headlineRows...)
 	}

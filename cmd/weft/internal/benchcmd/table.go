@@ -23,7 +23,7 @@ func printTableHeading(w io.Writer, r *report) {
 		fmt.Fprintln(w)
 	}
 	if len(r.MPIs) > 0 {
-		fmt.Fprintln(w, "The ratio is weft's time over the fastest peer's; below 1, weft is faster.")
+		fmt.Fprintln(w, "Figures are means. The ratio is weft's total time over the fastest peer's; below 1, weft is faster.")
 	}
 	fmt.Fprintf(w, rowLabelFormat, "benchmark", "transport", "bytes", "ranks", "unit")
 	if len(r.MPIs) == 0 {
@@ -34,25 +34,27 @@ func printTableHeading(w io.Writer, r *report) {
 	for _, name := range r.MPIs {
 		fmt.Fprintf(w, "  %s", name)
 	}
-	fmt.Fprintf(w, "  %5s  %-10s  %7s  %7s  %s\n", "ratio", "by round", "at best", "by mean", "fastest peer")
+	fmt.Fprintf(w, "  %5s  %-10s  %9s  %7s  %s\n", "ratio", "by round", "by median", "at best", "fastest peer")
 }
 
 func printTableRow(w io.Writer, row reportRow, mpis []string) {
 	fmt.Fprintf(w, rowLabelFormat, row.Benchmark, row.Transport, formatSize(row.Bytes), strconv.Itoa(row.Ranks), row.Unit)
-	fmt.Fprintf(w, figureFormat, formatFigure(row.Weft.Median))
 	if len(mpis) == 0 {
-		fmt.Fprintf(w, figureFormat+figureFormat, formatFigure(row.Weft.P99), formatFigure(row.Weft.Mean))
+		fmt.Fprintf(w, figureFormat+figureFormat, formatFigure(row.Weft.Median), formatFigure(row.Weft.P99))
 	}
+	fmt.Fprintf(w, figureFormat, formatFigure(row.Weft.Mean))
 	for _, name := range mpis {
 		figure := "-"
-		if s, ran := row.scoreOf(name); ran {
-			figure = formatFigure(s.Median)
+		if scores := row.scoresOf(name); len(scores) > 0 {
+			figure = formatFigure(leastTime(scores).Mean)
 		}
 		fmt.Fprintf(w, "  %*s", len(name), figure)
 	}
 	if len(row.Peers) > 0 {
-		spread := fmt.Sprintf("%.2f-%.2f", slices.Min(row.RatioByRound), slices.Max(row.RatioByRound))
-		fmt.Fprintf(w, "  %5.2f  %-10s  %7.2f  %7.2f  %s (%s)", row.Ratio, spread, row.RatioOfBest, row.RatioOfMeans, row.Peers[0].Library, row.Peers[0].Settings)
+		peer := leastTime(row.Peers)
+		byRound := ratios(row.Weft.MeanRounds, peer.MeanRounds)
+		spread := fmt.Sprintf("%.2f-%.2f", slices.Min(byRound), slices.Max(byRound))
+		fmt.Fprintf(w, "  %5.2f  %-10s  %9.2f  %7.2f  %s (%s)", row.RatioOfMeans, spread, row.Ratio, row.RatioOfBest, peer.Library, peer.Settings)
 	}
 	if row.Baseline != nil {
 		fmt.Fprintf(w, "  %.2f times the mean of %s", row.RatioToBaseline, row.Baseline.Settings)
@@ -65,7 +67,7 @@ func printTableEnding(w io.Writer, r *report) {
 		return
 	}
 	worst := r.Rows[r.Summary.Worst]
-	fmt.Fprintf(w, "\nThe geometric mean of the ratios by mean is %.2f.\n", r.Summary.GeometricMean)
+	fmt.Fprintf(w, "\nThe geometric mean of the ratios is %.2f.\n", r.Summary.GeometricMean)
 	fmt.Fprintf(w, "The worst is %.2f: %s over %s, size %s, %d ranks.\n", worst.RatioOfMeans, worst.Benchmark, worst.Transport, formatSize(worst.Bytes), worst.Ranks)
 }
 

@@ -15,6 +15,7 @@ type mpiFamily struct {
 	banner           string // a pattern that takes the version from "mpiexec --version"
 	compilerVariable string // tells mpicc which C compiler to wrap
 	launcherArgs     func(job jobSpec) []string
+	neverYields      bool // so where ranks outnumber processors, each wait takes time slices
 
 	// Which settings are best depends on the size and the machine, by a factor
 	// of two or more, so every plausible choice runs and the fastest counts.
@@ -160,6 +161,7 @@ var mpiFamilies = []*mpiFamily{{
 	banner:           `HYDRA build details:\s+Version:\s+(\S+)`,
 	compilerVariable: "MPICH_CC",
 	launcherArgs:     hydraArgs,
+	neverYields:      true,
 	messages:         mpichTunings,
 	windows: map[string]mpiTunings{
 		"allocated": mpichTunings,

@@ -45,64 +45,63 @@ static int64_t clock_step(void)
 	return step;
 }
 
-static int64_t announce(const struct trial *t, int64_t rounds)
+static void await_others(const struct trial *t)
 {
-	if (t->rank != 0) {
-		MPI_Sendrecv(NULL, 0, MPI_INT64_T, 0, TAG_CONTROL, &rounds, 1, MPI_INT64_T, 0, TAG_CONTROL,
-			     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-		return rounds;
-	}
 	for (int rank = 1; rank < t->ranks; rank++)
 		MPI_Recv(NULL, 0, MPI_INT64_T, rank, TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-	for (int rank = 1; rank < t->ranks; rank++)
-		MPI_Send(&rounds, 1, MPI_INT64_T, rank, TAG_CONTROL, MPI_COMM_WORLD);
-	return rounds;
 }
 
-/* Ends a phase on rank 0. On the other ranks it runs the whole phase. */
-static void finish_phase(struct trial *t, struct workload w)
+static void announce(const struct trial *t, int64_t rounds)
 {
-	for (int64_t rounds; (rounds = announce(t, 0)) != 0;)
+	for (int rank = 1; rank < t->ranks; rank++)
+		MPI_Send(&rounds, 1, MPI_INT64_T, rank, TAG_CONTROL, MPI_COMM_WORLD);
+}
+
+/* Begins a phase on rank 0, and says so. On the other ranks it runs the whole phase. */
+static int leads_phase(struct trial *t, struct workload w)
+{
+	if (t->rank == 0) {
+		await_others(t);
+		return 1;
+	}
+	for (int64_t rounds;; w.run(t, rounds)) {
+		MPI_Sendrecv(NULL, 0, MPI_INT64_T, 0, TAG_CONTROL, &rounds, 1, MPI_INT64_T, 0, TAG_CONTROL,
+			     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		if (rounds == 0)
+			return 0;
+	}
+}
+
+static int64_t stretch(struct trial *t, struct workload w, int64_t count, int64_t rounds, struct batches *b)
+{
+	b->times = realloc(b->times, (b->count + count) * sizeof *b->times);
+	if (b->times == NULL)
+		fail("no memory for the times of the batches");
+	int64_t begin = now();
+	announce(t, count * rounds);
+	for (int64_t i = 0, last = now(); i < count; i++) {
 		w.run(t, rounds);
+		int64_t end = now();
+		b->times[b->count++] = (double)(w.timed != NULL ? *w.timed : end - last) / (rounds * w.operations);
+		last = end;
+	}
+	await_others(t);
+	return now() - begin;
 }
 
 static int64_t warm_up(struct trial *t, struct workload w)
 {
 	int64_t fastest = INT64_MAX;
 	for (int64_t rounds = 1, begin = now();; rounds *= 2) {
-		announce(t, rounds);
-		int64_t start = now();
-		w.run(t, rounds);
-		int64_t took = now() - start;
+		struct batches unused = {0};
+		int64_t took = stretch(t, w, 1, rounds, &unused);
+		free(unused.times);
 		if (took == 0)
 			continue;
 		fastest = least(fastest, most(took / rounds, 1));
 		if (now() - begin >= t->budget / WARM_UP_SHARE)
 			return fastest;
 	}
-}
-
-static struct batches time_batches(struct trial *t, struct workload w, int64_t round_time)
-{
-	int64_t rounds = most(MIN_BATCH_TIME, MIN_BATCH_CLOCK_STEPS * clock_step()) / round_time + 1;
-	int64_t batch_time = rounds * round_time;
-	struct batches b = {0};
-	for (int64_t begin = now(); now() - begin < t->budget || b.count < MIN_BATCHES;) {
-		int64_t count = t->budget / STRETCHES / batch_time + 1;
-		b.times = realloc(b.times, (b.count + count) * sizeof *b.times);
-		if (b.times == NULL)
-			fail("no memory for the times of the batches");
-		announce(t, count * rounds);
-		int64_t start = now(), last = start;
-		for (int64_t i = 0; i < count; i++) {
-			w.run(t, rounds);
-			int64_t end = now();
-			b.times[b.count++] = (double)(w.timed != NULL ? *w.timed : end - last) / (rounds * w.operations);
-			last = end;
-		}
-		batch_time = most((last - start) / count, MIN_BATCH_TIME);
-	}
-	return b;
 }
 
 static int ascending(const void *left, const void *right)
@@ -122,20 +121,43 @@ static struct result summarize(struct batches b)
 	return (struct result){percentile(b, 50), percentile(b, 99), sum / b.count};
 }
 
+static struct result time_batches(struct trial *t, struct workload w, int64_t round_time)
+{
+	int64_t rounds = most(MIN_BATCH_TIME, MIN_BATCH_CLOCK_STEPS * clock_step()) / round_time + 1;
+	int64_t batch_time = rounds * round_time, total = 0;
+	struct batches b = {0};
+	while (total < t->budget || b.count < MIN_BATCHES) {
+		int64_t count = t->budget / STRETCHES / batch_time + 1;
+		int64_t took = stretch(t, w, count, rounds, &b);
+		total += took;
+		batch_time = most(took / count, MIN_BATCH_TIME);
+	}
+	struct result r = summarize(b);
+	if (w.timed == NULL)
+		r.mean = (double)total / b.count / (rounds * w.operations);
+	free(b.times);
+	return r;
+}
+
 struct result measure(struct trial *t, struct workload w)
 {
+	int64_t round_time = 0;
 	w.spoil(t);
-	int64_t round_time = t->rank == 0 ? warm_up(t, w) : 0;
-	finish_phase(t, w);
+	if (leads_phase(t, w)) {
+		round_time = warm_up(t, w);
+		announce(t, 0);
+	}
 	w.check(t);
 
+	struct result r = {0};
 	w.spoil(t);
-	struct batches b = t->rank == 0 ? time_batches(t, w, round_time) : (struct batches){0};
-	finish_phase(t, w);
+	if (leads_phase(t, w)) {
+		r = time_batches(t, w, round_time);
+		announce(t, 0);
+	}
 	w.check(t);
 
-	announce(t, 0);
-	struct result r = t->rank == 0 ? summarize(b) : (struct result){0};
-	free(b.times);
+	if (leads_phase(t, w))
+		announce(t, 0);
 	return r;
 }
