@@ -105,7 +105,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e.mu.wakeup, e.self.engine, e.spinLimit.Duration = make(chan bool, 1), e, maxSpinTime
 	e.yields = cpu.NewYieldPolicy(cfg.Processors.Oversubscribed(0))
-	e.setPace()
+	e.setPace(false) // until a yield has shown otherwise
 	for rank := range e.peers {
 		e.peers[rank] = e.newPeer(rank)
 	}

@@ -29,6 +29,9 @@ const (
 	// And it sleeps soon while it does not yield the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
 
+	// A neighbour that is running answers within this long, or is busy with something else.
+	answerTime = 2 * time.Microsecond
+
 	// The time for which other ranks have the processor counts only this fraction as
 	// spinning. It is not wasted, and sleeping after each of their turns would be.
 	awayDiscount = 16
@@ -50,14 +53,13 @@ const (
 	looksPerAdvance = 4
 )
 
-// FirstLooks is how often the first poll of a wait looks at the rings.
-const FirstLooks = 512
-
 const (
 	// A rank whose waits are all short still yields the processor this often. Threads of
 	// its own runtime may be queued behind it, and a collection lasts until they have run.
 	busyYieldInterval = 200 * time.Microsecond
-	watchesPerClock   = 32
+	// Two that keep their processors from other ranks yield sooner, or those would take them to be computing.
+	pairTime        = 80 * time.Microsecond
+	watchesPerClock = 32
 )
 
 // A spinLimit is how long to spin after the last traffic. It grows with each gap in the
@@ -81,7 +83,10 @@ type spinning struct {
 	earlyYields int  // waits that are yet to begin by yielding to other goroutines
 	ticksAlways bool // every poll that finds nothing is followed by a tick
 
-	watches   uint // calls of WatchRings
+	waitsBriefly bool // a wait may begin with a brief one
+	takesTurns   bool // and that yields, since ranks outnumber processors
+
+	watches   uint // calls of mayWatch
 	vainPolls uint
 	yieldDue  bool
 	yieldedAt clock.Time
@@ -199,7 +204,7 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 	if e.yields.Suspended(now) {
 		return e.cfg.Spin == SpinAlways || quiet < unyieldingSpinTime && !e.oversubscribed(now)
 	}
-	if e.yields.Contended() || now.Sub(max(e.yieldedAt, w.quietSince)) > cpu.YieldInterval {
+	if spun := now.Sub(max(e.yieldedAt, w.quietSince)); spun > cpu.YieldInterval || e.yields.Contended() && !e.expectsAnswer(now, spun) {
 		e.yieldToSystem(now)
 		w.now = e.yieldedAt
 		if away := w.now.Sub(now); e.yields.Contended() && away > cpu.YieldInterval {
@@ -207,6 +212,15 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 		}
 	}
 	return true
+}
+
+// expectsAnswer reports whether a rank that takes turns had better keep its processor, as in inTurns.
+func (e *Engine) expectsAnswer(now clock.Time, spun time.Duration) bool {
+	if !e.takesTurns || spun > answerTime || now.Sub(e.yieldedAt) > pairTime {
+		return false
+	}
+	sender := e.rings.LastSender()
+	return sender != nil && sender.Runs()
 }
 
 func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
@@ -244,7 +258,11 @@ func (e *Engine) yieldToGoroutines() {
 func (e *Engine) checkYieldDue() {
 	now := clock.Now()
 	e.checkTurn(now)
-	e.yieldDue = now.Sub(e.yieldedAt) > busyYieldInterval && !e.yields.Suspended(now)
+	limit := busyYieldInterval
+	if e.takesTurns {
+		limit = pairTime
+	}
+	e.yieldDue = now.Sub(e.yieldedAt) > limit && !e.yields.Suspended(now)
 }
 
 // PolledInVain follows a Poll that has not finished what its caller tests for. That may be a loop,
@@ -262,9 +280,22 @@ func (e *Engine) PolledInVain() {
 
 // yieldToSystem lets other threads have the processor.
 func (e *Engine) yieldToSystem(now clock.Time) {
+	e.showRunning(false)
 	e.mu.unlock()
 	cpu.Yield()
 	e.Lock()
+	e.afterYield(now)
+}
+
+func (e *Engine) showRunning(runs bool) {
+	if e.rings != nil && !e.closed {
+		e.rings.ShowRunning(runs)
+	}
+}
+
+// afterYield learns from a yield that began at the given time.
+func (e *Engine) afterYield(now clock.Time) {
+	e.showRunning(true)
 	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
 	oversubscribed := e.oversubscribed(e.yieldedAt)
 	crowd := 0
@@ -275,13 +306,16 @@ func (e *Engine) yieldToSystem(now clock.Time) {
 	if oversubscribed && 1+e.neighbours-e.counted == e.cfg.Processors.Ranks { // all are seen to be awake
 		e.yields.Spread(now, e.yieldedAt, &e.cfg.Processors)
 	}
-	e.setPace()
+	e.setPace(oversubscribed)
 }
 
 // setPace adapts polling and locking to whether others want this processor.
-func (e *Engine) setPace() {
+func (e *Engine) setPace(oversubscribed bool) {
 	contended := e.yields.Contended()
-	e.ticksAlways = contended || e.cfg.SharesProcess || e.cfg.Spin == SpinNever
+	spins := !e.cfg.SharesProcess && e.cfg.Spin != SpinNever
+	e.ticksAlways = contended || !spins
+	e.takesTurns = contended && spins && oversubscribed && e.rings != nil
+	e.waitsBriefly = e.takesTurns || !e.ticksAlways
 	if e.contended.Load() != contended {
 		e.contended.Store(contended)
 	}

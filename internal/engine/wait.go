@@ -88,57 +88,6 @@ func (e *Engine) WaitForWork(s *Signal, topic transport.Topic) {
 	}
 }
 
-// WaitBriefly polls the rings for a microsecond or two, unless the engine has more to do,
-// and reports whether s was notified. The lock is not released. Most waits end so, with a
-// neighbour's next few frames, and need no clock and none of the rest of a spin.
-func (e *Engine) WaitBriefly(s *Signal) bool {
-	notices := s.notices
-	s.waiters++
-	for left := FirstLooks; left > 0 && s.notices == notices && e.WatchRings() != nil && s.notices == notices; {
-		looks := FirstLooks
-		if e.task != nil {
-			looks = looksPerAdvance
-		}
-		e.notified, e.delivering = false, true
-		if e.rings.Poll(looks) {
-			looks = FirstLooks / pollsPerTick
-		}
-		left -= looks
-		e.delivering = false
-		if len(e.fresh)|len(e.busy) != 0 {
-			e.sendAnswers()
-		}
-	}
-	s.waiters--
-	return s.notices != notices
-}
-
-// MayWaitBriefly reports whether the engine has nothing to do but watch its rings.
-func (e *Engine) MayWaitBriefly() bool {
-	return !e.dirty && !e.yieldDue && !e.ticksAlways && e.earlyYields == 0 && e.poller == vacant && !e.othersDue() &&
-		!e.network.isDue() && e.finished == nil
-}
-
-// WatchRings returns the rings for one poll by a caller that must wait, or nil if the engine
-// has more to do than watch them. It advances the task, as any poll does.
-func (e *Engine) WatchRings() transport.InlineMesh {
-	if e.task != nil {
-		e.advance()
-	}
-	if !e.MayWaitBriefly() || len(e.busy) > 0 && e.hasUnsent() {
-		return nil
-	}
-	e.watches++
-	if e.watches%watchesPerClock == 0 {
-		e.checkYieldDue()
-	}
-	if e.armed != 0 || e.wakeOnUrgent || e.topics.total > 0 {
-		e.takeOver()
-	}
-	e.network.skips = max(e.network.skips-1, 0)
-	return e.rings
-}
-
 // WaitInBackground is Wait for a goroutine that works behind the program's back, and must
 // not take a processor from it.
 func (e *Engine) WaitInBackground(ctx context.Context, s *Signal) error {

@@ -2,7 +2,6 @@ package pt2pt
 
 import (
 	"github.com/weft/weft/internal/base/list"
-	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport/board"
 )
 
@@ -203,7 +202,7 @@ func (k *Call) AwaitPosts(first, end int) bool {
 // awaitFlag reports whether the step may go on.
 func (k *Call) awaitFlag(seat int, flag board.Flag, forRoom bool) bool {
 	c := k.comm
-	if k.runner == caller && !forRoom && c.watchBriefly(flag) {
+	if k.runner == caller && !forRoom && c.ep.Engine.AwaitFlag(c.seats[seat], flag) {
 		return !k.halted
 	}
 	for !k.halted && !flag.Raised() {
@@ -220,21 +219,6 @@ func (k *Call) awaitFlag(seat int, flag board.Flag, forRoom bool) bool {
 		k.unwatch()
 	}
 	return !k.halted
-}
-
-// watchBriefly polls a flag for a microsecond or two, unless the engine has something else to do.
-func (c *Comm) watchBriefly(flag board.Flag) bool {
-	const looksPerRingLook = 32
-	rings := c.ep.Engine.WatchRings()
-	for looks := 1; rings != nil && looks <= 4*engine.FirstLooks; looks++ {
-		if flag.Raised() {
-			return true
-		}
-		if looks%looksPerRingLook == 1 && rings.Await(1) >= 0 {
-			break
-		}
-	}
-	return false
 }
 
 // watch has whoever polls wake the call once a flag is raised.

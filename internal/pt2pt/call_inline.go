@@ -60,7 +60,7 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 	}
 	for seat := role.First; seat < role.End; seat++ {
 		post := b.Posted(seat, t)
-		if seat != c.rank && (!post.Flag().Raised() && !c.watchBriefly(post.Flag()) || Digest(post.Digest()) != d) {
+		if seat != c.rank && (!post.Flag().Raised() && !e.AwaitFlag(c.seats[seat], post.Flag()) || Digest(post.Digest()) != d) {
 			return c.meetSlowly(ctx, name, d, number, seat, role.End)
 		}
 	}

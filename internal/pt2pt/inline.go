@@ -127,11 +127,7 @@ func (c *Comm) awaitSender(source int, want transport.ShortHeader) *peerState {
 	if !ep.unexpected.arrivals.Empty() && ep.unexpected.earliest(envelope{want.Scope, int32(source), int32(tagOf(want))}) != nil {
 		return nil
 	}
-	rings := ep.Engine.WatchRings()
-	if rings == nil {
-		return nil
-	}
-	rank := rings.Await(engine.FirstLooks)
+	rank := ep.Engine.AwaitFrame()
 	if rank < 0 || rank != source && source != AnySource {
 		return nil
 	}

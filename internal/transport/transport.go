@@ -124,6 +124,8 @@ type Inline interface {
 	Interest() *atomic.Uint32
 	// Nudge wakes the peer if a frame of the topic would.
 	Nudge(Topic)
+	// Runs reports whether the peer seems to be on a processor: it has neither yielded nor gone to sleep.
+	Runs() bool
 }
 
 // An InlineReceiver takes short frames straight from a ring.
@@ -138,6 +140,10 @@ type InlineMesh interface {
 	// Await looks up to so many times for a link that has a frame, and returns its rank
 	// or -1. Links take turns, and nothing is delivered.
 	Await(looks int) (rank int)
+	// LastSender returns the link on which Await last found a frame, or nil.
+	LastSender() Inline
+	// ShowRunning tells the neighbours whether this rank has its processor, or has yielded it.
+	ShowRunning(runs bool)
 }
 
 // A Borrower is a link that may have to send a frame again, and so copies every body that

@@ -138,6 +138,11 @@ func (l *link) alert(h transport.ShortHeader, flags transport.SendFlags) bool {
 
 func (l *link) Interest() *atomic.Uint32 { return &l.controlBlock.interest }
 
+// Runs is safe on a link that has ended, whose peer's segment is no longer mapped.
+func (l *link) Runs() bool {
+	return l.controlBlock != nil && atomic.LoadUint32(&l.controlBlock.yielded)|l.controlBlock.interest.Load() == 0
+}
+
 func (l *link) Nudge(topic transport.Topic) {
 	events := transport.OnFrame
 	if l.controlBlock.admits(topic) {
@@ -359,4 +364,5 @@ func (l *link) End(cause error) {
 func (l *link) close() {
 	l.doorbell.Close()
 	l.segment.Close()
+	l.controlBlock = nil
 }

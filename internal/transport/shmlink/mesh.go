@@ -90,6 +90,15 @@ func (m *Mesh) Watch(interest transport.Interest, filter *transport.Filter) {
 	}
 }
 
+// ShowRunning tells the neighbours whether this rank has its processor.
+func (m *Mesh) ShowRunning(runs bool) {
+	if runs {
+		m.controlBlock.yielded = 0
+	} else {
+		m.controlBlock.yielded = 1
+	}
+}
+
 // Sleeping counts the neighbours that are asleep, and that nobody has begun to wake.
 func (m *Mesh) Sleeping() (n int) {
 	for _, l := range m.links {

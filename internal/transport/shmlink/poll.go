@@ -1,5 +1,7 @@
 package shmlink
 
+import "github.com/weft/weft/internal/transport"
+
 // A rank polls only the rings that have lately carried frames, so that polling costs
 // the same in a job of any size. The writers of the others announce themselves, in
 // one word of its control block.
@@ -117,4 +119,12 @@ func (m *Mesh) dropQuiet() {
 			m.controlBlock.announced.Or(l.ownBit)
 		}
 	}
+}
+
+// LastSender returns the link on which Await last found a frame, or nil.
+func (m *Mesh) LastSender() transport.Inline {
+	if uint(m.turn) >= uint(len(m.polled)) {
+		return nil
+	}
+	return m.polled[m.turn]
 }

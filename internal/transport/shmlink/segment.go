@@ -15,11 +15,11 @@ import (
 // each neighbour writes to it, and what it writes for them:
 //
 //	0    control block
-//	128  cut flags (4 each), padded to 128 bytes
+//	256  cut flags (4 each), padded to 128 bytes
 //	...  rings, in the order of the neighbours' ranks
 //	...  slots for single copies
 //	...  bulk area, if any
-const controlBlockBytes = 128
+const controlBlockBytes = 256
 
 // controlBlock is what a rank shows to all its neighbours. They read its first line after
 // every frame. That changes only when the rank sleeps or wakes, or a neighbour falls
@@ -37,6 +37,10 @@ type controlBlock struct {
 
 	_      [48]byte
 	filter [transport.FilterWords]atomic.Uint32 // for transport.OnTopic
+
+	// Nonzero while the owner has yielded its processor. It is only a hint, so it is stored with no
+	// barrier, and it changes so often that it has a pair of lines to itself.
+	yielded uint32
 }
 
 // armingShift is where the count in an interest word starts.
