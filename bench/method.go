@@ -22,6 +22,9 @@ const (
 	minBatchTime       = 10 * time.Microsecond
 	minBatchClockSteps = 100
 
+	// The last stretch of warming up has so many, since the first few touch and move pages.
+	minWarmUpOperations = 8
+
 	minBatches  = 3 // however long they take
 	warmUpShare = 4 // warming up takes this part of the budget
 	stretches   = 8 // how often in the budget rank 0 reconsiders the pace
@@ -170,7 +173,7 @@ func (t trial) warmUp(ctx context.Context, w workload) (time.Duration, error) {
 			continue
 		}
 		fastest = min(fastest, max(took/time.Duration(rounds), 1))
-		if time.Since(begin) >= t.budget/warmUpShare {
+		if time.Since(begin) >= t.budget/warmUpShare && rounds*w.operations >= minWarmUpOperations {
 			return fastest, nil
 		}
 	}

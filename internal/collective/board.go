@@ -18,6 +18,30 @@ func (t *team) postBlocks(all []byte) {
 	t.call.PostCopy(head, tail, pt2pt.Everyone)
 }
 
+// allSay is a round that reports whether the members from first up to end all say yes.
+func (t *team) allSay(yes bool, first, end int) bool {
+	k := t.call
+	no := k.Scratch(1) // nonzero once any is known to have said so
+	k.Round(len(no))
+	if k.Due() {
+		no[0] = 0
+		if !yes {
+			no[0] = 1
+		}
+	}
+	if first <= t.me && t.me < end {
+		t.post(no, pt2pt.Everyone)
+	}
+	if k.AwaitPosts(first, end) {
+		for member := first; member < end; member++ {
+			if member != t.me {
+				no[0] |= k.Posted(member, len(no))[0]
+			}
+		}
+	}
+	return !k.Halted() && no[0] == 0
+}
+
 // postBytes returns how much of a long buffer goes in one round, in whole elements.
 func (t *team) postBytes(unit int) int {
 	n := min(t.maxPost, postBytes)

@@ -142,10 +142,13 @@ func (x *reduction) scan(acc, own []byte, exclusive bool) {
 		x.scanBoard(nil, nil, exclusive) // to meet any rank that chose the board
 		fallthrough
 	default:
-		if exclusive {
-			x.exscanShift(acc, own)
-		} else {
+		switch pieces := x.chainPieces(len(own)); {
+		case !exclusive:
 			x.scanByMessages(acc, own)
+		case pieces > 0 && x.size > 1 && x.op.User == nil:
+			x.exscanPipeline(acc, own, pieces)
+		default:
+			x.exscanShift(acc, own)
 		}
 	}
 }
@@ -154,14 +157,22 @@ func (x *reduction) scanByMessages(acc, own []byte) {
 	if x.me == 0 {
 		x.call.Copy(acc, own)
 	}
-	switch {
-	case x.size > 2 && x.large(len(own)/x.size, scanBytes):
-		x.scanPipeline(acc, own, piecesPerRank*x.size)
-	case x.oneHost && x.op.User == nil: // this groups the terms as the board does
-		x.scanPipeline(acc, own, 1)
-	default:
+	if pieces := x.chainPieces(len(own)); pieces > 0 {
+		x.scanPipeline(acc, own, pieces)
+	} else {
 		x.scanDoubling(acc, own)
 	}
+}
+
+// chainPieces returns in how many pieces a scan of n bytes goes along a chain, or zero if it takes none.
+func (x *reduction) chainPieces(n int) int {
+	switch {
+	case x.size > 2 && x.large(n/x.size, scanBytes):
+		return piecesPerRank * x.size
+	case x.oneHost && x.op.User == nil: // this groups the terms as the board does
+		return 1
+	}
+	return 0
 }
 
 // reduceScatterInPieces gives each rank its block of the combination of all ranks' send.

@@ -159,17 +159,20 @@ const minAlltoallPiece = 64 << 10
 func (t *team) alltoallInPieces(send, recv []byte) {
 	k, block := t.call, len(send)/t.size
 	send = t.copyIfOverlapping(send, recv)
+	piece := max(t.pieceBytes(1)/t.size, min(t.pieceBytes(1), minAlltoallPiece)) // in place, a rank keeps one for each member
 	switch {
 	case t.maxPost > 0 && t.fitsBoard(len(send), moveBoardBytes):
 		t.alltoallBoard(send, recv)
 		return
 	case t.maxPost > 0:
-		t.barrierBoard() // to meet any rank that chose the board
+		if t.allSay(!same(send, recv), 0, t.size) { // which also meets any rank that chose the board
+			piece = t.pieceBytes(1)
+		}
 	case t.size > 3 && !t.largePart(block, alltoallBytes): // with fewer, Bruck's algorithm saves no message
 		t.alltoallBruck(t.staged(send, recv), recv)
 		return
 	}
-	for p := range k.Pieces(block, max(t.pieceBytes(1)/t.size, min(t.pieceBytes(1), minAlltoallPiece))) {
+	for p := range k.Pieces(block, piece) {
 		t.alltoallPairwise(send, recv, p)
 	}
 }

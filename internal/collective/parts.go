@@ -8,6 +8,10 @@ import "github.com/weft/weft/internal/elem"
 
 // gatherParts costs p-1 messages into the root.
 func (t *team) gatherParts(root int, own elem.Buffer, parts *elem.Parts) {
+	if t.postsParts() {
+		t.gatherPartsBoard(root, own, parts)
+		return
+	}
 	if t.me != root {
 		t.call.Send(root, own)
 		return
@@ -21,23 +25,38 @@ func (t *team) gatherParts(root int, own elem.Buffer, parts *elem.Parts) {
 
 // scatterParts costs p-1 messages out of the root.
 func (t *team) scatterParts(root int, parts *elem.Parts, own elem.Buffer) {
-	if t.me != root {
+	if t.me == root {
+		t.checkPart(own, parts.At(root))
+	}
+	switch {
+	case t.postsParts():
+		t.scatterPartsBoard(root, parts, own)
+	case t.me != root:
 		t.call.Recv(root, own)
-		return
+	default:
+		for i := 1; i < t.size; i++ {
+			dst := t.wrap(root + i)
+			t.call.StartSend(dst, parts.At(dst))
+		}
+		t.keepPart(own, parts)
 	}
-	t.checkPart(own, parts.At(root))
-	for i := 1; i < t.size; i++ {
-		dst := t.wrap(root + i)
-		t.call.StartSend(dst, parts.At(dst))
+}
+
+// keepPart delivers the root's part to itself while the others are on their way, unless that would overwrite one.
+func (t *team) keepPart(own elem.Buffer, parts *elem.Parts) {
+	for member := range t.size {
+		if member != t.me && elem.Overlap(own.Mem, parts.At(member).Mem) {
+			t.call.Wait()
+			break
+		}
 	}
-	t.call.Wait()
-	t.copyPart(own, parts.At(root)) // last, since own may overlap the other parts
+	t.copyPart(own, parts.At(t.me))
 }
 
 // alltoallParts is the pairwise exchange, and costs p-1 messages.
 func (t *team) alltoallParts(send, recv *elem.Parts) {
 	t.checkPart(recv.At(t.me), send.At(t.me))
-	if t.maxPost > 0 && t.size*entryBytes <= t.maxPost/2 {
+	if t.postsParts() {
 		t.alltoallPartsBoard(send, recv)
 		return
 	}
@@ -80,7 +99,7 @@ func (t *team) allgatherParts(own elem.Buffer, parts *elem.Parts) {
 // checkPart rejects a part for the caller itself that does not fit.
 func (t *team) checkPart(dst, src elem.Buffer) {
 	if dst.Len() != src.Len() {
-		t.call.Fail(t.call.LengthError(t.me, int64(src.Len()), dst.Len()))
+		t.call.Fail(t.call.Comm().LengthError(t.call.Digest(), t.me, int64(src.Len()), dst.Len()))
 	}
 }
 

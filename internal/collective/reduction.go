@@ -48,6 +48,11 @@ func (x *reduction) sendrecvCombine(dst int, send []byte, src int, acc, own []by
 	if src < x.me {
 		left, right = in, own
 	}
+	x.combine(acc, left, right)
+}
+
+// combine is a step that sets acc to the combination of left and right.
+func (x *reduction) combine(acc, left, right []byte) {
 	switch {
 	case !x.call.Due() || len(acc) == 0:
 	case x.op.User != nil:

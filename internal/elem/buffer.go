@@ -93,7 +93,7 @@ func (b *Buffer) Pack(dst []byte, at int) {
 	if b.Scattered() {
 		b.move(dst, at, packing)
 	} else {
-		copy(dst, b.Mem[at:])
+		Copy(dst, b.Mem[at:])
 	}
 }
 
@@ -103,7 +103,7 @@ func (b *Buffer) Unpack(src []byte, at int) {
 	if b.Scattered() {
 		b.move(src, at, unpacking)
 	} else {
-		copy(b.Mem[at:], src)
+		Copy(b.Mem[at:], src)
 	}
 }
 

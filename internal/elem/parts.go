@@ -12,9 +12,9 @@ type Parts struct {
 	t      *Type
 }
 
-// PartsOf views slices, with no copy. All slices have headers of one layout.
-func PartsOf[T any](slices [][]T) Parts {
-	return Parts{slices: *(*[][]byte)(unsafe.Pointer(&slices)), t: Of[T]()}
+// PartsOf views slices whose elements t describes, with no copy. All slices have headers of one layout.
+func PartsOf[T any](slices [][]T, t *Type) Parts {
+	return Parts{slices: *(*[][]byte)(unsafe.Pointer(&slices)), t: t}
 }
 
 // Picked returns the given buffers as Parts.

@@ -185,6 +185,9 @@ func (ep *Endpoint) keepCall(k *Call) {
 // Comm returns the call's communicator.
 func (k *Call) Comm() *Comm { return k.comm }
 
+// Digest returns that of the call's Shape.
+func (k *Call) Digest() Digest { return k.digest }
+
 // Fail ends the call's work with an error, and tells the other members.
 func (k *Call) Fail(err error) {
 	if k.err == nil {

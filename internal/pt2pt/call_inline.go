@@ -20,9 +20,10 @@ const CellBytes = board.InlineBytes
 
 // A Role is a rank's part in such a round.
 type Role struct {
-	Reader     int // of its post: a rank, Everyone or NoReader
-	First, End int // the ranks whose posts it reads
-	Bytes      int // the most that any rank posts
+	Reader     int  // of its post: a rank, Everyone or NoReader
+	First, End int  // the ranks whose posts it reads
+	Bytes      int  // the most that any rank posts
+	Uneven     bool // or only a bound on what concerns this one, which reads the others' posts Whole
 }
 
 // NoReader says that a rank posts nothing.
@@ -41,7 +42,7 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 		began = clock.Now() // once it has posted, the others may finish at any moment
 	}
 	ready := b != nil && !c.troubled && c.pastSetup && !c.blocked && c.underWay.Empty()
-	if ready && role.Bytes > board.InlineBytes {
+	if ready && (role.Bytes > board.InlineBytes || role.Uneven) {
 		ready = c.postLonger(t, d, out, role)
 	} else if ready && role.Reader != NoReader {
 		ready = b.PostInline(t, out, board.Digest(d))
@@ -72,12 +73,15 @@ func (c *Comm) Meet(ctx context.Context, name string, d Digest, out []byte, role
 
 // postLonger begins a round whose posts do not fit their cells, and reports whether it could.
 func (c *Comm) postLonger(t board.Ticket, d Digest, out []byte, role Role) bool {
-	if role.Bytes > c.maxInline {
+	if role.Bytes > c.maxInline || role.Uneven && c.ep.observed { // a Call counts the parts
 		return false
 	}
 	c.board.Begin(t, role.Bytes)
 	if role.Reader == NoReader {
 		return true
+	}
+	if len(out) <= board.InlineBytes && role.Uneven {
+		return c.board.PostInline(t, out, board.Digest(d))
 	}
 	head, tail := out, out[:0]
 	if kind := d.kind(); kind == Scatter || kind == Alltoall {
@@ -111,6 +115,19 @@ func (c *Comm) Part() error {
 	c.endSpan(nil)
 	c.ep.Engine.Unlock()
 	return nil
+}
+
+// PartWith is Part for a call that may have found fault with a post. If so, it tells the other members.
+func (c *Comm) PartWith(ctx context.Context, name string, d Digest, err error) error {
+	if err == nil {
+		return c.Part()
+	}
+	if !c.blocked {
+		c.blocked = true
+		c.newCall(ctx, name, d, (c.nextCall-1)&MaxTag)
+	}
+	c.underWay.Front().Value.Fail(err)
+	return c.Part()
 }
 
 // Allows reports whether elements of a type can travel in this job. It takes no lock.

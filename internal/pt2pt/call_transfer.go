@@ -130,16 +130,16 @@ func (k *Call) fit(o *op, m *label) (int, error) {
 		o.buf.Mem = o.alloc(int(m.size))
 	}
 	if m.size != int64(o.buf.Len()) {
-		return 0, k.LengthError(o.rank, m.size, o.buf.Len())
+		return 0, k.comm.LengthError(k.digest, o.rank, m.size, o.buf.Len())
 	}
 	return o.buf.Len(), nil
 }
 
 // LengthError describes a part from a member that is not as long as the room for it.
-func (k *Call) LengthError(src int, sent int64, room int) error {
-	if size := k.digest.signature().Size(); size > 1 && sent%int64(size) == 0 {
+func (c *Comm) LengthError(d Digest, src int, sent int64, room int) error {
+	if size := d.signature().Size(); size > 1 && sent%int64(size) == 0 {
 		return fmt.Errorf("%w: rank %d sends %d × %s = %d bytes, where rank %d expects %d × %[4]s = %[8]d bytes",
-			errs.ErrCount, src, sent/int64(size), k.digest.elements(), sent, k.comm.rank, room/size, room)
+			errs.ErrCount, src, sent/int64(size), d.elements(), sent, c.rank, room/size, room)
 	}
-	return fmt.Errorf("%w: rank %d sends %d bytes, where rank %d expects %d", errs.ErrCount, src, sent, k.comm.rank, room)
+	return fmt.Errorf("%w: rank %d sends %d bytes, where rank %d expects %d", errs.ErrCount, src, sent, c.rank, room)
 }

@@ -35,8 +35,16 @@ func (p Posts) Block(seat, reader, seats, block int) []byte {
 	return p.Of(seat, seats*block)[reader*block:][:block]
 }
 
-// Whole returns all that a seat has posted, for a reader that cannot know how long that is.
-func (p Posts) Whole(seat int) []byte { return p.Of(seat, p.board.Length(seat, p.ticket)) }
+// Whole returns all that a seat has posted, for a reader that cannot know how long that is. It
+// notes the room that the post takes, so one that some seats do not read must take little.
+func (p Posts) Whole(seat int) []byte {
+	n := p.board.Length(seat, p.ticket)
+	p.board.Begin(p.ticket, n)
+	return p.Of(seat, n)
+}
+
+// LazyShare is the board's: a post of at most this part of the longest takes little room.
+const LazyShare = board.LazyShare
 
 // Posts returns those of the call's latest round.
 func (k *Call) Posts() Posts { return Posts{k.comm.board, k.ticket()} }

@@ -86,7 +86,7 @@ func (in *inbound) startPull() bool {
 	case in.way == onecopy.Mapped || p.ep.AlwaysPull:
 		in.pulling = true
 	case in.flow.Size >= minKernelBytes:
-		in.pulling = in.way == onecopy.FromHugePages || p.outbox.Bypasses()
+		in.pulling = in.way == onecopy.FromHugePages || p.outbox.Bypasses() || p.ep.Engine.Oversubscribed()
 		if p.ep.sendersAreBusy() {
 			p.puller.WishForHugePages(in.ticket)
 		}
@@ -102,11 +102,11 @@ func (in *inbound) startPull() bool {
 func (ep *Endpoint) sendersAreBusy() bool { return ep.exposed > 0 || ep.Engine.Oversubscribed() }
 
 // worthPulling weighs the kernel's copy. From small pages it takes longer than both of those
-// through a ring, if they are between processors that share a cache.
+// through a ring, if they overlap, on processors that share a cache.
 func (in *inbound) worthPulling() bool {
 	ep := in.from.ep
 	switch {
-	case in.way == onecopy.Mapped || ep.AlwaysPull:
+	case in.way == onecopy.Mapped || ep.AlwaysPull || ep.Engine.Oversubscribed():
 		return true
 	case in.way == onecopy.FromHugePages:
 		return ep.sendersAreBusy()

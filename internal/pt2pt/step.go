@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/internal/base/errs"
 	"github.com/weft/weft/internal/base/pool"
+	"github.com/weft/weft/internal/elem"
 )
 
 // A blocking call takes its algorithm's steps one after another, and waits in those that must.
@@ -58,7 +59,7 @@ func (k *Call) Halted() bool {
 // Copy is a step that copies.
 func (k *Call) Copy(dst, src []byte) {
 	if k.Due() {
-		copy(dst, src)
+		elem.Copy(dst, src)
 	}
 }
 

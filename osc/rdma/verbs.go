@@ -160,7 +160,7 @@ func (d *Domain) copy(r *route, offset int64, buf []byte, need rma.Access) error
 		dst, src = buf, mem
 	}
 	if len(buf) <= maxLockedBytes || !d.copyUnlocked(r, dst, src, need) {
-		copy(dst, src)
+		elem.Copy(dst, src)
 		d.finishAccess(r, need == rma.Write)
 	}
 	return nil
@@ -172,7 +172,7 @@ func (d *Domain) copyUnlocked(r *route, dst, src []byte, need rma.Access) bool {
 	ref, cached := d.mappings.cache.Find(r.mapping.memory.All, 0)
 	if cached {
 		d.engine.Unlock()
-		copy(dst, src)
+		elem.Copy(dst, src)
 		d.engine.Lock()
 		d.finishAccess(r, need == rma.Write)
 		_ = d.mappings.cache.Release(ref) // released only here

@@ -3,6 +3,7 @@ package coll
 import (
 	"context"
 
+	"github.com/weft/weft/internal/collective"
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/proc"
@@ -12,6 +13,10 @@ import (
 // uneven forms into the caller's memory, it allocates nothing. Each part of recv must be as
 // long as what comes for it, or the call gives [proc.ErrCount], and no two may overlap.
 func GathervInto[T any](ctx context.Context, c *proc.Comm, root int, send []T, recv [][]T) error {
+	t := typeOf[T]()
+	if done, err := collective.GatherPartsInline(ctx, inner(c), root, elem.Buffer{Mem: elem.AsBytes(send), Type: t}, new(elem.PartsOf(recv, t))); done {
+		return err
+	}
 	return gathervInto(new(plan), c, root, send, recv).Run(ctx, inner(c), "GathervInto")
 }
 
@@ -22,13 +27,17 @@ func IgathervInto[T any](c *proc.Comm, root int, send []T, recv [][]T) *proc.Req
 
 func gathervInto[T any](p *plan, c *proc.Comm, root int, send []T, recv [][]T) *plan {
 	if c.Rank() == root {
-		p.RecvParts, p.Err = elem.PartsOf(recv), partsError(c, "recv", len(recv))
+		p.RecvParts, p.Err = elem.PartsOf(recv, typeOf[T]()), partsError(c, "recv", len(recv))
 	}
 	return describe(p, pt2pt.GathervInto, root, 0, send, nil)
 }
 
 // ScattervInto puts the root's send[r] in rank r's recv, which must be as long.
 func ScattervInto[T any](ctx context.Context, c *proc.Comm, root int, send [][]T, recv []T) error {
+	t := typeOf[T]()
+	if done, err := collective.ScatterPartsInline(ctx, inner(c), root, new(elem.PartsOf(send, t)), elem.Buffer{Mem: elem.AsBytes(recv), Type: t}); done {
+		return err
+	}
 	return scattervInto(new(plan), c, root, send, recv).Run(ctx, inner(c), "ScattervInto")
 }
 
@@ -39,13 +48,17 @@ func IscattervInto[T any](c *proc.Comm, root int, send [][]T, recv []T) *proc.Re
 
 func scattervInto[T any](p *plan, c *proc.Comm, root int, send [][]T, recv []T) *plan {
 	if c.Rank() == root {
-		p.SendParts, p.Err = elem.PartsOf(send), partsError(c, "send", len(send))
+		p.SendParts, p.Err = elem.PartsOf(send, typeOf[T]()), partsError(c, "send", len(send))
 	}
 	return describe(p, pt2pt.ScattervInto, root, 0, nil, recv)
 }
 
 // AllgathervInto puts rank r's send in every rank's recv[r], which must be as long.
 func AllgathervInto[T any](ctx context.Context, c *proc.Comm, send []T, recv [][]T) error {
+	t := typeOf[T]()
+	if done, err := collective.AllgatherPartsInline(ctx, inner(c), elem.Buffer{Mem: elem.AsBytes(send), Type: t}, new(elem.PartsOf(recv, t))); done {
+		return err
+	}
 	return allgathervInto(new(plan), c, send, recv).Run(ctx, inner(c), "AllgathervInto")
 }
 
@@ -56,7 +69,7 @@ func IallgathervInto[T any](c *proc.Comm, send []T, recv [][]T) *proc.Request {
 
 func allgathervInto[T any](p *plan, c *proc.Comm, send []T, recv [][]T) *plan {
 	describe(p, pt2pt.AllgathervInto, 0, 0, send, nil)
-	p.RecvParts, p.Err = elem.PartsOf(recv), partsError(c, "recv", len(recv))
+	p.RecvParts, p.Err = elem.PartsOf(recv, typeOf[T]()), partsError(c, "recv", len(recv))
 	p.Bytes, p.Division = p.RecvParts.Measure()
 	return p
 }
@@ -65,6 +78,10 @@ func allgathervInto[T any](p *plan, c *proc.Comm, send []T, recv [][]T) *plan {
 // of ranks exchanges a message, even for an empty part, so over a network a sparse exchange
 // among many ranks takes fewer connections with [Alltoallv].
 func AlltoallvInto[T any](ctx context.Context, c *proc.Comm, send, recv [][]T) error {
+	t := typeOf[T]()
+	if done, err := collective.AlltoallPartsInline(ctx, inner(c), new(elem.PartsOf(send, t)), new(elem.PartsOf(recv, t))); done {
+		return err
+	}
 	return alltoallvInto(new(plan), c, send, recv).Run(ctx, inner(c), "AlltoallvInto")
 }
 
@@ -74,8 +91,8 @@ func IalltoallvInto[T any](c *proc.Comm, send, recv [][]T) *proc.Request {
 }
 
 func alltoallvInto[T any](p *plan, c *proc.Comm, send, recv [][]T) *plan {
-	p.SendParts, p.Err = elem.PartsOf(send), partsError(c, "send", len(send))
-	p.RecvParts = elem.PartsOf(recv)
+	p.SendParts, p.Err = elem.PartsOf(send, typeOf[T]()), partsError(c, "send", len(send))
+	p.RecvParts = elem.PartsOf(recv, typeOf[T]())
 	reject(p, partsError(c, "recv", len(recv)))
 	return describe[T](p, pt2pt.AlltoallvInto, 0, 0, nil, nil)
 }

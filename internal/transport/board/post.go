@@ -25,6 +25,10 @@ const dataParts = 64
 // a cache miss. It changes only once in so many calls, unless they take much room.
 const lazyCalls = 16
 
+// LazyShare is the part of MaxPayload beyond which a post takes much room. Smaller ones fill a third
+// of the data in lazyCalls calls, which leaves enough for the longest post, wherever the data wraps.
+const LazyShare = 12
+
 // Reserve returns room for the payload of a round, to be filled and then published by Post.
 // If the room is still in use, it returns nil and a member that has yet to raise the flag.
 // Payloads that are not inline, and rounds that are not first, come in order.
@@ -144,7 +148,7 @@ const fetchAhead = 4
 // A member that needs room back has since taken most of its data. So that was either in a
 // round which this counts as taking much room, or in more than lazyCalls calls.
 func (b *Board) Begin(t Ticket, n int) {
-	if n > len(b.own.data)/(4*lazyCalls) || !t.isFirst() {
+	if n > b.MaxPayload()/LazyShare || !t.isFirst() {
 		b.Hurry(t + 1)
 	}
 }

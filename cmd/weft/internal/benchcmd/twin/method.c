@@ -7,6 +7,7 @@
 enum {
 	MIN_BATCH_TIME = 10000,
 	MIN_BATCH_CLOCK_STEPS = 100,
+	MIN_WARM_UP_OPERATIONS = 8,
 	MIN_BATCHES = 3,
 	WARM_UP_SHARE = 4,
 	STRETCHES = 8,
@@ -99,7 +100,7 @@ static int64_t warm_up(struct trial *t, struct workload w)
 		if (took == 0)
 			continue;
 		fastest = least(fastest, most(took / rounds, 1));
-		if (now() - begin >= t->budget / WARM_UP_SHARE)
+		if (now() - begin >= t->budget / WARM_UP_SHARE && rounds * w.operations >= MIN_WARM_UP_OPERATIONS)
 			return fastest;
 	}
 }
