@@ -24,11 +24,12 @@ func (e *Engine) WaitBriefly(s *Signal) bool {
 	notices := s.notices
 	s.waiters++
 	if e.takesTurns {
+		fruitful := 0
 		e.inTurns(e.rings.LastSender(), func() bool {
-			if s.notices == notices {
-				e.pollRings(1)
+			if s.notices == notices && e.pollRings(1) {
+				fruitful++
 			}
-			return s.notices != notices
+			return s.notices != notices || fruitful == pollsPerTick
 		})
 	} else {
 		for left := firstLooks; left > 0 && s.notices == notices && e.mayWatch() && s.notices == notices; {
@@ -93,7 +94,7 @@ func (e *Engine) AwaitFlag(owner *Peer, flag board.Flag) bool {
 	return false
 }
 
-// inTurns is the brief wait of a rank that shares its processor with others. A yield costs a turn
+// inTurns is the brief wait, until found says so, of a rank that shares its processor. A yield costs a turn
 // of each of them, so it is put off while the awaited neighbour, which may be nil, is running too.
 // Two that answer each other thus keep their processors until a yield is due.
 func (e *Engine) inTurns(awaited transport.Inline, found func() bool) {
@@ -104,7 +105,8 @@ func (e *Engine) inTurns(awaited transport.Inline, found func() bool) {
 			}
 		}
 		now := clock.Now()
-		if turns == briefTurns || e.yields.Suspended(now) || e.wanting.Load() > 0 || e.mu.hasMissed() {
+		hasWork := !e.MayWaitBriefly() || e.taskDue || e.wanting.Load() > 0 || e.mu.hasMissed()
+		if turns == briefTurns || hasWork || e.yields.Suspended(now) {
 			return
 		}
 		e.showRunning(false)

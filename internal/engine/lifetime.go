@@ -55,6 +55,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	e.endTurn() // the alarm will not
 	e.arm(0)    // so that nothing touches the meshes later to disarm them
 	e.closed, e.dirty, e.busy, e.rings, e.tasks = true, false, nil, nil, tasks{}
+	e.takesTurns = false
 	if e.listening != nil {
 		e.listening.Stop()
 	}
