@@ -22,8 +22,10 @@ const (
 	minBatchTime       = 10 * time.Microsecond
 	minBatchClockSteps = 100
 
-	// The last stretch of warming up has so many, since the first few touch and move pages.
-	minWarmUpOperations = 8
+	// The first rounds touch and move pages. So the last stretch of warming up has this many,
+	// unless that takes long.
+	warmUpRounds     = 16
+	warmUpRoundsTime = 100 * time.Millisecond
 
 	minBatches  = 3 // however long they take
 	warmUpShare = 4 // warming up takes this part of the budget
@@ -173,7 +175,7 @@ func (t trial) warmUp(ctx context.Context, w workload) (time.Duration, error) {
 			continue
 		}
 		fastest = min(fastest, max(took/time.Duration(rounds), 1))
-		if time.Since(begin) >= t.budget/warmUpShare && rounds*w.operations >= minWarmUpOperations {
+		if spent := time.Since(begin); spent >= t.budget/warmUpShare && (rounds >= warmUpRounds || spent >= warmUpRoundsTime) {
 			return fastest, nil
 		}
 	}

@@ -7,7 +7,8 @@
 enum {
 	MIN_BATCH_TIME = 10000,
 	MIN_BATCH_CLOCK_STEPS = 100,
-	MIN_WARM_UP_OPERATIONS = 8,
+	WARM_UP_ROUNDS = 16,
+	WARM_UP_ROUNDS_TIME = 100000000,
 	MIN_BATCHES = 3,
 	WARM_UP_SHARE = 4,
 	STRETCHES = 8,
@@ -100,7 +101,8 @@ static int64_t warm_up(struct trial *t, struct workload w)
 		if (took == 0)
 			continue;
 		fastest = least(fastest, most(took / rounds, 1));
-		if (now() - begin >= t->budget / WARM_UP_SHARE && rounds * w.operations >= MIN_WARM_UP_OPERATIONS)
+		int64_t spent = now() - begin;
+		if (spent >= t->budget / WARM_UP_SHARE && (rounds >= WARM_UP_ROUNDS || spent >= WARM_UP_ROUNDS_TIME))
 			return fastest;
 	}
 }
