@@ -136,7 +136,7 @@ func (x *reduction) scan(acc, own []byte, exclusive bool) {
 		y, sums := x.widen(own)
 		y.scan(sums, sums, exclusive)
 		x.narrow(acc, sums)
-	case x.onBoard() && (x.size == 2 || x.fitsBoard(len(own), scanBoardBytes/x.size)):
+	case x.onBoard() && (x.size == 2 || x.fitsBoard(len(own), x.scanBoardBytes())):
 		x.scanBoard(acc, own, exclusive)
 	case x.onBoard():
 		x.scanBoard(nil, nil, exclusive) // to meet any rank that chose the board
@@ -151,6 +151,15 @@ func (x *reduction) scan(acc, own []byte, exclusive bool) {
 			x.exscanShift(acc, own)
 		}
 	}
+}
+
+// scanBoardBytes returns the most that a scan posts. The board saves waiting, and a chain saves
+// work, which is what counts where ranks outnumber processors.
+func (x *reduction) scanBoardBytes() int {
+	if x.oversubscribed() {
+		return 0
+	}
+	return scanBoardBytes / x.size
 }
 
 func (x *reduction) scanByMessages(acc, own []byte) {
