@@ -268,3 +268,22 @@ func TestFiguresAreInTheUsualUnits(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMeanCountsTheTimeOfTheSlowestRank(t *testing.T) {
+	const slowRound = time.Millisecond
+	proctest.Run(t, 2, func(ctx context.Context, world *proc.Comm) error {
+		got, err := trial{comm: world, budget: time.Millisecond}.measure(ctx, workload{
+			operations: 1,
+			run: func(_ context.Context, n int) error {
+				compute(time.Duration(n*world.Rank()) * slowRound)
+				return nil
+			},
+			spoil: func() {},
+			check: func() error { return nil },
+		})
+		if world.Rank() == 0 && got.Mean < float64(slowRound) {
+			t.Errorf("rounds that take rank 1 %v gave %+v", slowRound, got)
+		}
+		return err
+	})
+}

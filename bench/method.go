@@ -23,9 +23,9 @@ const (
 	minBatchClockSteps = 100
 
 	// The first rounds touch and move pages. So the last stretch of warming up has this many,
-	// unless that takes long.
-	warmUpRounds     = 16
-	warmUpRoundsTime = 100 * time.Millisecond
+	// unless it has taken so many times the budget.
+	warmUpRounds  = 16
+	warmUpBudgets = 4
 
 	minBatches  = 3 // however long they take
 	warmUpShare = 4 // warming up takes this part of the budget
@@ -175,7 +175,7 @@ func (t trial) warmUp(ctx context.Context, w workload) (time.Duration, error) {
 			continue
 		}
 		fastest = min(fastest, max(took/time.Duration(rounds), 1))
-		if spent := time.Since(begin); spent >= t.budget/warmUpShare && (rounds >= warmUpRounds || spent >= warmUpRoundsTime) {
+		if spent := time.Since(begin); spent >= t.budget/warmUpShare && (rounds >= warmUpRounds || spent >= warmUpBudgets*t.budget) {
 			return fastest, nil
 		}
 	}

@@ -109,12 +109,12 @@ func TestWriterHundredsOfCallsAheadOfASleepingReaderLosesNothing(t *testing.T) {
 					counts = counts[:2]
 				}
 				for _, count := range counts {
-					for i, name := range []string{"Bcast", "Reduce"} {
+					for i, name := range []string{"Bcast", "Reduce", "ScattervInto", "GathervInto"} {
 						if m.me == sleeper {
 							time.Sleep(2 * moment)
 						}
 						for seed := range calls {
-							m.Must(m.try(named(name), trial{root: i * sleeper, count: count, seed: seed}))
+							m.Must(m.try(named(name), trial{root: i % 2 * sleeper, count: count, seed: seed}))
 						}
 					}
 

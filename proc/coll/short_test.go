@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weft/weft/internal/bootstrap/settings"
@@ -62,5 +63,24 @@ func TestShortAllreduceGivesTheSameBitsInEveryFormAndOverlap(t *testing.T) {
 				testjob.Config{Path: path}.Run(t, n, inWorld(check), func(g *settings.Given) { g.NeverOversubscribed = true })
 			})
 		}
+	}
+}
+
+func TestRanksOnTheInlinePathMeetThoseOffItInUnevenCollectives(t *testing.T) {
+	// In words, these lie either side of what a cell, the stack, a lazy post and a whole post hold.
+	counts := []int{0, 1, 11, 12, 31, 32, 1364, 1365, 9000}
+	for _, n := range []int{2, 5} {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			testjob.Config{Path: testjob.Shm}.Run(t, n, inWorld(func(m member) {
+				for _, name := range []string{"GathervInto", "ScattervInto", "AllgathervInto", "AlltoallvInto"} {
+					forms := [2]string{name, "I" + strings.ToLower(name[:1]) + name[1:]}
+					for seed := range 6 {
+						for _, count := range counts {
+							m.Must(m.try(named(forms[(m.me+seed)%2]), trial{root: seed / 2 % m.size, count: count, seed: seed}))
+						}
+					}
+				}
+			}))
+		})
 	}
 }

@@ -31,13 +31,15 @@ func TestOnlyRanksThatAreAwakeCountAgainstProcessorsAndQuota(t *testing.T) {
 	}
 }
 
-func TestRanksSpreadInOrderOverTheProcessorsThatTheyCanUse(t *testing.T) {
+func TestRanksSpreadApartOverTheProcessorsThatTheyCanUse(t *testing.T) {
 	for _, c := range []struct {
 		share Share
 		homes []int
 	}{
-		{Share{Ranks: 5, Processors: 2}, []int{0, 0, 0, 1, 1}},
-		{Share{Ranks: 4, Processors: 8, Quota: Quota{Processors: 1.5, Group: 15}, QuotaRanks: 4}, []int{7, 7, 0, 0}},
+		{Share{Ranks: 5, Processors: 2}, []int{0, 1, 1, 0, 1}},
+		{Share{Ranks: 8, Processors: 3}, []int{0, 1, 2, 1, 2, 0, 2, 0}},
+		{Share{Ranks: 3, Processors: 1}, []int{0, 0, 0}},
+		{Share{Ranks: 4, Processors: 8, Quota: Quota{Processors: 1.5, Group: 15}, QuotaRanks: 4}, []int{7, 0, 0, 7}},
 	} {
 		var homes []int
 		for c.share.Place = range c.share.Ranks {

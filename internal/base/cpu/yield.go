@@ -138,7 +138,7 @@ func (p *YieldPolicy) suspend(before, now clock.Time) {
 
 // Spread follows a yield among more ranks than processors, all of them awake. While they only
 // wait for each other, the processor with the most sets the pace, and a scheduler
-// lets five and three pass for even. So each goes to its own place, beside its neighbours.
+// lets five and three pass for even. So each goes to its own place.
 func (p *YieldPolicy) Spread(before, now clock.Time, s *Share) {
 	if now < p.mayMoveAt || now.Sub(before) > shortTurnTime*time.Duration(s.Ranks)/time.Duration(s.usable()) {
 		return

@@ -76,7 +76,8 @@ func TestTheCommandFromAnArchiveRunsAProgramThatDependsOnAClone(t *testing.T) {
 			t.Errorf("on %v the version is %q, not %s", g, out, release)
 		}
 	}
-	u.run("go", "work", "init", ".", checkout)
+	u.run("go", "mod", "edit", "-replace", module+"="+checkout)
+	u.run("go", "mod", "tidy")
 	u.tryOut(commands[amd64.String()])
 }
 

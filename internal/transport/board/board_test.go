@@ -188,7 +188,7 @@ func (h host) drawRounds(random *rand.Rand, call, calls int) (rounds []round) {
 	for i := range calls {
 		if i == 0 || random.IntN(100) == 0 {
 			most := h.views[0].MaxPayload()
-			like.bytes = []int{random.IntN(InlineBytes + 2), most/lazyCalls + random.IntN(3) - 1, random.IntN(most/4 + 1), random.IntN(most + 1)}[random.IntN(4)]
+			like.bytes = []int{random.IntN(InlineBytes + 2), most/LazyShare + random.IntN(3) - 1, random.IntN(most/4 + 1), random.IntN(most + 1)}[random.IntN(4)]
 			like.writers, like.readers = 1<<random.IntN(len(h.views))|random.Uint()&random.Uint(), random.Uint()
 			each = []int{1, 1, 1, 2, 11}[random.IntN(5)]
 		}

@@ -160,3 +160,27 @@ func TestARingThatACallerPassesOverIsServedNext(t *testing.T) {
 		}
 	}
 }
+
+func TestANeighbourRunsUnlessItHasYieldedOrSleeps(t *testing.T) {
+	s := newStar(t, 3)
+	s.send(t, 2, 0)
+	if rank := s.Await(1); rank != 2 || s.LastSender() != s.Link(2).(transport.Inline) {
+		t.Fatalf("the frame is from rank %d, and the last sender is %v", rank, s.LastSender())
+	}
+	for _, c := range []struct {
+		running  bool
+		interest transport.Interest
+		runs     bool
+	}{{true, 0, true}, {false, 0, false}, {true, transport.Asleep, false}, {true, 0, true}} {
+		s.ShowRunning(c.running)
+		s.Watch(c.interest, nil)
+		if s.from[1].Runs() != c.runs {
+			t.Errorf("%+v: it is seen otherwise", c)
+		}
+	}
+	ended := s.links[0]
+	s.Close()
+	if ended.Runs() {
+		t.Error("the peer of a link that has ended runs")
+	}
+}

@@ -37,6 +37,27 @@ func writePlots(folder string, r *report) error {
 	return nil
 }
 
+// writeRatios draws every row of a comparison in one picture.
+func writeRatios(folder string, r *report) error {
+	picture, err := plot.Ratios("weft's total time over the fastest MPI's; left of 1, weft is faster", ratioDots(r.Rows))
+	if err != nil {
+		return fmt.Errorf("plot ratios.svg: %w", err)
+	}
+	return os.WriteFile(filepath.Join(folder, "ratios.svg"), picture, 0o666)
+}
+
+func ratioDots(rows []reportRow) (dots []plot.Dot) {
+	for _, row := range rows {
+		if len(row.Peers) > 0 && row.RatioOfMeans > 0 {
+			dots = append(dots, plot.Dot{
+				Line: row.Benchmark + ", " + row.Transport, Panel: fmt.Sprint(row.Ranks, " ranks"),
+				Series: formatSize(row.Bytes), Ratio: row.RatioOfMeans,
+			})
+		}
+	}
+	return dots
+}
+
 // newChart gives each library one curve, of its fastest settings at each size.
 func newChart(rows []reportRow, libraries []string) plot.Chart {
 	first, better := rows[0], "lower"

@@ -51,12 +51,13 @@ Options:
       --limits=false    do not measure the machine's own limits
       --format NAME     print a table, json or benchstat (default: table)
       --json FILE       also write the results to FILE as JSON
-      --plot DIR        draw an SVG in DIR for each benchmark with several sizes
+      --plot DIR        draw an SVG in DIR for each benchmark with several sizes,
+                        or one of all the ratios in a set of rows
   -h, --help            print this help
 
 Examples:
   weft bench latency --transport shm --sizes 1:16M --plot plots
-  weft bench --compare --headline --json headline.json
+  weft bench --compare --overall --time 20ms --json overall.json
   weft bench put atomic/created --sizes 8
   weft bench -n 8 allreduce barrier
   weft run -n 4 --fake-hosts 2 weft bench bandwidth
@@ -118,6 +119,13 @@ func (o *options) hasSuite() bool {
 	return o.overall || o.headline || o.patterns || o.habits || o.collectives || o.transfers
 }
 
+func (o *options) canPlot() bool {
+	if o.hasSuite() {
+		return o.compare && slices.ContainsFunc(o.planSuites(), jobSpec.hasTwin)
+	}
+	return hasCurve(o.rows)
+}
+
 // flags leaves the descriptions to help.
 func (o *options) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("weft bench", pflag.ContinueOnError)
@@ -177,8 +185,8 @@ func (o *options) parse(args []string) (err error) {
 	} else {
 		o.rows, err = chooseRows(flags.Args(), o.sizes)
 	}
-	if err == nil && o.plotFolder != "" && (o.hasSuite() || !hasCurve(o.rows)) {
-		return errors.New("--plot needs a benchmark with two sizes above 0, as in latency --sizes 1:1M")
+	if err == nil && o.plotFolder != "" && !o.canPlot() {
+		return errors.New("--plot needs a benchmark with two sizes above 0, as in latency --sizes 1:1M, or a set of rows to compare, as in --compare --overall")
 	}
 	return err
 }

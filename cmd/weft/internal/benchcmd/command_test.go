@@ -2,6 +2,7 @@ package benchcmd
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -182,6 +183,30 @@ func TestTheCollectivesShareAJobForEachTransportAndNumberOfRanks(t *testing.T) {
 	want := []string{"32 rows on 2 over shm", "17 rows on 8 over shm", "2 rows on 2 over tcp", "1 rows on 2 over shm"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestTheOverallSuiteHasEveryKindOfWorkOnTwoRanksAndOnEight(t *testing.T) {
+	var got []string
+	for _, job := range (&options{overall: true}).plan() {
+		got = append(got, strings.TrimSpace(fmt.Sprint(len(job.rows), " on ", job.ranks, " ", job.transport, " ", job.window())))
+		if i := slices.IndexFunc(job.rows, func(row rowSpec) bool { return row.Name == "" || row.GoOnly }); i >= 0 {
+			t.Errorf("row %d of %v has no twin", i, job)
+		}
+	}
+	const want = "61 on 2 shm; 10 on 2 shm allocated; 13 on 2 shm created; 61 on 8 shm; 10 on 8 shm allocated; 13 on 8 shm created; 6 on 2 tcp"
+	if strings.Join(got, "; ") != want {
+		t.Errorf("got  %q\nwant %s", got, want)
+	}
+}
+
+func TestAnMPIThatNeverYieldsRunsAmongTooManyRanksOnlyIfItIsAlone(t *testing.T) {
+	yielding, spinning := &mpi{family: &mpiFamily{}}, &mpi{family: &mpiFamily{neverYields: true}}
+	job := func(ranks int) jobSpec { return fixedRow{"halo", "shm", 8, ranks}.job(time.Second) }
+	both, crowd := []*mpi{yielding, spinning}, runtime.NumCPU()+1
+	if !slices.Equal(worthRunning(both, job(crowd-1)), both) || !slices.Equal(worthRunning(both, job(crowd)), both[:1]) ||
+		!slices.Equal(worthRunning(both[1:], job(crowd)), both[1:]) {
+		t.Error("the wrong MPIs run")
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weft/weft/cmd/weft/internal/benchcmd/plot"
 )
 
 func TestBenchstatGetsEachRoundOfEachLibraryAtItsBest(t *testing.T) {
@@ -30,11 +32,7 @@ func TestAChartLabelsItsLogarithmicAxesAndEachLibrary(t *testing.T) {
 	}
 	picture, err := newChart([]reportRow{row(512, 0.2, 0.4), row(2048, 3, 20)}, []string{weftName, "MPI", "absent"}).SVG()
 	mustSucceed(t, err)
-	mustSucceed(t, xml.Unmarshal(picture, new(struct{})))
-	var labels []string
-	for _, match := range regexp.MustCompile(`>([^<]+)</text>`).FindAllSubmatch(picture, -1) {
-		labels = append(labels, string(match[1]))
-	}
+	labels := labelsOf(t, picture)
 	want := []string{"latency over shm, 2 ranks (lower is better)", "0.1", "1", "10", "100", "512", "1K", "2K", "bytes", "µs", "weft", "MPI", "absent"}
 	if !slices.Equal(labels, want) {
 		t.Errorf("got the labels %q, want %q", labels, want)
@@ -56,5 +54,27 @@ func TestAComparisonEndsWithItsGeometricMeanAndItsWorstRow(t *testing.T) {
 	}
 	if s := summarize(r.Rows[:1]); s != nil {
 		t.Errorf("with no peer there is the summary %+v", s)
+	}
+}
+
+func labelsOf(t *testing.T, picture []byte) (labels []string) {
+	t.Helper()
+	mustSucceed(t, xml.Unmarshal(picture, new(struct{})))
+	for _, match := range regexp.MustCompile(`>([^<]+)</text>`).FindAllSubmatch(picture, -1) {
+		labels = append(labels, string(match[1]))
+	}
+	return labels
+}
+
+func TestTheChartOfRatiosHasALineForEachBenchmarkAndAPanelForEachJobSize(t *testing.T) {
+	row := func(name string, size, ranks int, ratio float64) reportRow {
+		return reportRow{Benchmark: name, Transport: "shm", Bytes: size, Ranks: ranks, Peers: []score{{}}, RatioOfMeans: ratio}
+	}
+	rows := []reportRow{row("halo", 8, 2, 0.3), row("halo", 8192, 2, 1), row("scan", 8, 8, 1.5), {Benchmark: "solver", RatioOfMeans: 9}}
+	picture, err := plot.Ratios("title", ratioDots(rows))
+	mustSucceed(t, err)
+	const want = "title; 8; 8K; halo, shm; scan, shm; 2 ranks; 0.25; 0.5; 1; 2; 8 ranks; 0.25; 0.5; 1; 2"
+	if got := strings.Join(labelsOf(t, picture), "; "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

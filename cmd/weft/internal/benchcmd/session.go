@@ -89,7 +89,9 @@ func (s *session) finish() error {
 	if o.jsonFile != "" {
 		err = errors.Join(err, os.WriteFile(o.jsonFile, text, 0o666))
 	}
-	if o.plotFolder != "" {
+	if o.plotFolder != "" && o.hasSuite() {
+		err = errors.Join(err, writeRatios(o.plotFolder, &s.report))
+	} else if o.plotFolder != "" {
 		err = errors.Join(err, writePlots(o.plotFolder, &s.report))
 	}
 	for _, row := range s.report.Rows {

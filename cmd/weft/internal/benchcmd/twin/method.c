@@ -8,7 +8,7 @@ enum {
 	MIN_BATCH_TIME = 10000,
 	MIN_BATCH_CLOCK_STEPS = 100,
 	WARM_UP_ROUNDS = 16,
-	WARM_UP_ROUNDS_TIME = 100000000,
+	WARM_UP_BUDGETS = 4,
 	MIN_BATCHES = 3,
 	WARM_UP_SHARE = 4,
 	STRETCHES = 8,
@@ -102,7 +102,7 @@ static int64_t warm_up(struct trial *t, struct workload w)
 			continue;
 		fastest = least(fastest, most(took / rounds, 1));
 		int64_t spent = now() - begin;
-		if (spent >= t->budget / WARM_UP_SHARE && (rounds >= WARM_UP_ROUNDS || spent >= WARM_UP_ROUNDS_TIME))
+		if (spent >= t->budget / WARM_UP_SHARE && (rounds >= WARM_UP_ROUNDS || spent >= WARM_UP_BUDGETS * t->budget))
 			return fastest;
 	}
 }

@@ -1,24 +1,14 @@
-// Package plot draws figures against sizes as SVG.
-//
-// Every launcher, watchdog and rank that runs this executable pays for its imports.
-// Gonum's own plot package sets up twelve fonts and a PDF writer when a program starts,
-// so this one uses only the drawing layer beneath it, and lays out the axes.
 package plot
 
 import (
-	"bytes"
 	"errors"
 	"image/color"
 	"math"
 	"slices"
 	"strconv"
 
-	"codeberg.org/go-fonts/liberation/liberationsansregular"
-	"golang.org/x/image/font/opentype"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // Chart is figures against sizes, with both axes logarithmic.
@@ -49,27 +39,6 @@ const (
 	legendLeft              = plotRight + 16
 )
 
-// Where a label stands in relation to its point, as a share of its width.
-const (
-	alignLeft   vg.Length = 0
-	alignCentre vg.Length = 0.5
-	alignRight  vg.Length = 1
-)
-
-// curveStyle tells curves apart by shape too, for readers who cannot by colour.
-func curveStyle(i int) draw.GlyphStyle {
-	colours := []color.RGBA{{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255}}
-	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{}, draw.CrossGlyph{}}
-	return draw.GlyphStyle{Color: colours[i%len(colours)], Shape: shapes[i%len(shapes)], Radius: 2.5}
-}
-
-// sheet is a canvas, and the ranges that its axes span.
-type sheet struct {
-	draw.Canvas
-	face      font.Face
-	low, high Point
-}
-
 // SVG draws the chart.
 func (c Chart) SVG() ([]byte, error) {
 	var sizes []int
@@ -82,19 +51,12 @@ func (c Chart) SVG() ([]byte, error) {
 	if len(sizes) == 0 || slices.Min(sizes) == slices.Max(sizes) {
 		return nil, errors.New("there are no figures for two sizes")
 	}
-	typeface, err := opentype.Parse(liberationsansregular.TTF)
+	s, err := newSheet(chartWidth, chartHeight)
 	if err != nil {
 		return nil, err
 	}
-	canvas := vgsvg.New(chartWidth, chartHeight)
-	s := sheet{
-		Canvas: draw.New(canvas),
-		face:   font.Face{Font: font.Font{Variant: "Sans", Size: 11}, Face: typeface},
-		low:    Point{slices.Min(sizes), math.Pow(10, math.Floor(math.Log10(slices.Min(figures))))},
-		high:   Point{slices.Max(sizes), math.Pow(10, math.Floor(math.Log10(slices.Max(figures)))+1)},
-	}
-	s.SetColor(color.White) // or a dark page would hide the labels
-	s.Fill(s.Path())
+	s.low = Point{slices.Min(sizes), math.Pow(10, math.Floor(math.Log10(slices.Min(figures))))}
+	s.high = Point{slices.Max(sizes), math.Pow(10, math.Floor(math.Log10(slices.Max(figures)))+1)}
 	s.label(c.Title, (plotLeft+plotRight)/2, plotTop+20, alignCentre)
 	s.drawAxes(c.Unit, c.FormatSize)
 	for i, line := range c.Curves {
@@ -104,10 +66,7 @@ func (c Chart) SVG() ([]byte, error) {
 		s.label("solid: median", legendLeft, plotBottom+23, alignLeft)
 		s.label("dotted: best round", legendLeft, plotBottom+6, alignLeft)
 	}
-	var picture bytes.Buffer
-	_, err = canvas.WriteTo(&picture)
-	// Arial has the same widths, for a reader who lacks this font.
-	return bytes.ReplaceAll(picture.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,sans-serif")), err
+	return s.svg()
 }
 
 func (s *sheet) place(p Point) vg.Point {
@@ -123,11 +82,6 @@ func (s *sheet) placeAll(points []Point) (places []vg.Point) {
 		places = append(places, s.place(p))
 	}
 	return places
-}
-
-func (s *sheet) label(text string, x, y, align vg.Length) {
-	s.SetColor(color.Black)
-	s.FillString(s.face, vg.Point{X: x - align*s.face.Width(text), Y: y - s.face.Font.Size/3}, text)
 }
 
 func (s *sheet) drawAxes(unit string, formatSize func(int) string) {
