@@ -194,6 +194,13 @@ func (j *joiner) link(ctx context.Context, own rankInfo) (err error) {
 	if err != nil || len(apart) == 0 {
 		return err
 	}
+	// A rank that has just died cannot be attached either. Before the job is refused for want of
+	// shared memory, one more round shows whether all are alive.
+	if slices.ContainsFunc(j.infos, func(c rankInfo) bool { return c.Transport == settings.Shm }) {
+		if _, err := bootstrap.Exchange(ctx, j.session, true, false); err != nil {
+			return err
+		}
+	}
 	return j.linkHosts(ctx, apart)
 }
 
