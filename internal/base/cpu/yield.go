@@ -34,6 +34,10 @@ const (
 	lossLimit      = 10
 	minSuspendTime = 2 * time.Millisecond
 	maxSuspendTime = 100 * time.Millisecond
+	// They also resume when so many sleeps come so much faster than while they were last stopped.
+	// The program has then gone on to other work, whose waits are short.
+	burstSleeps = 8
+	burstFactor = 4
 
 	// The bounds of the pause after a move to another processor.
 	minMovePause = 100 * time.Microsecond
@@ -62,12 +66,21 @@ type YieldPolicy struct {
 	suspended   clock.Time // until when there are no yields
 	suspendTime time.Duration
 	losses      int
+	sleeps      sleepRate
 	resumed     clock.Time    // when the last yield came back, or zero after a sleep
 	turn        time.Duration // about the longest that this goroutine has lately run between yields
 	round       time.Duration // about the longest that others which wait too have lately kept the processor
 
 	mayMoveAt clock.Time
 	movePause time.Duration
+}
+
+// A sleepRate counts the sleeps of a suspension.
+type sleepRate struct {
+	count      int
+	since      clock.Time
+	burstSince clock.Time
+	earlierGap time.Duration // the mean time between those of the suspension before
 }
 
 // NewYieldPolicy returns a policy that starts with the given expectation.
@@ -84,8 +97,22 @@ func (p *YieldPolicy) Round() time.Duration {
 	return p.round
 }
 
-// Slept notes that the time since the last yield has not been spent running.
-func (p *YieldPolicy) Slept() { p.resumed = 0 }
+// Slept notes a sleep that has just ended.
+func (p *YieldPolicy) Slept(now clock.Time) {
+	p.resumed = 0
+	if !p.Suspended(now) {
+		return
+	}
+	s := &p.sleeps
+	s.count++
+	if s.count%burstSleeps != 0 {
+		return
+	}
+	if now.Sub(s.burstSince)*burstFactor < s.earlierGap*burstSleeps {
+		p.suspended = now
+	}
+	s.burstSince = now
+}
 
 // Suspended reports whether yields should not be made just now.
 func (p *YieldPolicy) Suspended(now clock.Time) bool { return now < p.suspended }
@@ -132,6 +159,7 @@ func (p *YieldPolicy) suspend(before, now clock.Time) {
 	if before.Sub(p.suspended) > maxSuspendTime {
 		p.suspendTime = 0
 	}
+	p.sleeps = sleepRate{since: now, burstSince: now, earlierGap: p.suspended.Sub(p.sleeps.since) / time.Duration(p.sleeps.count+1)}
 	p.suspendTime = min(max(4*p.suspendTime, minSuspendTime), maxSuspendTime)
 	p.losses, p.suspended = lossLimit-lossWeight, now+clock.Time(p.suspendTime)
 }

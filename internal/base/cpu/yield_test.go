@@ -53,3 +53,27 @@ func TestARoundIsMadeOfTurnsAndNotOfAComputingThreadsSlices(t *testing.T) {
 		}
 	}
 }
+
+func TestYieldsResumeWhenWaitsBecomeFarShorterAndNotWhileTheyStayAlike(t *testing.T) {
+	const slice, long, short = clock.Time(3 * time.Millisecond), 5 * time.Millisecond, 100 * time.Microsecond
+	var p YieldPolicy
+	now := clock.Time(time.Second)
+	stopped := func(betweenSleeps time.Duration) time.Duration {
+		for ; !p.Suspended(now); now += slice {
+			p.Returned(now, now+slice, 0)
+		}
+		began := now
+		for p.Suspended(now) {
+			now += clock.Time(betweenSleeps)
+			p.Slept(now)
+		}
+		return now.Sub(began)
+	}
+	for range 4 {
+		stopped(long)
+	}
+	steady, changed, steadyAgain := stopped(long), stopped(short), stopped(short)
+	if steady != maxSuspendTime || changed != burstSleeps*short || steadyAgain != maxSuspendTime {
+		t.Errorf("they stop for %v, then for %v as the waits shorten, and then for %v", steady, changed, steadyAgain)
+	}
+}
