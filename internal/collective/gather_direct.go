@@ -1,18 +1,28 @@
 package collective
 
-// Gather straight to member 0, for bandwidth. The root must take in every byte
+// Gather straight to the root, for bandwidth. The root must take in every byte
 // whatever the route, and this way none is sent twice or copied.
 //
+// A gather of nothing meets any rank that chose another algorithm. On the board that takes no
+// message, so the root can receive from the first to come while it waits for the last.
+//
 // Cost: p-1 messages and n bytes into the root.
-func (t *team) gatherDirect(own, all []byte) {
-	if t.me != 0 {
-		t.send(0, own)
+func (t *team) gatherDirect(root int, own, all []byte) {
+	block, meetsFirst := len(own), t.maxPost == 0 || t.me != root
+	if meetsFirst {
+		t.gather(root, nil, nil)
+	}
+	if t.me != root {
+		t.send(root, own)
 		return
 	}
-	block := len(own)
-	t.call.Copy(all[t.rank(0)*block:], own)
-	for member := 1; member < t.size; member++ {
-		t.startRecv(member, all[t.rank(member)*block:][:block])
+	t.call.Copy(all[root*block:], own)
+	for i := 1; i < t.size; i++ {
+		member := t.wrap(root + i)
+		t.startRecv(member, all[member*block:][:block])
+	}
+	if !meetsFirst {
+		t.gather(root, nil, nil)
 	}
 	t.call.Wait()
 }

@@ -94,8 +94,7 @@ func (t *team) gather(root int, own, all []byte) {
 	case t.maxPost > 0 && t.fitsBoard(len(own), moveBoardBytes):
 		t.gatherBoard(root, own, all)
 	case t.maxPost > 0 || t.large(len(own), gatherBytes):
-		t.gather(root, nil, nil) // to meet any rank that chose otherwise
-		t.from(root).gatherDirect(own, all)
+		t.gatherDirect(root, own, all)
 	default:
 		t.from(root).gatherBinomial(own, all)
 	}

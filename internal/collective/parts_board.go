@@ -78,18 +78,18 @@ func (t *team) sendParts(parts *elem.Parts, short int) {
 	}
 }
 
-// takeParts takes one entry of every other member's post, and starts to receive the long parts.
+// takeParts starts to receive the long parts, and takes one entry of every other member's post.
 func (t *team) takeParts(entry int, parts *elem.Parts, short int) {
+	for i := 1; i < t.size; i++ {
+		if src := t.wrap(t.me - i); parts.At(src).Len() > short {
+			t.call.StartRecv(src, parts.At(src))
+		}
+	}
 	if t.call.AwaitPosts(0, t.size) {
 		for member := range t.size {
 			if member != t.me {
 				t.takePart(member, entry, parts.At(member), short)
 			}
-		}
-	}
-	for i := 1; i < t.size; i++ {
-		if src := t.wrap(t.me - i); parts.At(src).Len() > short {
-			t.call.StartRecv(src, parts.At(src))
 		}
 	}
 }
