@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/base/cpu"
 	"github.com/weft/weft/internal/transport"
@@ -98,7 +100,12 @@ func (e *Engine) AwaitFlag(owner *Peer, flag board.Flag) bool {
 // of each of them, so it is put off while the awaited neighbour, which may be nil, is running too.
 // Two that answer each other thus keep their processors until a yield is due.
 func (e *Engine) inTurns(awaited transport.Inline, found func() bool) {
-	for turns := 0; e.mayWatch() && !found(); turns++ {
+	if !e.mayWatch() || found() {
+		return
+	}
+	e.dialogue.answers++ // or else a yield forgets it
+	var since clock.Time
+	for turns := 0; ; {
 		for looks := 0; looks < runningLooks && awaited != nil && awaited.Runs(); looks++ {
 			if found() {
 				return
@@ -109,10 +116,17 @@ func (e *Engine) inTurns(awaited transport.Inline, found func() bool) {
 		if turns == briefTurns || hasWork || e.yields.Suspended(now) {
 			return
 		}
-		e.showRunning(false)
-		cpu.Yield()
-		e.afterYield(now)
-		e.waits.total += e.yieldedAt.Sub(now)
+		since = cmp.Or(since, now)
+		if !e.holdsOn(awaited, now, now.Sub(since)) {
+			e.showRunning(false)
+			cpu.Yield()
+			e.afterYield(now)
+			e.waits.total += e.yieldedAt.Sub(now)
+			turns, since = turns+1, e.yieldedAt
+		}
+		if !e.mayWatch() || found() {
+			return
+		}
 	}
 }
 

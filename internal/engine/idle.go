@@ -104,7 +104,11 @@ func (e *Engine) catchUp(rounds int, knocked bool) {
 // that it waits for, and would otherwise each cost a waking for as long as it slept.
 func (e *Engine) countKnock() bool {
 	now := clock.Now()
-	if !e.asleep || e.cfg.Spin == SpinNever || e.cfg.SharesProcess || e.yields.Suspended(now) && e.oversubscribed(now) {
+	if !e.asleep || e.cfg.Spin == SpinNever || e.cfg.SharesProcess {
+		return false
+	}
+	e.yields.Slept(now)
+	if e.yields.Suspended(now) && e.oversubscribed(now) {
 		return false
 	}
 	if now.Sub(e.knocksSince) > busyTime {

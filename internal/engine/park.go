@@ -95,7 +95,7 @@ func (e *Engine) park(ctx context.Context, call *wait, idle, willing bool) {
 
 	e.Lock()
 	e.chores, e.asleep = true, false
-	e.yields.Slept(clock.Now())
+	e.afterPark(idle)
 	if idle && e.sent != sent {
 		e.earlyYields = earlyYields
 	}

@@ -24,13 +24,12 @@ const (
 	// 50 µs, which is a twentieth of the upper one.
 	minSpinTime = 25 * time.Microsecond
 	maxSpinTime = time.Millisecond
+	// Ranks that take turns spin no less than this, since one that sleeps holds up many.
+	inTurnsSpinTime = 250 * time.Microsecond
 	// After a knock it spins less, since the answering thread may need this core.
 	knockedSpinTime = 100 * time.Microsecond
 	// And it sleeps soon while it does not yield the processor to others.
 	unyieldingSpinTime = 50 * time.Microsecond
-
-	// A neighbour that is running answers within this long, or is busy with something else.
-	answerTime = 2 * time.Microsecond
 
 	// The time for which other ranks have the processor counts only this fraction as
 	// spinning. It is not wasted, and sleeping after each of their turns would be.
@@ -85,6 +84,7 @@ type spinning struct {
 
 	waitsBriefly bool // a wait may begin with a brief one
 	takesTurns   bool // and that yields, since ranks outnumber processors
+	dialogue     dialogue
 
 	watches   uint // calls of mayWatch
 	vainPolls uint
@@ -172,6 +172,9 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 	if w.entry == nil && !w.forWork {
 		e.waits.enter(w, now)
 	}
+	if w.moved {
+		e.dialogue.answers++
+	}
 	if w.moved || w.quietSince == 0 {
 		w.quietSince, w.knocked, w.gosched = now, false, goschedTime
 	}
@@ -214,22 +217,17 @@ func (e *Engine) tick(w *wait, moved bool) bool {
 	return true
 }
 
-// expectsAnswer reports whether a rank that takes turns had better keep its processor, as in inTurns.
-func (e *Engine) expectsAnswer(now clock.Time, spun time.Duration) bool {
-	if !e.takesTurns || spun > answerTime || now.Sub(e.yieldedAt) > pairTime {
-		return false
-	}
-	sender := e.rings.LastSender()
-	return sender != nil && sender.Runs()
-}
-
 func (e *Engine) worthSpinning(w *wait, quiet time.Duration) bool {
+	limit := e.spinLimit.Duration
+	if e.takesTurns {
+		limit = max(limit, inTurnsSpinTime)
+	}
 	switch {
 	case e.cfg.Spin == SpinNever:
 		return false
 	case quiet <= minSpinTime || e.cfg.Spin == SpinAlways && !w.background:
 		return true
-	case quiet > e.spinLimit.Duration || w.background || e.cfg.SharesProcess || w.knocked && quiet > knockedSpinTime:
+	case quiet > limit || w.background || e.cfg.SharesProcess || w.knocked && quiet > knockedSpinTime:
 		return false
 	}
 	// Beyond a quota, the time that one rank spins is taken from those that compute.
@@ -296,6 +294,7 @@ func (e *Engine) showRunning(runs bool) {
 // afterYield learns from a yield that began at the given time.
 func (e *Engine) afterYield(now clock.Time) {
 	e.showRunning(true)
+	e.dialogue.endTurn()
 	e.yieldedAt, e.yieldDue, e.network.skips = clock.Now(), false, 0
 	oversubscribed := e.oversubscribed(e.yieldedAt)
 	crowd := 0
@@ -307,6 +306,16 @@ func (e *Engine) afterYield(now clock.Time) {
 		e.yields.Spread(now, e.yieldedAt, &e.cfg.Processors)
 	}
 	e.setPace(oversubscribed)
+}
+
+// afterPark learns from a caller's waking. After an idle sleep it undoes the scheduler's move,
+// by which a rank tends to join its waker and leave its cache behind.
+func (e *Engine) afterPark(idle bool) {
+	now := clock.Now()
+	e.yields.Slept(now)
+	if idle && e.takesTurns {
+		e.yields.Spread(now, now, &e.cfg.Processors)
+	}
 }
 
 // setPace adapts polling and locking to whether others want this processor.

@@ -35,12 +35,12 @@ func (s *Share) usable() int {
 	return s.Processors
 }
 
-// home returns this rank's processor, counting those allowed, when all are spread evenly
+// Home returns this rank's processor, counting those allowed, when all are spread evenly
 // over the usable ones. Different cgroups start at different places.
 //
 // Ranks that wait for each other do best to run at the same time, and they are most often next
 // in rank order, or a power of two apart. Adding up the digits of their places parts most of both.
-func (s *Share) home() int {
+func (s *Share) Home() int {
 	usable, digits := s.usable(), 0
 	for place := s.Place; place > 0 && usable > 1; place /= usable {
 		digits += place % usable

@@ -43,7 +43,7 @@ func TestRanksSpreadApartOverTheProcessorsThatTheyCanUse(t *testing.T) {
 	} {
 		var homes []int
 		for c.share.Place = range c.share.Ranks {
-			homes = append(homes, c.share.home())
+			homes = append(homes, c.share.Home())
 		}
 		if !slices.Equal(homes, c.homes) {
 			t.Errorf("%+v: the homes are %v", c.share, homes)

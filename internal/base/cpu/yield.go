@@ -97,7 +97,7 @@ func (p *YieldPolicy) Round() time.Duration {
 	return p.round
 }
 
-// Slept notes a sleep that has just ended.
+// Slept notes that the rank has just been woken.
 func (p *YieldPolicy) Slept(now clock.Time) {
 	p.resumed = 0
 	if !p.Suspended(now) {
@@ -164,14 +164,14 @@ func (p *YieldPolicy) suspend(before, now clock.Time) {
 	p.losses, p.suspended = lossLimit-lossWeight, now+clock.Time(p.suspendTime)
 }
 
-// Spread follows a yield among more ranks than processors, all of them awake. While they only
-// wait for each other, the processor with the most sets the pace, and a scheduler
-// lets five and three pass for even. So each goes to its own place.
+// Spread is for a rank among more than there are processors, which has been away from before until
+// now. While they only wait for each other, the processor with the most sets the pace, and a
+// scheduler lets five and three pass for even. So each goes to its own place.
 func (p *YieldPolicy) Spread(before, now clock.Time, s *Share) {
 	if now < p.mayMoveAt || now.Sub(before) > shortTurnTime*time.Duration(s.Ranks)/time.Duration(s.usable()) {
 		return
 	}
-	if moveTo(s.home(), s.Processors) {
+	if moveTo(s.Home(), s.Processors) {
 		p.movePause = min(2*p.movePause, maxMovePause) // the scheduler may have its reasons
 	} else {
 		p.movePause /= 2
