@@ -81,7 +81,7 @@ func (t *team) sendParts(parts *elem.Parts, short int) {
 // takeParts starts to receive the long parts, and takes one entry of every other member's post.
 func (t *team) takeParts(entry int, parts *elem.Parts, short int) {
 	for i := 1; i < t.size; i++ {
-		if src := t.wrap(t.me - i); parts.At(src).Len() > short {
+		if src := t.wrap(t.me + i); parts.At(src).Len() > short {
 			t.call.StartRecv(src, parts.At(src))
 		}
 	}

@@ -22,17 +22,25 @@ func (c *Comm) Recv(ctx context.Context, src, tag int, buf elem.Buffer) (Status,
 	e := c.ep.Engine
 	e.Lock()
 	if c.ordinary(src, tag, buf.Type) || src != Null && !c.unusual && c.check(recv, src, tag, buf.Type) == nil {
-		want := c.eager(tag, buf.Type)
-		if p := c.awaitSender(src, want); p != nil {
-			if size, tag := p.tryRecv(want, buf); size != missed {
-				e.Unlock()
-				return Status{c.sourceOf(src, p), tag, buf.Type.Count(size), int64(size)}, nil
-			}
+		if status, ok := c.recvInline(src, tag, buf); ok {
+			e.Unlock()
+			return status, nil
 		}
 	}
 	status, err := c.newOp(recv, src, tag, buf).run(ctx)
 	e.Unlock()
 	return status, err
+}
+
+// recvInline reports whether the message for a valid receive has come at once, and needed no op.
+func (c *Comm) recvInline(src, tag int, buf elem.Buffer) (Status, bool) {
+	want := c.eager(tag, buf.Type)
+	if p := c.awaitSender(src, want); p != nil {
+		if size, tag := p.tryRecv(want, buf); size != missed {
+			return Status{c.sourceOf(src, p), tag, buf.Type.Count(size), int64(size)}, true
+		}
+	}
+	return Status{}, false
 }
 
 // RecvAlloc is Recv into the memory that alloc returns for the message's count.

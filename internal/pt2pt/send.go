@@ -261,6 +261,10 @@ func (c *Comm) Sendrecv(ctx context.Context, dst, sendTag int, out elem.Buffer, 
 		sent = c.newOp(sendrecvTo, dst, sendTag, out)
 		span = sent.beginCall()
 		sent.start(ctx, 0)
+	} else if c.ordinary(src, recvTag, in.Type) {
+		if status, ok := c.recvInline(src, recvTag, in); ok {
+			return status, nil
+		}
 	}
 	received := c.newOp(sendrecvFrom, src, recvTag, in)
 	if c.ep.observed {
