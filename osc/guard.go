@@ -22,7 +22,7 @@ type pass = uint32
 
 const (
 	mayCopy   pass = 1 << iota
-	mayUpdate      // a word, with the processor's atomics, while sharing the part's update lock
+	mayUpdate      // 8-byte numbers, under the part's update lock
 	mayFlush       // which then has nothing to do
 	inside
 )
@@ -112,18 +112,49 @@ func (w *window) fetchAtOnce(rank, disp int, element *elem.Type, value *uint64, 
 	return true
 }
 
-// sumAtOnce adds a few 8-byte numbers to the target's. It does nothing unless they are such
-// numbers, the target's guard is open and its update lock can be shared.
+// sumAtOnce adds 8-byte numbers to the target's. It does nothing unless they are such
+// numbers, the target's guard is open and its update lock can be had at once.
 func (w *window) sumAtOnce(rank, disp int, terms elem.Buffer) (done bool) {
 	offset, n := offsetOf(disp, 8), len(terms.Mem)
 	t := w.reach(rank, offset, n)
-	if t == nil || n >= 8*rma.VectorElements || terms.Type.Size != 8 || !t.guard.enter(mayUpdate) {
+	if t == nil || terms.Type.Size != 8 || !t.guard.enter(mayUpdate) {
 		return false
 	}
-	if t.updates.TryShare() {
-		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), t.mem[offset:][:n], terms.Mem)
+	mem, tell := t.mem[offset:][:n], false
+	if n >= 8*rma.VectorElements {
+		done, tell = sumAlone(&t.updates, mem, terms)
+	} else if t.updates.TryShare() {
+		done = rma.AddAtomically(rma.CodeOf(elem.Sum, terms.Type.Class), mem, terms.Mem)
 		t.updates.Unshare()
 	}
 	t.guard.leave()
+	if tell {
+		w.tellUpdatable(t)
+	}
 	return done
+}
+
+// sumAlone adds whole vectors, if it can have the lock alone. Tell is as from its Release.
+func sumAlone(lock *rma.UpdateLock, mem []byte, terms elem.Buffer) (done, tell bool) {
+	sum := elem.KernelFor(elem.Sum, terms.Type.Class)
+	if sum == nil || elem.Overlap(mem, terms.Mem) {
+		return false, false
+	}
+	hold, ok := lock.TryTake(len(mem) / 8)
+	if !ok {
+		return false, false
+	}
+	if hold.Alone {
+		sum(mem, mem, terms.Mem)
+	}
+	return hold.Alone, lock.Release(hold)
+}
+
+// tellUpdatable may come as late as during Free, which cannot end without it.
+func (w *window) tellUpdatable(t *target) {
+	w.engine.Lock()
+	defer w.engine.Unlock()
+	if w.broken == nil && !w.freed && w.engine.Err() == nil {
+		w.tellPeer(t.peer, codeUpdatable)
+	}
 }

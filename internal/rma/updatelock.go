@@ -103,6 +103,14 @@ type Hold struct {
 // and otherwise shared. It reports false if another has held it alone for too long.
 func (l *UpdateLock) Take(elements int) (Hold, bool) { return l.take(elements, aloneBit|postponedBit) }
 
+// TryTake is Take for an update of vectors, which waits for no holder and passes nobody who does.
+func (l *UpdateLock) TryTake(elements int) (Hold, bool) {
+	if l.words.waiting.Load() != 0 {
+		return Hold{}, false
+	}
+	return l.try(elements, aloneBit|postponedBit)
+}
+
 // takeAsOwner is Take for the owner's handlers, which postponed updates do not hold back.
 func (l *UpdateLock) takeAsOwner(elements int) (Hold, bool) { return l.take(elements, aloneBit) }
 
