@@ -45,6 +45,7 @@ func (w *window) markBroken(cause errs.Cause, reporter int, seen error, tellAll 
 	w.broken = fmt.Errorf("the window is broken: %w", err)
 	w.ended, w.postponed = w.broken, nil
 	w.shutGuards()
+	w.hidePart()
 	w.tell(cause, reporter, tellAll)
 	for _, t := range w.active {
 		t.channel.Abort(w.broken)
@@ -71,6 +72,7 @@ func (c *client) PeerGone(p *engine.Peer) {
 	if w.comm.Group().Has(p.Rank) && !engine.Left(p.Err()) {
 		w.markBroken(errs.CauseOf(p.Err()), w.engine.Rank(), p.Err(), false)
 	}
+	w.servePostponed() // it may have left between releasing the update lock and saying so
 	w.engine.Notify(&w.changed)
 }
 
@@ -83,6 +85,7 @@ func (c *client) Closing() {
 	}
 	w.ended = proc.ErrClosed
 	w.shutGuards()
+	w.hidePart()
 	w.unpin()
 	w.engine.Notify(&w.changed)
 }

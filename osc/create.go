@@ -12,6 +12,7 @@ import (
 	"github.com/weft/weft/internal/elem"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
+	"github.com/weft/weft/internal/transport/onecopy"
 	"github.com/weft/weft/proc"
 )
 
@@ -56,15 +57,14 @@ func CreateDynamic[T any](ctx context.Context, c *proc.Comm, opts ...Option) (*W
 // A builder makes one rank's part of a window.
 type builder struct {
 	*window
-	call     string
-	flavor   flavor
-	mem      []byte
-	count    int
-	fallback bool
-	parent   *pt2pt.Comm
-	own      *rma.Memory
-	heads    headLayout
-	updates  rma.UpdateLock // of the caller's part, if that is allocated
+	call    string
+	flavor  flavor
+	mem     []byte
+	count   int
+	parent  *pt2pt.Comm
+	own     *rma.Memory
+	heads   headLayout
+	updates rma.UpdateLock // of the caller's part, if that is allocated
 }
 
 // A rankInfo is what each rank tells the others. It is laid out alike on all machines.
@@ -72,7 +72,8 @@ type rankInfo struct {
 	Key              rma.Key
 	Flavor           flavor
 	Bytes, ElemBytes int64
-	Fallback         uint64
+	Fallback         uint32
+	Ticket           onecopy.Ticket
 	Address          rma.Address
 	Refusal          refusal
 }
@@ -82,14 +83,14 @@ func build[T any](ctx context.Context, c *proc.Comm, b *builder, opts []Option) 
 	if c == nil {
 		return nil, pt2pt.ErrNil
 	}
+	e, t := b.parent.Endpoint().Engine, elem.Of[T]()
+	w := &window{engine: e, endpoint: b.parent.Endpoint(), table: rma.Of(e), flavor: b.flavor, elemBytes: t.Size}
+	b.window = w
 	for _, opt := range opts {
 		if opt != nil {
 			opt(b)
 		}
 	}
-	e, t := b.parent.Endpoint().Engine, elem.Of[T]()
-	w := &window{engine: e, endpoint: b.parent.Endpoint(), table: rma.Of(e), flavor: b.flavor, elemBytes: t.Size}
-	b.window = w
 	own, refused := b.prepare(t)
 	if err := b.run(ctx, own, refused); err != nil {
 		e.Lock()
@@ -113,7 +114,7 @@ func (b *builder) run(ctx context.Context, own rankInfo, refused error) error {
 	}
 	targets := make([]target, len(infos))
 	for rank, c := range infos {
-		targets[rank] = target{peer: comm.Peer(rank), key: c.Key, bytes: c.Bytes}
+		targets[rank] = target{peer: comm.Peer(rank), key: c.Key, bytes: c.Bytes, ticket: c.Ticket}
 	}
 	if b.flavor == allocatedShared {
 		err = b.share(ctx, targets)
@@ -149,7 +150,10 @@ func (b *builder) prepare(t *elem.Type) (own rankInfo, err error) {
 	}
 	b.engine.Lock()
 	defer b.engine.Unlock()
-	own.Key, own.Refusal = b.table.Add(&b.region), refusalOf(err)
+	if b.flavor == created && len(b.mem) > 0 {
+		b.exposePart(b.mem)
+	}
+	own.Key, own.Ticket, own.Refusal = b.table.Add(&b.region), b.ticket, refusalOf(err)
 	return own, err
 }
 

@@ -20,7 +20,7 @@ import (
 func buildAltered(t *testing.T, c *proc.Comm, b *builder, flips []byte) error {
 	b.parent = (*pt2pt.Comm)(c)
 	e, element := b.parent.Endpoint().Engine, elem.Of[int64]()
-	b.window = &window{engine: e, table: rma.Of(e), flavor: b.flavor, elemBytes: element.Size}
+	b.window = &window{engine: e, endpoint: b.parent.Endpoint(), table: rma.Of(e), flavor: b.flavor, elemBytes: element.Size}
 	own, refused := b.prepare(element)
 	info := []rankInfo{own}
 	subtle.XORBytes(elem.AsBytes(info), elem.AsBytes(info), flips)

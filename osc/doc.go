@@ -29,6 +29,8 @@
 // An origin reaches directly the allocated parts of ranks that share memory with it,
 // and its own part unless the window is dynamic. All else goes as messages, and so do
 // updates of elements that the processor cannot update atomically, such as complex128.
+// On Linux, among more ranks than processors, the kernel copies a long Put or Get on a
+// neighbour's created part, where it may.
 //
 // A long direct update keeps other updates out of the target's part for a few thousand
 // elements at a time. If its process is stopped just then, theirs stay pending until it

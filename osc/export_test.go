@@ -24,6 +24,11 @@ func StallLongUpdate[T any](w *Window[T], rank int) (goOn func()) {
 	}
 }
 
+// ReleaseSilently ends a stall as a rank does that leaves before it can tell the target.
+func ReleaseSilently[T any](w *Window[T], rank int) {
+	w.w.targets[rank].updates.Release(rma.Hold{Alone: true})
+}
+
 // StallShortUpdate is StallLongUpdate for one that uses atomics.
 func StallShortUpdate[T any](w *Window[T], rank int) (goOn func()) {
 	updates := &w.w.targets[rank].updates

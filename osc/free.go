@@ -43,6 +43,9 @@ func (w *window) release() {
 	}
 	w.shutGuards()
 	w.region.Remove()
+	if w.engine.Err() == nil { // or else the slot may have been unmapped
+		w.hidePart()
+	}
 	w.table.RemoveClient((*client)(w))
 	for _, t := range w.active {
 		t.channel.Abort(w.ended)

@@ -88,9 +88,11 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 		if done == o.size {
 			return false, nil
 		}
-		if w.ended != nil {
-			return false, w.ended
-		}
+	} else if o.verb == get && w.read(t, o) {
+		return false, nil
+	}
+	if w.ended != nil {
+		return false, w.ended
 	}
 	c := w.channelTo(t)
 	if (o.verb == put || o.verb == accumulate) && done == 0 && o.layout == nil && o.elem.Layout == nil && c.Batch(t.key, o.offset, o.code, o.data.Mem) {
@@ -105,6 +107,7 @@ func (w *window) issue(o *operation) (travels bool, err error) {
 	switch o.verb {
 	case put:
 		op.Put(o.data)
+		op.Pull = w.mayPull(t, o, minPullBytes)
 	case get:
 		op.Get(o.result)
 	default:

@@ -195,6 +195,32 @@ func TestEpochEndsAtItsTargetOnlyAfterItsPostponedUpdates(t *testing.T) {
 	}
 }
 
+func TestPostponedUpdatesGoOnWhenTheirHolderLeavesWithoutAWord(t *testing.T) {
+	const holder, origin = 1, 2
+	testjob.Config{Path: testjob.Shm}.Run(t, 3, func(job *testjob.Rank) {
+		r := &rank{job, variant{allocated, noRank}}
+		w := newWindow[int64](r, 1)
+		switch r.ID {
+		case holder:
+			osc.StallLongUpdate(w.Window, 0)
+			r.Signal("stalled")
+			r.Await("postponed")
+			osc.ReleaseSilently(w.Window, 0)
+		case origin:
+			r.Await("stalled")
+			w.whileLocked(osc.Shared, 0, func() { r.Must(w.Accumulate(0, 0, []int64{5}, proc.Sum)) })
+			r.Signal("applied")
+		default:
+			for origins := 0; origins == 0; r.Must(r.Ctx.Err()) {
+				_, origins = osc.Postponed(w.Window)
+			}
+			r.Signal("postponed")
+			r.Await("applied")
+			equal(r, "the window", w.Local(), []int64{5})
+		}
+	})
+}
+
 func TestTargetKeepsLittleOfAFloodOfPostponedUpdates(t *testing.T) {
 	const n, rounds = 4 << 10, 1000
 	testjob.Config{Path: testjob.Shm}.Run(t, 3, func(job *testjob.Rank) {

@@ -9,6 +9,7 @@ import (
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/pt2pt"
 	"github.com/weft/weft/internal/rma"
+	"github.com/weft/weft/internal/transport/onecopy"
 	"github.com/weft/weft/proc"
 )
 
@@ -39,6 +40,7 @@ type window struct {
 	flavor    flavor
 	elemBytes int
 	served    bool // some rank may depend on this one's handlers
+	fallback  bool // all its own operations go as messages
 
 	// The engine's lock guards the rest.
 	ended           error // why no call may proceed: the window is broken, freed or closed
@@ -56,8 +58,9 @@ type window struct {
 
 	region   rma.Region // this rank's part
 	pin      rma.Pin
-	memories []*rma.Memory // this rank's own, if any, and its neighbours'
-	whole    []byte        // all the parts of a shared window
+	ticket   onecopy.Ticket // with which neighbours can read that, or zero
+	memories []*rma.Memory  // this rank's own, if any, and its neighbours'
+	whole    []byte         // all the parts of a shared window
 	attached attachments
 	queue    lockQueue
 	held     map[*engine.Peer][]engine.Header // notices that wait for their origin's transfers
@@ -70,6 +73,8 @@ type target struct {
 	peer  *engine.Peer
 	key   rma.Key
 	bytes int64
+
+	ticket onecopy.Ticket // for its part, unless that cannot be read
 
 	// On the direct path, these are that rank's own.
 	mem     []byte

@@ -156,7 +156,7 @@ func (j *joiner) run(ctx context.Context) (_ *pt2pt.Comm, err error) {
 	ep := pt2pt.New(j.engine, j.blocks, terms, j.mixedWords(), j.shmDir(), observers)
 	ep.HostOf, ep.Oversubscribed, ep.CollectiveBytes = j.hosts, everywhere && !j.NeverOversubscribed, j.CollectiveBytes
 	ep.AlwaysPull = j.AlwaysPull
-	rma.New(j.engine, j.shmDir())
+	rma.New(ep)
 	service.New(j.engine)
 	linked := j.warnWhileWaiting("still linking to other ranks; they may be stopped, or a firewall may block their ports")
 	defer linked()

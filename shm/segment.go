@@ -22,7 +22,7 @@ import (
 //	16 the token (16)
 const (
 	segmentMagic  = "weftshm"
-	layoutVersion = 6 // covers the header, and the rings and words kept in segments
+	layoutVersion = 7 // covers the header, and the rings and words kept in segments
 	headerBytes   = 128
 	sizeAt        = 8
 	tokenAt       = 16

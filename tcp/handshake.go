@@ -31,7 +31,7 @@ const (
 	magic = "WEFT"
 
 	// version covers everything that ranks say to each other over TCP.
-	version = 4
+	version = 5
 
 	helloBytes = 40
 	tlsAt      = 8

@@ -84,7 +84,7 @@ func newObservedRank(t *testing.T, id int, observers pt2pt.Observers) *rank {
 	terms := pt2pt.Terms{EagerBytes: eagerBytes, Credit: 4 * 1024 / 3}
 	ep := pt2pt.New(r.engine, must(pt2pt.NewBlocks(8, 1024)), []pt2pt.Terms{terms, terms, terms}, false, "", observers)
 	ep.HostOf = []int{0, 1, 2}
-	rma.New(r.engine, "")
+	rma.New(ep)
 	world := ep.World()
 	r.world, r.pair = (*proc.Comm)(world), (*proc.Comm)(world.Derive(pairContext, []int{0, 1}))
 	r.self = (*proc.Comm)(world.Derive(selfContext, []int{id}))

@@ -44,6 +44,12 @@ func (p *peerState) joinSlots() {
 	p.puller = onecopy.NewReceiver(theirs, ep.mappings)
 }
 
+// Tickets returns what gives those out, for another layer. It is nil if there are no neighbours.
+func (ep *Endpoint) Tickets() *onecopy.Sender { return ep.tickets }
+
+// Puller returns what copies from a world rank, or nil if that is no neighbour.
+func (ep *Endpoint) Puller(rank int) *onecopy.Receiver { return ep.peers[rank].puller }
+
 // expose gives a send a ticket, if it can use one and there is one.
 func (o *op) expose(p *peerState) onecopy.Ticket {
 	if p.puller == nil || o.buf.Len() <= p.eagerBytes || o.buf.Scattered() {

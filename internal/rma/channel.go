@@ -5,6 +5,7 @@ import (
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
 	"github.com/weft/weft/internal/transport"
+	"github.com/weft/weft/internal/transport/onecopy"
 )
 
 // A channel asks for at most this much in replies at a time, which bounds what
@@ -58,6 +59,9 @@ type Channel struct {
 	replyBytes int
 	flowingIn  int
 
+	offered      onecopy.Ticket // of the piece that the target is to pull
+	refusesPulls bool
+
 	fault   error // of an operation with no request, until it is collected
 	failure error
 }
@@ -79,6 +83,10 @@ func (t *Table) NewChannel(p *engine.Peer, changed *engine.Signal) *Channel {
 func (c *Channel) Issue(o *Op) {
 	if c.batch != nil {
 		c.issueBatch(false)
+	}
+	o.Pull = o.Pull && !c.refusesPulls
+	if o.Pull {
+		o.Confirm, o.SendFlags = true, transport.Urgent
 	}
 	if o.writes() && !o.wantsReply() {
 		c.unconfirmed, c.batchKey = true, o.Key
@@ -186,9 +194,9 @@ func (c *Channel) Pump(p *engine.Peer) engine.Pumped {
 
 // mustWait parks the channel if o's next frame has to wait for replies: because
 // too many are due, or because it would change what a flowing Get has yet to read, or
-// must not be read before that. It does the same for a write during a pause.
+// must not be read before that. It does the same for a write during a pause, and during an offer.
 func (c *Channel) mustWait(o *Op) bool {
-	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 || c.paused && o.writes() {
+	if o.wantsReply() && c.replyBytes >= replyWindowBytes || (o.writes() || o.InOrder) && c.flowingIn > 0 || c.paused && o.writes() || c.offered != 0 {
 		c.parked = true
 		c.table.Engine.Await(transport.AnyTopic, +1)
 	}
@@ -221,6 +229,7 @@ func (c *Channel) Abort(cause error) {
 	}
 	c.failure = cause
 	c.table.channels.Delete(c)
+	c.retract()
 	c.unpark()
 	c.peer.Unschedule(c)
 	pool.Put(c.batch)

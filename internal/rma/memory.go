@@ -29,13 +29,15 @@ func SizeOf(heads int, count int64, elemBytes int) (int, error) {
 // Allocate makes memory that neighbours can map if share is set and there is room
 // for it, and private memory otherwise.
 func (t *Table) Allocate(size int, share bool) (*Memory, error) {
-	return mapped.Allocate(t.shmDir, size, share, t.Engine.Logger())
+	return mapped.Allocate(t.endpoint.ShmDir, size, share, t.Engine.Logger())
 }
 
 // AllocateShared makes memory that neighbours can map, or fails.
 func (t *Table) AllocateShared(size int) (*Memory, error) {
-	return mapped.AllocateShared(t.shmDir, size)
+	return mapped.AllocateShared(t.endpoint.ShmDir, size)
 }
 
 // Map maps a neighbour's memory, which must hold at least size bytes.
-func (t *Table) Map(a *Address, size int64) (*Memory, error) { return mapped.Open(t.shmDir, a, size) }
+func (t *Table) Map(a *Address, size int64) (*Memory, error) {
+	return mapped.Open(t.endpoint.ShmDir, a, size)
+}

@@ -29,6 +29,7 @@ type Op struct {
 
 	Confirm   bool // a write finishes only when it has been applied
 	InOrder   bool // a Get is read only after every earlier one
+	Pull      bool // a Put of one run to a neighbour is offered for that to pull
 	SendFlags transport.SendFlags
 
 	kind      transport.Kind

@@ -21,11 +21,16 @@ func (o *Op) send(p *engine.Peer) engine.Pumped {
 	if o.Layout != nil || o.kind == engine.KindUpdate && size > maxShortUpdateBytes {
 		return o.sendPieces(p, h)
 	}
+	if o.Pull && o.channel.sent == size {
+		return engine.Finished
+	}
 	if o.channel.mustWait(o) {
 		return engine.Stalled
 	}
 	body := o.data
 	switch {
+	case o.Pull:
+		return o.offerPiece(p, h)
 	case size > min(p.Limits.Eager, maxInlineBytes):
 		return o.startFlow(p, h)
 	case len(body) > 0 && o.buffer(body).Scattered():
@@ -154,6 +159,9 @@ func (o *Op) replied(id uint32, size int, result outcome) {
 	if o.flowsIn() {
 		c.peer.Ignore(&o.annex.in)
 		c.flowingIn--
+	}
+	if o.Pull {
+		o.pieceAnswered(result)
 	}
 	if c.replyBytes < replyWindowBytes/2 {
 		c.unpark()

@@ -77,6 +77,8 @@ func (t *Table) onAccess(from *engine.Peer, h *engine.Header, body []byte) error
 		return r.Postponer.Postpone(from, h, body)
 	case h.Flags&flagRuns != 0:
 		return t.servePiece(r, from, h, mem, body)
+	case h.Flags&flagPull != 0 && need == Write:
+		return t.servePull(r, from, h, mem, body)
 	case h.Flags&flagFlow != 0 && need == Write:
 		return r.receive(from, h, mem)
 	case h.Flags&flagFlow != 0 && need == Read:

@@ -10,7 +10,7 @@
 // is to be one. The other fields, by kind:
 //
 //	Writes   The body is a batch of short writes; see batch.go.
-//	Put      Place and Size: the bytes to write, which are the body or a flow.
+//	Put      Place and Size: the bytes to write, which are the body, a flow or pulled.
 //	Get      Place and Size: the bytes to read, sent back in replies or as a flow.
 //	Update   Place and Size: the bytes to update. Code: how. The body is the operand.
 //	Control  Code, Place and Size are for the region's Controller.
@@ -27,6 +27,7 @@ import (
 	"github.com/weft/weft/internal/base/idmap"
 	"github.com/weft/weft/internal/base/pool"
 	"github.com/weft/weft/internal/engine"
+	"github.com/weft/weft/internal/pt2pt"
 )
 
 // The Flags of a request.
@@ -36,6 +37,7 @@ const (
 	flagRuns              // the body describes a piece of the operation; see runs.go
 	flagFetch             // an update's reply brings the earlier elements
 	flagStop              // the rest of the flow of the Put with this ID will not come
+	flagPull              // the body is a ticket for the data of a Put; see pull.go
 )
 
 // An outcome is an error as it travels in a reply.
@@ -57,7 +59,7 @@ type Table struct {
 	Updater Updater
 	Pins    *Pins // for windows, so with no cache
 
-	shmDir   string
+	endpoint *pt2pt.Endpoint
 	fetched  [maxShortUpdateBytes]byte
 	regions  idmap.Map[Key, *Region]
 	last     *Region // the one most recently accessed
@@ -84,8 +86,9 @@ type Client interface {
 }
 
 // New adds remote memory access to an engine that has not started.
-func New(e *engine.Engine, shmDir string) *Table {
-	t := &Table{Engine: e, Pins: new(Pins), shmDir: shmDir, awaited: make([]awaitedSet, e.Size())}
+func New(ep *pt2pt.Endpoint) *Table {
+	e := ep.Engine
+	t := &Table{Engine: e, Pins: new(Pins), endpoint: ep, awaited: make([]awaitedSet, e.Size())}
 	e.Handle(engine.KindWrites, t.onWrites)
 	e.Handle(engine.KindPut, t.onAccess)
 	e.Handle(engine.KindGet, t.onAccess)

@@ -3,15 +3,20 @@ package onecopy
 import (
 	"math"
 	"sync/atomic"
+
+	"github.com/weft/weft/internal/base/clock"
 )
 
 // The kernel pins each page that it copies from, which for small pages takes longer than the
-// copy. So memory that is sent again and again is moved to huge pages, once the pinning has cost
-// about as much as the move will. Its address and contents stay the same.
+// copy. So memory that is sent again and again is moved to huge pages. Its address and contents
+// stay the same.
 const (
 	hugePageBytes = 2 << 20
 
-	firstCollapseBytes = 8 << 20
+	// A move can take as long as twenty copies, so a pause of so many times its length follows it.
+	pauseFactor = 32
+
+	firstCollapseBytes = 4 << 20
 	// It is tried again after so many, since pages may have been split or become available.
 	nextCollapseBytes = 256 << 20
 
@@ -32,8 +37,15 @@ type hugePages struct {
 
 	// A goroutine does the moving, since the kernel may have to compact memory first.
 	collapsing pageRun
-	collapsed  chan bool // nil unless it runs
+	collapsed  chan move // nil unless it runs
 	stopped    atomic.Bool
+	nextMove   clock.Time
+}
+
+// A move is that goroutine's result.
+type move struct {
+	succeeded    bool
+	began, ended clock.Time
 }
 
 type pageState struct {
@@ -65,10 +77,14 @@ func (h *hugePages) count(run pageRun, size int) {
 		state.due = max(state.due-min(size, hugePageBytes), 0)
 		h.known[page], soonest = state, min(soonest, state.due)
 	}
-	if soonest == 0 && h.collapsed == nil {
-		collapsed := make(chan bool, 1)
+	if soonest == 0 && h.collapsed == nil && clock.Now() >= h.nextMove {
+		collapsed := make(chan move, 1)
 		h.collapsing, h.collapsed = run, collapsed
-		go func() { collapsed <- h.collapseInSteps(run) }()
+		go func() {
+			began := clock.Now()
+			succeeded := h.collapseInSteps(run)
+			collapsed <- move{succeeded, began, clock.Now()}
+		}()
 	}
 }
 
@@ -100,7 +116,9 @@ func (h *hugePages) wait() {
 	if h.collapsed == nil {
 		return
 	}
-	state := pageState{due: nextCollapseBytes, huge: <-h.collapsed}
+	m := <-h.collapsed
+	h.nextMove = m.ended + pauseFactor*(m.ended-m.began)
+	state := pageState{due: nextCollapseBytes, huge: m.succeeded}
 	for page := h.collapsing.first; page < h.collapsing.end; page++ {
 		h.known[page] = state
 	}

@@ -9,7 +9,10 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/weft/weft/internal/base/clock"
 	"github.com/weft/weft/internal/elem"
 )
 
@@ -36,6 +39,7 @@ func (p pair) send(mem []byte, total int, wish bool) Way {
 		}
 		p.Retract(ticket)
 		p.huge.wait()
+		p.huge.nextMove = 0
 	}
 	ticket := p.Expose(mem, 1)
 	defer p.Retract(ticket)
@@ -123,5 +127,49 @@ func TestStopEndsALongCollapseEarly(t *testing.T) {
 	h.stop()
 	if steps > 1 || h.cover(run) {
 		t.Errorf("it took %d steps, or counts as done", steps)
+	}
+}
+
+func TestACollapseIsFollowedByAPauseInProportionToIt(t *testing.T) {
+	const took = 100 * time.Millisecond
+	synctest.Test(t, func(t *testing.T) {
+		collapses := 0
+		h := hugePages{nextMove: clock.Now(), collapse: func(pageRun) bool { collapses++; time.Sleep(took); return true }}
+		sendOften := func(page uint64) {
+			for range firstCollapseBytes / hugePageBytes {
+				h.count(pageRun{page, page + 1}, hugePageBytes)
+			}
+			h.wait()
+		}
+		sendOften(1)
+		time.Sleep(pauseFactor*took - time.Millisecond)
+		sendOften(2)
+		during := collapses
+		time.Sleep(time.Millisecond)
+		sendOften(2)
+		if during != 1 || collapses != 2 {
+			t.Errorf("%d collapses came before the end of the pause, and %d in all", during, collapses)
+		}
+	})
+}
+
+func TestMemoryExposedToAllCanBeReadUntilItIsRetractedAndLeavesSlotsForMessages(t *testing.T) {
+	p, mem := kernelPair(t, collapse)
+	var tickets []Ticket
+	for ticket := p.ExposeToAll(mem); ticket != 0; ticket = p.ExposeToAll(mem) {
+		tickets = append(tickets, ticket)
+	}
+	if len(tickets) != slotCount/2 || p.Expose(mem, 1) == 0 {
+		t.Fatalf("%d of %d slots are taken for good, or a message gets none", len(tickets), slotCount)
+	}
+	got := make([]byte, 3)
+	for offset, want := range []string{"wef", "eft"} {
+		if !p.Read(tickets[0], int64(offset), got) || string(got) != want {
+			t.Errorf("read %q from %d on", got, offset)
+		}
+	}
+	p.Retract(tickets[0])
+	if p.Read(tickets[0], 0, got) || !p.Read(tickets[1], 0, got) {
+		t.Error("retracting a ticket does not end that one alone")
 	}
 }

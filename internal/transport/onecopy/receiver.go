@@ -44,6 +44,17 @@ func (r *Receiver) WishForHugePages(ticket Ticket) {
 // Copy copies n bytes of a message, from a position on, and reports whether it could. They are
 // right only if Take then succeeds.
 func (r *Receiver) Copy(ticket Ticket, to *elem.Buffer, at, n int) bool {
+	return r.copy(ticket, uint64(at), to, at, n)
+}
+
+// Read fills to from an offset in memory that is exposed to all. It reports whether it could, and
+// the memory was exposed throughout.
+func (r *Receiver) Read(ticket Ticket, offset int64, to []byte) bool {
+	buf := elem.Raw(to)
+	return r.Way(ticket, &buf) != NoWay && r.copy(ticket, uint64(offset), &buf, 0, len(to)) && r.Holds(ticket)
+}
+
+func (r *Receiver) copy(ticket Ticket, offset uint64, to *elem.Buffer, at, n int) bool {
 	from := r.table.slotOf(ticket).source
 	switch {
 	case !r.table.holds(ticket): // so the slot may have been changing
@@ -52,15 +63,15 @@ func (r *Receiver) Copy(ticket Ticket, to *elem.Buffer, at, n int) bool {
 		return true
 	case from.way != Mapped:
 		room := to.Direct(at, n)
-		copied := room != nil && from.process.read(room, from.offset+uint64(at))
+		copied := room != nil && from.process.read(room, from.offset+offset)
 		r.denied = r.denied || !copied && r.table.holds(ticket)
 		return copied
 	}
 	mem := r.mappings.find(&from.memory, r)
-	if from.offset > uint64(len(mem)) || uint64(at)+uint64(n) > uint64(len(mem))-from.offset {
+	if from.offset > uint64(len(mem)) || offset+uint64(n) > uint64(len(mem))-from.offset {
 		return false
 	}
-	to.Unpack(mem[from.offset:][at:][:n], at)
+	to.Unpack(mem[from.offset:][offset:][:n], at)
 	return true
 }
 

@@ -32,11 +32,10 @@ func NewSender(mem []byte, allocator *Allocator) *Sender {
 // Expose returns a ticket with which a rank can copy mem, or zero if there is no way or no slot.
 // The memory must not be on a stack, and must stay alive and unchanged until Retract.
 func (s *Sender) Expose(mem []byte, rank int) Ticket {
-	last := len(s.next) - 1
-	if last < 0 {
+	if len(s.next) == 0 {
 		return 0
 	}
-	ticket, pages := s.next[last], pagesOf(addressOf(mem), len(mem))
+	pages := pagesOf(addressOf(mem), len(mem))
 	from, allocated := s.allocator.find(mem, rank)
 	switch {
 	case allocated:
@@ -48,7 +47,23 @@ func (s *Sender) Expose(mem []byte, rank int) Ticket {
 	default:
 		from = source{way: ByKernel, offset: addressOf(mem), process: s.self}
 	}
-	s.next, s.exposed[ticket%slotCount] = s.next[:last], span{pages, len(mem)}
+	return s.fill(from, span{pages, len(mem)})
+}
+
+// ExposeToAll returns a ticket with which any neighbour can Read mem, again and again, or zero.
+// Such tickets last, so they leave half of the slots to messages.
+func (s *Sender) ExposeToAll(mem []byte) Ticket {
+	if !kernelCopies || len(s.next) <= slotCount/2 {
+		return 0
+	}
+	return s.fill(source{way: ByKernel, offset: addressOf(mem), process: s.self}, span{})
+}
+
+// fill takes a free slot.
+func (s *Sender) fill(from source, sent span) Ticket {
+	last := len(s.next) - 1
+	ticket := s.next[last]
+	s.next, s.exposed[ticket%slotCount] = s.next[:last], sent
 	slot := s.table.slotOf(ticket)
 	slot.source = from
 	slot.ticket.Store(uint32(ticket))
