@@ -13,14 +13,15 @@ import (
 )
 
 // withRankZeroStopped runs fn as two processes on each transport, with created
-// windows. Rank 0 is frozen from when both have called freeze until rank 1 calls thaw.
+// windows that only messages reach. Rank 0 is frozen from when both have called freeze
+// until rank 1 calls thaw.
 func withRankZeroStopped(t *testing.T, fn func(r *rank, freeze, thaw func())) {
 	t.Parallel()
 	for _, path := range []testjob.Path{testjob.Shm, testjob.TCP} {
 		t.Run(string(path), func(t *testing.T) {
 			t.Parallel()
 			p := testjob.Config{Path: path}.Spawn(t, 2, func(job *testjob.Rank) {
-				fn(&rank{job, variant{created, noRank}}, func() {
+				fn(&rank{job, variant{created, everyRank}}, func() {
 					job.Signal("ready", job.ID)
 					job.Await("frozen")
 				}, func() { job.Signal("thaw") })
