@@ -7,7 +7,7 @@ import (
 	"github.com/weft/weft/internal/transport"
 )
 
-// Two ranks that answer each other are ten times as fast while both have a processor. Among more
+// Two ranks that answer each other are several times as fast while both have a processor. Among more
 // ranks than processors that rarely happens if each yields as soon as the other is not running. So
 // the ranks of every other processor hold on to theirs for a moment, until the partner's turn comes.
 // A rank does so ever less often unless a run of answers follows.
