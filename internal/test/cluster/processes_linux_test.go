@@ -38,7 +38,7 @@ func TestTheFirstProcessReapsOrphansAndNotItsRanks(t *testing.T) {
 func TestARankDrainsWithinTheGraceOrIsReportedKilled(t *testing.T) {
 	onlyLong(t)
 	t.Parallel()
-	const stopped = `trap 'sleep %d; echo drained; exit' TERM; kill 1; while :; do sleep 0.1 & wait; done`
+	const stopped = `trap 'sleep %d; echo drained; exit 0' TERM; kill 1; while :; do sleep 0.1 & wait; done`
 	patient := asFirstProcess(t, "-n", "1", "--grace", "1m", "sh", "-c", fmt.Sprintf(stopped, 5))
 	asFirstProcess(t, "-n", "1", "sh", "-c", fmt.Sprintf(stopped, 600)).Failure("killed rank 0, still running 3s", "--grace")
 	wantOnce(t, patient.Success(), "drained\n")
