@@ -173,3 +173,18 @@ func TestMemoryExposedToAllCanBeReadUntilItIsRetractedAndLeavesSlotsForMessages(
 		t.Error("retracting a ticket does not end that one alone")
 	}
 }
+
+func TestTicketZeroReadsNothingThoughItsSlotHasBeenUsedAndIsFree(t *testing.T) {
+	p, mem := kernelPair(t, collapse)
+	var last Ticket
+	for range slotCount {
+		last = p.Expose(mem, 1)
+	}
+	p.Retract(last)
+	if last%slotCount != 0 {
+		t.Fatalf("the last ticket is for slot %d", last%slotCount)
+	}
+	if got := make([]byte, 3); p.Read(0, 0, got) {
+		t.Errorf("it read %q", got)
+	}
+}

@@ -63,8 +63,10 @@ func tableIn(mem []byte) *table { return (*table)(unsafe.Pointer(&mem[:TableByte
 
 func (t *table) slotOf(ticket Ticket) *slot { return &t[ticket%slotCount] }
 
-// holds reports whether neither end has cleared a ticket.
-func (t *table) holds(ticket Ticket) bool { return t.slotOf(ticket).ticket.Load() == uint32(ticket) }
+// holds reports whether neither end has cleared a ticket. A free slot must not pass for holding zero.
+func (t *table) holds(ticket Ticket) bool {
+	return ticket != 0 && t.slotOf(ticket).ticket.Load() == uint32(ticket)
+}
 
 func (t *table) clear(ticket Ticket) bool {
 	return t.slotOf(ticket).ticket.CompareAndSwap(uint32(ticket), 0)
