@@ -40,5 +40,6 @@
 //
 // A window breaks, on every rank, if a member dies, leaves in the middle of an
 // epoch, or gives up a call that the others depend on. Its pending and later calls
-// then give the cause, and [Window.Free] becomes local.
+// then give the cause, and [Window.Free] becomes local. A Put that fails leaves its
+// range unspecified: that may even hold what its buffer held just after the failure.
 package osc

@@ -222,7 +222,8 @@ func (c *Channel) unpark() {
 	}
 }
 
-// Abort fails every operation, now and later. No buffer is touched again.
+// Abort fails every operation, now and later. No buffer is touched again, except that a target
+// that is pulling a piece reads to the end of it.
 func (c *Channel) Abort(cause error) {
 	if c.failure != nil {
 		return
