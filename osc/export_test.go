@@ -24,9 +24,18 @@ func StallLongUpdate[T any](w *Window[T], rank int) (goOn func()) {
 	}
 }
 
-// ReleaseSilently ends a stall as a rank does that leaves before it can tell the target.
-func ReleaseSilently[T any](w *Window[T], rank int) {
-	w.w.targets[rank].updates.Release(rma.Hold{Alone: true})
+// ReleaseSilently ends a stall as a rank does that has yet to tell the target, and may never.
+func ReleaseSilently[T any](w *Window[T], rank int) (tell func()) {
+	t := &w.w.targets[rank]
+	t.updates.Release(rma.Hold{Alone: true})
+	return func() { w.w.tellUpdatable(t) }
+}
+
+// Freeing reports whether Free has been called.
+func Freeing[T any](w *Window[T]) bool {
+	w.w.engine.Lock()
+	defer w.w.engine.Unlock()
+	return w.w.freeing
 }
 
 // StallShortUpdate is StallLongUpdate for one that uses atomics.

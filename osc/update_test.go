@@ -211,13 +211,49 @@ func TestPostponedUpdatesGoOnWhenTheirHolderLeavesWithoutAWord(t *testing.T) {
 			w.whileLocked(osc.Shared, 0, func() { r.Must(w.Accumulate(0, 0, []int64{5}, proc.Sum)) })
 			r.Signal("applied")
 		default:
-			for origins := 0; origins == 0; r.Must(r.Ctx.Err()) {
-				_, origins = osc.Postponed(w.Window)
-			}
+			r.until(func() bool { _, origins := osc.Postponed(w.Window); return origins > 0 })
 			r.Signal("postponed")
 			r.Await("applied")
 			equal(r, "the window", w.Local(), []int64{5})
 		}
+	})
+}
+
+func TestPostponedUpdatesGoOnWhenTheirHolderSpeaksOnlyDuringItsFree(t *testing.T) {
+	const holder, origin = 1, 2
+	testjob.Config{Path: testjob.Shm}.Run(t, 3, func(job *testjob.Rank) {
+		r := &rank{job, variant{allocated, noRank}}
+		w := newWindow[int64](r, 1)
+		freeAnd := func(meanwhile func()) {
+			r.Together(2, func(i int) {
+				if i == 0 {
+					r.Must(w.Free(r.Ctx))
+					return
+				}
+				r.until(func() bool { return osc.Freeing(w.Window) })
+				meanwhile()
+			})
+		}
+		switch r.ID {
+		case holder:
+			osc.StallLongUpdate(w.Window, 0)
+			r.Signal("stalled")
+			r.Await("postponed")
+			tell := osc.ReleaseSilently(w.Window, 0)
+			freeAnd(tell)
+			tell() // too late to matter
+		case origin:
+			r.Await("stalled")
+			w.whileLocked(osc.Shared, 0, func() {
+				r.Must(errors.Join(w.Accumulate(0, 0, []int64{5}, proc.Sum), w.Flush(r.Ctx, 0)))
+				equal(r, "the window", w.readNow(0, 0, 1), []int64{5})
+			})
+			r.Must(w.Free(r.Ctx))
+		default:
+			r.until(func() bool { _, origins := osc.Postponed(w.Window); return origins > 0 })
+			freeAnd(func() { r.Signal("postponed") })
+		}
+		r.barrier()
 	})
 }
 
