@@ -21,17 +21,9 @@ func withRankZeroStopped(t *testing.T, fn func(r *rank, freeze, thaw func())) {
 		t.Run(string(path), func(t *testing.T) {
 			t.Parallel()
 			p := testjob.Config{Path: path}.Spawn(t, 2, func(job *testjob.Rank) {
-				fn(&rank{job, variant{created, everyRank}}, func() {
-					job.Signal("ready", job.ID)
-					job.Await("frozen")
-				}, func() { job.Signal("thaw") })
+				fn(&rank{job, variant{created, everyRank}}, job.AwaitFreeze, job.Thaw)
 			})
-			p.Await("ready", 0)
-			p.Await("ready", 1)
-			p.Stop(0)
-			p.Signal("frozen")
-			p.Await("thaw")
-			p.Continue(0)
+			p.Freeze(0)
 			p.Wait()
 		})
 	}

@@ -85,26 +85,20 @@ func TestALongGetNeedsNoTurnOfItsTargetAndALongPutWaitsForOne(t *testing.T) {
 		copy(w.mem, sequence(0, pulledCount))
 		r.barrier()
 		w.whileLocked(osc.Shared, 0, func() {
-			job.Signal("ready", r.ID)
-			job.Await("frozen")
+			job.AwaitFreeze()
 			if r.ID == 0 {
 				return
 			}
 			equal(r, "what was got", w.readNow(0, 0, pulledCount), w.mem)
 			r.Must(w.Put(0, 0, sequence(5, pulledCount)))
 			timesOut(r, func(ctx context.Context) error { return w.FlushLocal(ctx, 0) })
-			job.Signal("thaw")
+			job.Thaw()
 			r.Must(w.Flush(r.Ctx, 0))
 			equal(r, "what was put", w.readNow(0, 0, pulledCount), sequence(5, pulledCount))
 		})
 		w.free()
 	}, alwaysPull)
-	p.Await("ready", 0)
-	p.Await("ready", 1)
-	p.Stop(0)
-	p.Signal("frozen")
-	p.Await("thaw")
-	p.Continue(0)
+	p.Freeze(0)
 	p.Wait()
 }
 

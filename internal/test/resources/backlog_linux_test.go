@@ -82,11 +82,10 @@ func whileStopped(t *testing.T, windows int, issue func(s *scene)) {
 			p := c.Spawn(t, 2, func(r *testjob.Rank) {
 				s := newScene(r, windows)
 				idle := liveHeap()
-				r.Signal("ready", r.ID)
+				r.AwaitFreeze()
 				if r.ID == 1 {
-					r.Await("frozen")
 					issue(s)
-					r.Signal("thaw")
+					r.Thaw()
 					for _, w := range s.windows {
 						r.Must(w.FlushAll(r.Ctx))
 					}
@@ -99,12 +98,7 @@ func whileStopped(t *testing.T, windows int, issue func(s *scene)) {
 				}
 				r.Must(s.domain.Close(r.Ctx))
 			})
-			p.Await("ready", 0)
-			p.Await("ready", 1)
-			p.Stop(0)
-			p.Signal("frozen")
-			p.Await("thaw")
-			p.Continue(0)
+			p.Freeze(0)
 			p.Wait()
 		})
 	}
